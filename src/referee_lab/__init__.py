@@ -1,0 +1,1 @@
+"""Measure where a cheap vision-language model fails, and route clips accordingly."""

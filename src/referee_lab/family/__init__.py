@@ -1,0 +1,1 @@
+"""The two evals: their questions, gold, baselines, packages and validation."""

@@ -1,0 +1,1 @@
+"""Sources, clips, keyframes and labels."""

@@ -1,0 +1,188 @@
+"""Cutting one clip from one episode. Each cut is cached under its video's content and its settings."""
+
+import io
+import json
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from referee_lab.config import Clips
+from referee_lab.files import code_digest, digest, sha256
+from referee_lab.footage.clips import Clip, Cut
+from referee_lab.footage.decoder import Decoder, UnusableEpisodeError
+from referee_lab.footage.episodes import Episode
+from referee_lab.footage.gripper import (
+    SURVEY_FRAMES,
+    SURVEY_SIDE,
+    Box,
+    Gripper,
+    NoGripperError,
+    choose_windows,
+    find_gripper,
+)
+from referee_lab.footage.sources import Source
+from referee_lab.store import Store
+
+JPEG_QUALITY = 90
+# Times are written to the millisecond, and must find the same frames when they are read back.
+_ROUNDING = 0.0006
+_SPANS_TRIED = 4
+Times = NDArray[np.float64]
+
+
+class OutsideEpisodeError(Exception):
+    """The message says how long the episode is."""
+
+
+def tiles(times: Times, seconds: float) -> list[range]:
+    """Back-to-back spans of frames. A tail of under half a clip joins the last one."""
+    count = max(1, math.floor(times[-1] / seconds + 0.5))
+    edges = np.searchsorted(times[:-1], np.arange(count) * seconds - _ROUNDING).tolist()
+    return [range(first, stop) for first, stop in pairwise([*edges, len(times) - 1]) if stop > first]
+
+
+def spread(span: range, count: int) -> list[int]:
+    """Evenly spaced frames from the first to the last; all of them if the span has too few."""
+    if count == 1:
+        return [span[len(span) // 2]]
+    return sorted({span[round(place * (len(span) - 1) / (count - 1))] for place in range(count)})
+
+
+def sharpness(grey: NDArray[np.float32]) -> float:
+    """The log variance of the Laplacian, which falls with blur."""
+    laplacian = 4 * grey[1:-1, 1:-1] - grey[:-2, 1:-1] - grey[2:, 1:-1] - grey[1:-1, :-2] - grey[1:-1, 2:]
+    return math.log1p(float(laplacian.var())) if laplacian.size else 0.0
+
+
+class Cutter:
+    def __init__(self, source: Source, decoder: Decoder, settings: Clips, cache: Path) -> None:
+        self._source, self._decoder, self._settings = source, decoder, settings
+        self._store = Store(cache, "cuts")
+        self._recipe = digest(code_digest(Path(__file__).parent), settings.model_dump(exclude={"count"}))
+        self._times = lru_cache(256)(decoder.times)
+        self._gripper = lru_cache(2048)(self._survey)
+
+    def constructed(self, episode: Episode, turn: int) -> list[Cut]:
+        """A "yes" clip and a "no" clip of the same frames and size, or nothing."""
+        return self._cached(episode, ("constructed", turn), lambda: self._construct(episode, turn))
+
+    def tile(self, episode: Episode, turn: int) -> list[Cut]:
+        """The episode's next uncropped clip in a seeded order, or nothing once all are used."""
+
+        def cut() -> list[Cut]:
+            spans = tiles(self._times(episode), self._settings.seconds)
+            if turn >= len(spans):
+                return []
+            return [self._uncropped(episode, spans[self._rng(episode).permutation(len(spans))[turn]])]
+
+        return self._cached(episode, ("tile", turn), cut)
+
+    def between(self, episode: Episode, start: float | None, end: float | None) -> list[Cut]:
+        def cut() -> list[Cut]:
+            times = self._times(episode)
+            bounds = np.array([start or 0.0, math.inf if end is None else end])
+            first, stop = np.searchsorted(times[:-1], bounds - _ROUNDING).tolist()
+            # People round the end of a video up to the next second.
+            if bounds[0] >= times[-1] or (end or 0) > times[-1] + 1:
+                raise OutsideEpisodeError(f"episode {episode.episode} is only {times[-1]:.2f} s long")
+            return [self._uncropped(episode, range(first if stop > first else max(0, first - 1), max(stop, 1)))]
+
+        return self._cached(episode, ("between", start, end), cut)
+
+    def _cached(self, episode: Episode, what: object, cut: Callable[[], list[Cut]]) -> list[Cut]:
+        if episode.problem:
+            raise UnusableEpisodeError(episode.problem)
+        if not self._source.exists(episode.file):
+            raise UnusableEpisodeError(f"{episode.file} is missing")
+        key = digest(self._recipe, repr(episode), self._source.content_hash(episode.file), what)
+        if (entry := self._store.get(key)) is None:
+            try:
+                cuts = cut()
+                header: object = [clip.row() for clip, _ in cuts]
+            except NoGripperError as error:
+                cuts, header = [], str(error)
+            entry = b"".join([json.dumps(header).encode(), b"\n", *(f for _, frames in cuts for f in frames)])
+            self._store.put(key, entry)
+        line, _, packed = entry.partition(b"\n")
+        if isinstance(rows := json.loads(line), str):
+            raise NoGripperError(rows)
+        cuts = []
+        for clip in (Clip(**row) for row in rows):
+            cuts.append((clip, clip.split(packed)))
+            packed = packed[sum(clip.sizes) :]
+        return cuts
+
+    def _rng(self, episode: Episode, *more: int) -> np.random.Generator:
+        return np.random.default_rng(int(digest(self._settings.seed, episode.episode, more), 16))
+
+    def _survey(self, episode: Episode) -> Gripper:
+        span = range(len(self._times(episode)) - 1)
+        return find_gripper(self._decoder.frames(episode, spread(span, SURVEY_FRAMES), SURVEY_SIDE))
+
+    def _construct(self, episode: Episode, turn: int) -> list[Cut]:
+        times, seconds, count = self._times(episode), self._settings.seconds, self._settings.keyframes
+        if times[-1] < seconds - _ROUNDING or len(times) <= count:
+            raise NoGripperError(f"at {times[-1]:.1f} s, it is shorter than a clip")
+        gripper, rng = self._gripper(episode), self._rng(episode, turn)
+        length = max(count, int(np.searchsorted(times, seconds - _ROUNDING)))
+        firsts = self._rng(episode).permutation(np.arange(0, len(times) - length, length))
+        for attempt in range(_SPANS_TRIED):
+            # Clips overlap only once the episode has no fresh span left.
+            fresh = attempt == 0 and turn < len(firsts)
+            first = int(firsts[turn] if fresh else rng.integers(len(times) - length))
+            span = range(first, first + length)
+            frames = self._decoder.frames(episode, spread(span, count))
+            if windows := choose_windows(gripper, frames, rng):
+                yes, no = (self._clip(episode, span, frames, box) for box in (windows.yes, windows.no))
+                yes[0].answer, yes[0].gripper_share = "yes", windows.gripper_share
+                no[0].answer, no[0].gripper_share = "no", 0.0
+                return [yes, no]
+        return []
+
+    def _uncropped(self, episode: Episode, span: range) -> Cut:
+        indices = spread(span, self._settings.keyframes)
+        return self._clip(episode, span, self._decoder.frames(episode, indices, self._settings.max_side), None)
+
+    def _clip(self, episode: Episode, span: range, pixels: Sequence[NDArray[np.uint8]], box: Box | None) -> Cut:
+        crop = _in_pixels(box, *pixels[0].shape[:2]) if box else None
+        frames, brightness, sharp = [], [], []
+        for array in pixels:
+            image = Image.fromarray(array).crop(crop)
+            image.thumbnail((self._settings.max_side,) * 2, Image.Resampling.BILINEAR)
+            image.save(buffer := io.BytesIO(), "JPEG", quality=JPEG_QUALITY)
+            frames.append(buffer.getvalue())
+            grey = np.asarray(image.convert("L"), dtype=np.float32)
+            brightness.append(float(grey.mean()))
+            sharp.append(sharpness(grey))
+        times, indices = self._times(episode), spread(span, self._settings.keyframes)
+        clip = Clip(
+            id="c" + digest(episode.episode, episode.camera, indices, crop)[:15],
+            episode=episode.episode,
+            camera=episode.camera,
+            start=round(float(times[span.start]), 3),
+            end=round(float(times[span.stop]), 3),
+            frame_indices=indices,
+            crop=list(crop) if crop else None,
+            sha256=[sha256(frame) for frame in frames],
+            sizes=[len(frame) for frame in frames],
+            brightness=round(sum(brightness) / len(frames), 2),
+            sharpness=round(sum(sharp) / len(frames), 3),
+            episode_seconds=round(float(times[-1]), 3),
+            episode_clips=len(tiles(times, self._settings.seconds)),
+            source_file=episode.file,
+            source_hash=self._source.content_hash(episode.file),
+        )
+        return clip, frames
+
+
+def _in_pixels(box: Box, height: int, width: int) -> tuple[int, int, int, int]:
+    """The size is rounded apart from the place, so that it is the same for both classes."""
+    across, down = round(round(box[2] - box[0], 9) * width), round(round(box[3] - box[1], 9) * height)
+    left, top = min(round(box[0] * width), width - across), min(round(box[1] * height), height - down)
+    return left, top, left + across, top + down

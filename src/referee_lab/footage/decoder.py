@@ -1,0 +1,102 @@
+"""Decoding in a process of its own, so that a hang or a crash costs one episode and not the job."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from referee_lab.footage.episodes import Episode
+from referee_lab.footage.sources import Source
+
+
+class UnusableEpisodeError(Exception):
+    """The message is the reason that the episode is listed with."""
+
+
+class Decoder:
+    def __init__(self, source: Source, library: str = "auto", timeout: float = 60) -> None:
+        self._source, self._library, self._timeout = source, library, timeout
+        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._unopenable: dict[str, str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def times(self, episode: Episode) -> NDArray[np.float64]:
+        times: NDArray[np.float64] = self._request(episode, None, None)[0]
+        return times
+
+    def frames(
+        self, episode: Episode, indices: Sequence[int], max_side: int | None = None
+    ) -> list[NDArray[np.uint8]]:
+        frames = self._request(episode, list(indices), max_side)
+        if len({frame.shape for frame in frames}) > 1:
+            raise UnusableEpisodeError(f"{episode.file} changes its frame size midway")
+        return frames
+
+    def _connection(self) -> Connection:
+        if self._running is None:
+            ours, theirs = Pipe()
+            module = "referee_lab.footage.decoder_process"
+            process = subprocess.Popen(
+                [sys.executable, "-m", module, str(theirs.fileno()), self._library],
+                pass_fds=[theirs.fileno()],
+                stderr=subprocess.DEVNULL,
+            )
+            theirs.close()
+            self._running = (process, ours)
+        return self._running[1]
+
+    def _stop(self) -> None:
+        if self._running:
+            process, connection = self._running
+            process.kill()
+            process.wait()
+            connection.close()
+        self._running = None
+
+    def _request(self, episode: Episode, indices: list[int] | None, max_side: int | None) -> list[Any]:
+        if reason := self._unopenable.get(episode.file):
+            raise UnusableEpisodeError(reason)
+        path = self._source.on_disk(episode.file)
+        items, opened = [], False
+        with self._source.open(episode.file) as file:
+            connection = self._connection()
+            connection.send((path or file.seek(0, os.SEEK_END), episode, indices, max_side))
+            while True:
+                kind, value = self._receive(connection)
+                if kind == "done":
+                    return items
+                if kind == "failed":
+                    break
+                if kind == "read":  # Served here, so that a slow network never counts as a hang.
+                    file.seek(value[0])
+                    connection.send_bytes(file.read(value[1] - value[0]))
+                opened |= kind == "opened"
+                items += [value] if kind == "item" else []
+        cause = " ".join(value.split("\n")[0].split("] ")[-1].split())
+        cause = cause.replace(str(path.resolve()), episode.file) if path else cause
+        reason = f"{episode.file} cannot be decoded: {cause}"
+        if not opened:
+            self._unopenable[episode.file] = reason
+        raise UnusableEpisodeError(reason)
+
+    def _receive(self, connection: Connection) -> tuple[str, Any]:
+        try:
+            if connection.poll(self._timeout):
+                message: tuple[str, Any] = connection.recv()
+                return message
+            cause = f"the decoder hung for {self._timeout:g} s (dataset.decode_timeout)"
+        except (EOFError, ConnectionError):
+            cause = "the decoder crashed"
+        self._stop()
+        return "failed", cause

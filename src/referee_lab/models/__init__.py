@@ -1,0 +1,1 @@
+"""Asking models: the client, the servers behind it and the reply cache."""

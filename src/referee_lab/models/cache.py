@@ -1,0 +1,53 @@
+"""The reply cache, and the keys and seeds that tie a reply to exactly what was asked."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from referee_lab.files import Row, digest, sha256
+from referee_lab.models.calls import Prompt, Reply, Sample
+from referee_lab.store import Store
+
+REPLY_FIELDS = Reply.__slots__
+_SEEDS = 2**31 - 10_000
+
+
+def request_key(prompt: Prompt, frame_hashes: Sequence[str]) -> str:
+    return digest(prompt, frame_hashes)
+
+
+def sample(request: str, temperature: float, repeat: int) -> Sample:
+    """Seeds count up with the repeat, as vLLM's do over the choices of one request."""
+    return Sample(float(temperature), repeat, int(request[:16], 16) % _SEEDS + repeat)
+
+
+class ReplyCache:
+    def __init__(self, cache: Path, identity: Row) -> None:
+        self._model = digest(identity)
+        self._replies = Store(cache, f"replies/{self._model[:32]}")
+        self._origins = Store(cache, "origins")
+
+    def is_empty(self) -> bool:
+        return self._replies.is_empty()
+
+    def _key(self, request: str, sample: Sample) -> str:
+        return sha256(f"{self._model} {request} {sample.temperature!r} {sample.repeat}".encode())
+
+    def get(self, request: str, sample: Sample) -> Reply | None:
+        payload = self._replies.get(self._key(request, sample))
+        return None if payload is None else Reply(**json.loads(payload))
+
+    def keep(self, request: str, sample: Sample, reply: Reply) -> Reply:
+        """The first reply to a request stands, whoever got it. Failures are never stored."""
+        if reply.error is not None:
+            return reply
+        fields = {name: getattr(reply, name) for name in REPLY_FIELDS}
+        return Reply(**self._replies.keep_first(self._key(request, sample), fields))
+
+    def origins(self) -> list[Row]:
+        """The machines that produced this model's replies, which may not be the one reading them."""
+        return list(self._origins.get_json(self._model) or [])
+
+    def add_origin(self, origin: Row) -> None:
+        if origin not in (known := self.origins()):
+            self._origins.put_json(self._model, [*known, origin])

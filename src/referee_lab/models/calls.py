@@ -1,0 +1,55 @@
+"""What goes to a model and what comes back, whichever backend serves it."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from referee_lab.errors import UserError
+
+MAX_REPLY_CHARS = 200_000
+# A token as it was written, and the log probabilities of the likeliest ones in its place.
+Token = tuple[str, dict[str, float]]
+TOP_LOGPROBS = 10
+_ENDS_WITH_LOGPROBS = 8
+
+
+class ModelUnavailableError(UserError):
+    """The model cannot answer anything here, as opposed to one call having failed."""
+
+
+class Prompt(NamedTuple):
+    """`before` leads the frames and is the same for every clip, so a server's prefix cache holds it."""
+
+    before: str
+    after: str
+
+
+class Sample(NamedTuple):
+    temperature: float
+    repeat: int
+    seed: int
+
+
+@dataclass(slots=True)
+class Reply:
+    reply: str | None = None
+    error: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    latency: float | None = None
+    finish_reason: str | None = None
+    served_by: str | None = None
+    tokens: list[Token] | None = None
+
+
+def trim_tokens(tokens: list[Token]) -> list[Token]:
+    """An answer stands at the start or the end, and alternatives for the rest would swamp the results."""
+    middle = range(_ENDS_WITH_LOGPROBS, len(tokens) - _ENDS_WITH_LOGPROBS)
+    return [(text, {} if place in middle else top) for place, (text, top) in enumerate(tokens)]
+
+
+class Backend(Protocol):
+    def ask(
+        self, prompt: Prompt, frames: Sequence[bytes], samples: Sequence[Sample]
+    ) -> AsyncIterator[tuple[Sample, Reply]]:
+        """One reply for each sample, as it arrives. At most one request is in flight."""

@@ -1,0 +1,91 @@
+"""This machine's GPUs: what they are, and whose turn it is."""
+
+import fcntl
+import logging
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from referee_lab.files import Row, digest
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Gpu:
+    device: str
+    """As CUDA_VISIBLE_DEVICES names it."""
+    name: str
+    memory: int
+    unified: bool
+
+
+def visible_gpus() -> list[Gpu]:
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=index,uuid,name,memory.total", "--format=csv,noheader,nounits"]
+    listing = subprocess.run(query, capture_output=True, text=True, check=False)
+    found: dict[str, Gpu] = {}
+    for line in listing.stdout.splitlines() if listing.returncode == 0 else []:
+        if len(cells := [cell.strip() for cell in line.split(",")]) != 4:
+            continue
+        index, uuid, name, megabytes = cells
+        # A GB10 has no memory of its own, and reports "[N/A]".
+        unified = not megabytes.isdigit()
+        memory = psutil.virtual_memory().total if unified else int(megabytes) * 2**20
+        found[index] = found[uuid] = Gpu(index, name, memory, unified)
+    gpus = list(dict.fromkeys(found.values()))
+    if (allowed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None or not gpus:
+        return gpus
+    # A MIG slice is named by an id that the listing lacks.
+    devices = [device for device in allowed.split(",") if device in found or device.startswith(("MIG", "GPU"))]
+    return [found.get(d) or Gpu(d, gpus[0].name, gpus[0].memory, gpus[0].unified) for d in devices]
+
+
+@contextmanager
+def lease(count: int) -> Iterator[tuple[list[Gpu], list[int]]]:
+    """Wait for GPUs that no other job of this user holds. A lease lasts while its descriptors are open."""
+    gpus, waiting = visible_gpus() if count else [], False
+    while True:
+        with ExitStack() as stack:
+            held: dict[Gpu, int] = {}
+            for gpu in gpus:
+                # Slurm numbers each job's own GPUs from 0, and keeps jobs apart itself.
+                name = digest(os.getuid(), os.environ.get("SLURM_JOB_ID"), gpu.device)[:16]
+                if len(held) < count and (descriptor := _try_lock(name, stack)) is not None:
+                    held[gpu] = descriptor
+            if len(held) >= min(count, len(gpus)):
+                yield list(held), list(held.values())
+                return
+        if not waiting:
+            log.info("Waiting for a GPU that another job holds.")
+        waiting = True
+        time.sleep(1)
+
+
+def _try_lock(name: str, stack: ExitStack) -> int | None:
+    file = (Path(tempfile.gettempdir()) / f"referee-lab-gpu-{name}.lock").open("a")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return stack.enter_context(file).fileno()
+
+
+def hardware() -> Row:
+    return {
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpus": os.cpu_count(),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30),
+        "gpus": [gpu.name for gpu in visible_gpus()],
+    }
