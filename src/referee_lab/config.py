@@ -202,6 +202,8 @@ class OpenAIModel(_Model):
     def _check_body(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if taken := sorted(body.keys() & {"model", "messages", "temperature", "seed", "n", "stream"}):
             raise ValueError(f"the pipeline sets {', '.join(taken)} itself. Remove that")
+        if any(re.search(r"api.?key|secret|password|authorization|access.?token", key, re.I) for key in body):
+            raise ValueError("a key here would be stored with the results. Name its variable in api_key_env")
         return body
 
 
@@ -261,7 +263,9 @@ class Study(Section):
     route: Route | None = None
     export: Export = Export()
     batches: int | None = Field(None, ge=1, le=256)
-    models: dict[Annotated[str, Field(min_length=1, max_length=120)], Annotated[Model, Field(discriminator="backend")]]
+    models: dict[
+        Annotated[str, Field(min_length=1, max_length=120)], Annotated[Model, Field(discriminator="backend")]
+    ]
 
     @field_validator("question", mode="before")
     @classmethod

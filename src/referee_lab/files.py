@@ -33,13 +33,17 @@ def file_sha256(path: Traversable) -> str:
 
 def stat_signature(path: str | Path) -> tuple[int, ...]:
     """Changes whenever the content may have: unlike mtime, ctime cannot be set back."""
-    stat = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 files is slow
+    try:
+        stat = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 files is slow
+    except FileNotFoundError:  # A broken link.
+        return ()
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
 
 
-def files_under(folder: Path) -> list[str]:
+def files_under(folder: Path, skipping: Iterable[Path] = ()) -> list[str]:
     """Relative paths, sorted. Hidden files and folders are skipped, and links are followed."""
-    found, visited = [], set()
+    found: list[str] = []
+    visited = {str(path) for path in skipping}
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
         if real in visited:

@@ -11,6 +11,12 @@ from referee_lab.config import file_name
 Place = TypeVar("Place", bound=Traversable)
 
 
+def workflow_root() -> Path:
+    """Where the Snakefile, config/ and examples/ are: inside a wheel, or else in the checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
+
+
 @dataclass(frozen=True)
 class Results(Generic[Place]):
     root: Place
@@ -20,6 +26,10 @@ class Results(Generic[Place]):
 
     def runs(self, task: str, model: str) -> Place:
         return self / f"runs/{task}/{file_name(model)}.jsonl"
+
+    def asked(self, task: str, model: str) -> Place:
+        """Which model the runs of the same name came from, and what it was asked."""
+        return self / f"asked/{task}/{file_name(model)}.json"
 
     def environment(self, task: str) -> Place:
         return self / f"environments/{task}"
@@ -43,6 +53,9 @@ class Paths:
 
     def receipt(self, stage: str) -> Path:
         return self.work / stage / "receipt.json"
+
+    def basis(self, stage: str) -> Path:
+        return self.work / f"{stage}.basis"
 
     def part(self, stage: str, name: str) -> Path:
         """What one batch job hands to the job that gathers the stage."""

@@ -72,7 +72,9 @@ def score(raw: Row, answers: Sequence[str], truth: str | None) -> Row:
     reply, failed = raw["reply"], raw["error"] is not None
     located = None if failed else locate_answer(reply, answers)
     answer = located[0] if located else None
-    probabilities = answer_probabilities(reply, raw.get("tokens") or [], *located, answers) if located else None
+    probabilities = (
+        answer_probabilities(reply, raw.get("tokens") or [], *located, answers) if located else None
+    )
     scored = {
         "id": raw["id"],
         "repeat": raw["repeat"],

@@ -60,6 +60,12 @@ def sharpness(grey: NDArray[np.float32]) -> float:
     return math.log1p(float(laplacian.var())) if laplacian.size else 0.0
 
 
+def keyframe_image(pixels: NDArray[np.uint8], crop: Sequence[int] | None, max_side: int) -> Image.Image:
+    image = Image.fromarray(pixels[crop[1] : crop[3], crop[0] : crop[2]] if crop else pixels)
+    image.thumbnail((max_side, max_side), Image.Resampling.BILINEAR)
+    return image
+
+
 class Cutter:
     def __init__(self, source: Source, decoder: Decoder, settings: Clips, cache: Path) -> None:
         self._source, self._decoder, self._settings = source, decoder, settings
@@ -91,7 +97,9 @@ class Cutter:
             # People round the end of a video up to the next second.
             if bounds[0] >= times[-1] or (end or 0) > times[-1] + 1:
                 raise OutsideEpisodeError(f"episode {episode.episode} is only {times[-1]:.2f} s long")
-            return [self._uncropped(episode, range(first if stop > first else max(0, first - 1), max(stop, 1)))]
+            return [
+                self._uncropped(episode, range(first if stop > first else max(0, first - 1), max(stop, 1)))
+            ]
 
         return self._cached(episode, ("between", start, end), cut)
 
@@ -147,14 +155,17 @@ class Cutter:
 
     def _uncropped(self, episode: Episode, span: range) -> Cut:
         indices = spread(span, self._settings.keyframes)
-        return self._clip(episode, span, self._decoder.frames(episode, indices, self._settings.max_side), None)
+        return self._clip(
+            episode, span, self._decoder.frames(episode, indices, self._settings.max_side), None
+        )
 
-    def _clip(self, episode: Episode, span: range, pixels: Sequence[NDArray[np.uint8]], box: Box | None) -> Cut:
+    def _clip(
+        self, episode: Episode, span: range, pixels: Sequence[NDArray[np.uint8]], box: Box | None
+    ) -> Cut:
         crop = _in_pixels(box, *pixels[0].shape[:2]) if box else None
         frames, brightness, sharp = [], [], []
         for array in pixels:
-            image = Image.fromarray(array).crop(crop)
-            image.thumbnail((self._settings.max_side,) * 2, Image.Resampling.BILINEAR)
+            image = keyframe_image(array, crop, self._settings.max_side)
             image.save(buffer := io.BytesIO(), "JPEG", quality=JPEG_QUALITY)
             frames.append(buffer.getvalue())
             grey = np.asarray(image.convert("L"), dtype=np.float32)

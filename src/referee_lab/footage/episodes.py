@@ -90,7 +90,9 @@ class Catalogue:
         ]
         if len(matches) != 1:
             cause = f'has no camera "{wanted}"' if wanted else "has several cameras"
-            raise UserError(f"{self.source.name} {cause}. Set dataset.camera to one of: {', '.join(cameras)}.")
+            raise UserError(
+                f"{self.source.name} {cause}. Set dataset.camera to one of: {', '.join(cameras)}."
+            )
         return matches[0]
 
     def episodes(self, camera: str, shards: int | None = None) -> list[Episode]:

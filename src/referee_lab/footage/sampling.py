@@ -101,7 +101,9 @@ class Sampler:
         """Of every two clips, one is "yes". It goes to the one that brings their brightness closer."""
         options = self._in_turns(episodes, self._construct, retry_empty=True)
         for (yes_a, no_a), (yes_b, no_b) in zip(options, options, strict=False):
-            yield from min([(yes_a, no_b), (no_a, yes_b)], key=lambda p: abs(p[0][0].brightness - p[1][0].brightness))
+            yield from min(
+                [(yes_a, no_b), (no_a, yes_b)], key=lambda p: abs(p[0][0].brightness - p[1][0].brightness)
+            )
 
     def _construct(self, episode: Episode, turn: int) -> list[Cut]:
         self._refuse_without_gripper(at_least=_SURVEYED_BEFORE_REFUSING)
@@ -126,7 +128,9 @@ class Sampler:
     def cut_label(self, label: Label, path: Path) -> list[Cut] | None:
         try:
             return self.attempt(
-                label.episode, label.row, lambda episode, _: self.cutter.between(episode, label.start, label.end)
+                label.episode,
+                label.row,
+                lambda episode, _: self.cutter.between(episode, label.start, label.end),
             )
         except OutsideEpisodeError as error:
             raise UserError(f"{path}, row {label.row}: {error}. Correct start and end.") from None

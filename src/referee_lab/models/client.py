@@ -42,7 +42,7 @@ class Client:
         asks: Iterable[Ask],
         deliver: Callable[[list[Reply]], None],
         jobs: int = 1,
-        while_loaded: Iterable[Ask] = (),
+        while_loaded: Callable[[], Iterable[Ask]] = tuple,
     ) -> None:
         """Deliver each ask's replies, in order. `jobs` share the model's concurrency.
 
@@ -54,11 +54,13 @@ class Client:
             async with AsyncExitStack() as self._stack:
                 await self._work_through(iter(asks), deliver, jobs)
                 if self._backend and not self.unavailable and not isinstance(self._model, OpenAIModel):
-                    await self._work_through(iter(while_loaded), lambda _: None, jobs)
+                    await self._work_through(iter(while_loaded()), lambda _: None, jobs)
 
         asyncio.run(run())
 
-    async def _work_through(self, asks: Iterator[Ask], deliver: Callable[[list[Reply]], None], jobs: int) -> None:
+    async def _work_through(
+        self, asks: Iterator[Ask], deliver: Callable[[list[Reply]], None], jobs: int
+    ) -> None:
         numbered, early, delivered = enumerate(asks), {}, 0
 
         async def worker() -> None:
@@ -70,7 +72,9 @@ class Client:
                     delivered += 1
 
         model = self._model
-        workers = model.batch_size if isinstance(model, TransformersModel) else max(1, model.concurrency // jobs)
+        workers = (
+            model.batch_size if isinstance(model, TransformersModel) else max(1, model.concurrency // jobs)
+        )
         tasks = [asyncio.create_task(worker()) for _ in range(workers)]
         try:
             await asyncio.gather(*tasks)

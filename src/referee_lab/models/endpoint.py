@@ -49,7 +49,9 @@ def api_key(model: OpenAIModel) -> str | None:
         named = model.api_key_env if model.api_key_env.isupper() else "named in api_key_env"
         raise ModelUnavailableError(f"the variable {named} is not set. Export the key in it.")
     if not (key.isascii() and key.isprintable()):
-        raise ModelUnavailableError("the API key holds a line break or a non-ASCII character. Export it anew.")
+        raise ModelUnavailableError(
+            "the API key holds a line break or a non-ASCII character. Export it anew."
+        )
     return key
 
 
@@ -188,7 +190,9 @@ class Endpoint:
         if not choices:
             raise ValueError("no choices")
         usage = response.get("usage") or {}
-        served_by = " ".join(str(response[key]) for key in ("model", "system_fingerprint") if response.get(key))
+        served_by = " ".join(
+            str(response[key]) for key in ("model", "system_fingerprint") if response.get(key)
+        )
         replies = []
         for choice in choices:
             text = choice["message"].get("content") or choice["message"].get("refusal") or ""
@@ -222,7 +226,9 @@ def _tokens(choice: Row) -> list[Token] | None:
     tokens: list[Token] = []
     for entry in (choice.get("logprobs") or {}).get("content") or []:
         options: list[Any] = [entry, *(entry.get("top_logprobs") or [])]
-        usable = [o for o in options if isinstance(o.get("logprob"), int | float) and math.isfinite(o["logprob"])]
+        usable = [
+            o for o in options if isinstance(o.get("logprob"), int | float) and math.isfinite(o["logprob"])
+        ]
         tokens.append((str(entry["token"]), {str(o["token"]): round(o["logprob"], 6) for o in usable}))
     return trim_tokens(tokens) or None
 

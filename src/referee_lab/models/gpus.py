@@ -47,7 +47,9 @@ def visible_gpus() -> list[Gpu]:
     if (allowed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None or not gpus:
         return gpus
     # A MIG slice is named by an id that the listing lacks.
-    devices = [device for device in allowed.split(",") if device in found or device.startswith(("MIG", "GPU"))]
+    devices = [
+        device for device in allowed.split(",") if device in found or device.startswith(("MIG", "GPU"))
+    ]
     return [found.get(d) or Gpu(d, gpus[0].name, gpus[0].memory, gpus[0].unified) for d in devices]
 
 

@@ -25,7 +25,10 @@ def settings(name: str, model: Model) -> Row:
     if isinstance(model, OpenAIModel):
         return stated | {"name": model.name or name}
     if isinstance(model, VllmModel):
-        flags = [*itertools.dropwhile(lambda word: not word.startswith("--"), model.command), *model.extra_args]
+        flags = [
+            *itertools.dropwhile(lambda word: not word.startswith("--"), model.command),
+            *model.extra_args,
+        ]
         if any(_SECRET_FLAG.match(flag) for flag in flags):
             raise UserError(
                 f"models.{name}: a key among the server's arguments would be stored with the results. "
@@ -41,7 +44,10 @@ def named_files(model: Model) -> list[Path]:
         return []
     folder = local_folder(model.weights)
     arguments = [_named_file(flag) for flag in model.extra_args] if isinstance(model, VllmModel) else []
-    return [*(folder / name for name in (files_under(folder) if folder else []) if folder), *filter(None, arguments)]
+    return [
+        *(folder / name for name in (files_under(folder) if folder else []) if folder),
+        *filter(None, arguments),
+    ]
 
 
 def _named_file(argument: str) -> Path | None:

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import time
+import warnings
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -57,6 +58,7 @@ class _SeededSampler(transformers.LogitsProcessor):
 class LocalModel:
     def __init__(self, model: TransformersModel, revision: str | None, device: str) -> None:
         transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         folder = local_folder(model.weights)
         weights, pinned = (str(folder), "main") if folder else (model.weights, revision or "main")
         try:
@@ -67,7 +69,9 @@ class LocalModel:
             self._network = network.to(device).eval()
         except (OSError, ValueError, ImportError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:300]
-            raise ModelUnavailableError(f"transformers could not load it ({cause}). Check `weights`.") from None
+            raise ModelUnavailableError(
+                f"transformers could not load it ({cause}). Check `weights`."
+            ) from None
         self._processor.tokenizer.padding_side = "left"
         self._image_options = dict(model.image)
         if hasattr(self._processor.image_processor, "do_image_splitting"):
@@ -114,7 +118,9 @@ class LocalModel:
             chat = [{"role": "user", "content": content}]
             texts.append(self._processor.apply_chat_template(chat, add_generation_prompt=True))
         images = [[Image.open(io.BytesIO(frame)) for frame in request.frames] for request in requests]
-        inputs = self._processor(text=texts, images=images, padding=True, return_tensors="pt", **self._image_options)
+        inputs = self._processor(
+            text=texts, images=images, padding=True, return_tensors="pt", **self._image_options
+        )
         return inputs.to(self._network.device, self._network.dtype)
 
     @torch.inference_mode()
@@ -123,10 +129,14 @@ class LocalModel:
         # All but the prompt's last token, once per clip. `generate` knows each model's positions and masks.
         length = inputs["input_ids"].shape
         prefix = {name: x[:, :-1] if x.shape == length else x for name, x in inputs.items()}
-        memory = self._network.generate(**prefix, max_new_tokens=1, return_dict_in_generate=True).past_key_values
+        memory = self._network.generate(
+            **prefix, max_new_tokens=1, return_dict_in_generate=True
+        ).past_key_values
         rows = torch.tensor([place for place, request in enumerate(requests) for _ in request.samples])
         memory.batch_select_indices(rows.to(self._network.device))
         sampler = _SeededSampler([sample for request in requests for sample in request.samples])
+        # The older name for the cache is the one that every transformers 5 takes.
+        warnings.filterwarnings("ignore", "`past_key_values` is deprecated", FutureWarning)
         self._network.generate(
             input_ids=inputs["input_ids"][rows],
             attention_mask=inputs["attention_mask"][rows],

@@ -23,7 +23,9 @@ _OVERHEAD_BYTES = 2e9
 
 def program_path(program: str) -> str | None:
     """The environment that runs the pipeline counts, whether or not it is activated."""
-    return shutil.which(program, path=os.environ.get("PATH", "") + os.pathsep + str(Path(sys.executable).parent))
+    return shutil.which(
+        program, path=os.environ.get("PATH", "") + os.pathsep + str(Path(sys.executable).parent)
+    )
 
 
 def memory_share(model: VllmModel, gpu: Gpu) -> float:

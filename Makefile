@@ -1,0 +1,52 @@
+PYTHON ?= python3
+# lerobot needs Python 3.12 or later.
+PYTHON312 ?= 3.12
+BIN := .venv/bin
+PEERS := .venv-peers
+
+.PHONY: setup demo test lint peers benchmark pins
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[local,slurm,dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/snakemake --cores all --configfile config/demo.yaml
+
+test: setup
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint --dry-run
+
+# Programs that the tests run for real, and that cannot share an environment with each other.
+peers: $(PEERS)/verifiers-0.2/.installed $(PEERS)/verifiers-0.4/.installed $(PEERS)/lerobot/.installed
+
+$(PEERS)/verifiers-%/.installed: | setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) verifiers==$*.0
+	touch $@
+
+$(PEERS)/lerobot/.installed: pyproject.toml | setup
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON312) $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) --editable '.[lerobot]'
+	touch $@
+
+$(PEERS)/inspect-ai/.installed: | setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) 'inspect-ai==0.3.*' openai
+	touch $@
+
+benchmark: peers $(PEERS)/inspect-ai/.installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+pins: setup
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra local --extra slurm --extra dev \
+		--python-version 3.11 --no-annotate --no-header --output-file constraints.txt

@@ -1,0 +1,27 @@
+"""Measure where a cheap vision-language model fails on video QA, and find a router that can be trusted."""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+# A study given with --configfile replaces the default one, and is not merged into it.
+if not workflow.config_settings.configfiles and os.path.exists("config/config.yaml"):
+
+    configfile: "config/config.yaml"
+
+
+include: "workflow/rules/plan.smk"
+include: "workflow/rules/footage.smk"
+include: "workflow/rules/ask.smk"
+include: "workflow/rules/family.smk"
+include: "workflow/rules/routers.smk"
+include: "workflow/rules/report.smk"
+include: "workflow/rules/seal.smk"
+include: "workflow/rules/route.smk"
+include: "workflow/rules/lerobot.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.seal.output,

@@ -1,0 +1,31 @@
+# A study of your own footage. README.md beside this file describes every key.
+# Paths start at the folder in which you run `referee-lab run`.
+
+dataset:
+  source: videos # A folder of videos, a LeRobot folder, or a Hub id.
+  # camera: observation.images.top   # Only if a LeRobot dataset has several.
+  # attribution: "Who recorded it, and under which licence."
+
+# `gripper` (a robot's), `hands` (the wearer's), or your own:
+#   question: {name: cup-visible, text: "Is a cup visible?", answers: ["yes", "no"]}
+question: gripper
+
+# `referee-lab run label` writes a page on which you label a sample and download this file.
+# To have a stronger model label the sample instead, write labels: {model: strong}.
+labels: labels.csv
+
+# The size of the sample. Certifying 5% error takes clips from at least 85 episodes.
+clips: {count: 200, seconds: 2, keyframes: 4}
+
+referee: {model: small}
+# candidates: [strong]   # Models that are asked to predict which clips are hard.
+# routers: [probe]       # A probe on image embeddings. It needs the `local` extra.
+# escalate_to: strong    # Answers the clips that are escalated.
+
+# `referee-lab run route` then writes results/decisions.csv for all the footage.
+route: {max_error: 0.05, confidence: 0.95}
+
+models:
+  # On the CPU, with the `local` extra. It takes seconds for each keyframe.
+  small: {backend: transformers, weights: HuggingFaceTB/SmolVLM-500M-Instruct, max_tokens: 8}
+  # strong: {backend: openai, url: "http://127.0.0.1:8000/v1", name: served-name, api_key_env: MY_KEY}

@@ -1,0 +1,107 @@
+"""The `referee-lab` command."""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from referee_lab.errors import UserError, exit_on_user_error
+from referee_lab.paths import workflow_root
+
+_SAMPLE = "examples/simulated-wrist"
+
+
+def _init(options: argparse.Namespace) -> int:
+    config, bundled = options.folder / "config" / "config.yaml", workflow_root()
+    if config.exists():
+        raise UserError(f"{config} already exists. Edit it, or give `init` another folder.")
+    text = (bundled / "config" / ("demo.yaml" if options.demo else "starter.yaml")).read_text()
+    if options.source:
+        source = Path(options.source).expanduser()
+        stated = str(source.resolve()) if source.exists() else options.source
+        text = text.replace("source: videos", f"source: {json.dumps(stated, ensure_ascii=False)}")
+    config.parent.mkdir(parents=True, exist_ok=True)
+    if options.demo and not (options.folder / _SAMPLE).exists():
+        shutil.copytree(bundled / _SAMPLE, options.folder / _SAMPLE)
+    if not config.with_name("README.md").exists():
+        shutil.copyfile(bundled / "config" / "README.md", config.with_name("README.md"))
+    config.write_text(text, encoding="utf-8")
+    print(
+        f"Wrote {config}. {'Run' if options.demo else 'Edit it, then run'} `referee-lab run` in {options.folder.resolve()}."
+    )
+    return 0
+
+
+def _run(arguments: list[str]) -> None:
+    snakefile = str(workflow_root() / "Snakefile")
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", "--snakefile", snakefile, *arguments])
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from referee_lab.provenance.verify import verify
+
+    outcome = verify(options.path)
+    print(outcome.describe(options.path))
+    return 0 if outcome.ok else 1
+
+
+def _seed(options: argparse.Namespace) -> int:
+    from referee_lab.provenance.seeding import seed_cache
+
+    print(f"Added {seed_cache(options.path, options.cache):,} replies to {options.cache}.")
+    return 0
+
+
+def _score(options: argparse.Namespace) -> int:
+    from referee_lab.routing.score_table import describe_scores, score_table
+
+    for flag, value in (("--max-error", options.max_error), ("--confidence", options.confidence)):
+        if not 0 < value < 1:
+            raise UserError(f"{flag} is {value:g}. Give a share between 0 and 1, such as 0.05 or 0.95.")
+    if options.confidence < 0.5:
+        raise UserError(f"--confidence is {options.confidence:g}. Give 0.5 or more, such as 0.95.")
+    result = score_table(options.table, options.max_error, options.confidence)
+    print(json.dumps(result, indent=2) if options.json else describe_scores(result))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("referee-lab", description="Find where a cheap model fails on video QA.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    init = commands.add_parser("init", help="write a commented study to config/config.yaml")
+    init.add_argument("folder", nargs="?", type=Path, default=Path())
+    kind = init.add_mutually_exclusive_group()
+    kind.add_argument("--demo", action="store_true", help="the CPU demo, with its simulated sample")
+    kind.add_argument("--source", help="a folder of videos, a LeRobot folder or a Hub id")
+    init.set_defaults(command=_init)
+
+    commands.add_parser("run", help="run the workflow; all further arguments are Snakemake's")
+
+    verify = commands.add_parser("verify", help="check an archive or a results folder")
+    verify.add_argument("path", type=Path)
+    verify.set_defaults(command=_verify)
+
+    seed = commands.add_parser("seed", help="add the replies of an archive or a results folder to a cache")
+    seed.add_argument("path", type=Path)
+    seed.add_argument("--cache", type=Path, default=Path(".cache/referee-lab"))
+    seed.set_defaults(command=_seed)
+
+    score = commands.add_parser("score", help="curves and a certified threshold for a table of scores")
+    score.add_argument("table", type=Path, help="columns: score, weak_correct, [strong_correct], [group]")
+    score.add_argument("--max-error", type=float, default=0.05)
+    score.add_argument("--confidence", type=float, default=0.95)
+    score.add_argument("--json", action="store_true")
+    score.set_defaults(command=_score)
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments[:1] == ["run"]:
+        _run(arguments[1:])
+    options = _parser().parse_args(arguments)
+    with exit_on_user_error():
+        return int(options.command(options))

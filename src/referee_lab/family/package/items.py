@@ -1,0 +1,30 @@
+"""The eval's clips as chat messages, and the score of a reply."""
+
+import base64
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .answers import parse_answer
+
+_HERE = Path(__file__).parent
+# A wheel carries the assets inside the package. In an editable install they stay beside it.
+ASSETS = (_HERE if (_HERE / "assets").is_dir() else _HERE.parent) / "assets" / "dev"
+EVAL = json.loads((ASSETS / "eval.json").read_bytes())
+
+
+def clips() -> Iterator[dict[str, Any]]:
+    with (ASSETS / "manifest.jsonl").open("rb") as manifest:
+        yield from map(json.loads, manifest)
+
+
+def content(clip: dict[str, Any]) -> list[dict[str, Any]]:
+    before, after = ({"type": "text", "text": text} for text in EVAL["prompt"])
+    encoded = (base64.b64encode((ASSETS / frame).read_bytes()).decode() for frame in clip["frames"])
+    images = [{"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{e}"}} for e in encoded]
+    return [before, *images, after]
+
+
+def exact_match(reply: str, answer: str) -> float:
+    return float(parse_answer(reply, EVAL["answers"]) == answer)

@@ -1,0 +1,28 @@
+"""The eval for verifiers 0.2, which `prime eval run` uses up to prime 0.7.7."""
+
+from typing import Any
+
+import verifiers as vf
+from datasets import Dataset
+
+from .items import EVAL, clips, content, exact_match
+
+
+def correct_answer(completion: list[Any], answer: str, **_: Any) -> float:
+    return exact_match(vf.Parser().parse_answer(completion) or "", answer)
+
+
+def load_environment() -> Any:
+    rows = [
+        {
+            "prompt": [{"role": "user", "content": content(clip)}],
+            "answer": clip["answer"],
+            "info": {"id": clip["id"]},
+        }
+        for clip in clips()
+    ]
+    return vf.SingleTurnEnv(
+        dataset=Dataset.from_list(rows),
+        rubric=vf.Rubric(funcs=[correct_answer]),
+        sampling_args={"temperature": EVAL["temperature"]},
+    )

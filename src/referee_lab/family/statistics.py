@@ -1,0 +1,104 @@
+"""Intervals and tests that treat an episode, not a clip, as the independent unit."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+_EXACT_UP_TO = 2000
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float | None
+    high: float | None
+    design_effect: float
+    """How many clips are worth one independent clip."""
+
+
+class NoiseCeiling(NamedTuple):
+    agreement: float
+    best_accuracy: float
+
+
+def group_numbers(groups: Sequence[Hashable]) -> NDArray[np.intp]:
+    """Numbered in the order of their names, so that the order of the rows does not matter."""
+    numbers = {group: number for number, group in enumerate(sorted(set(groups), key=str))}
+    return np.array([numbers[group] for group in groups], dtype=np.intp)
+
+
+def proportion(hits: ArrayLike, episodes: Sequence[Hashable]) -> Interval:
+    """Korn and Graubard's 95% interval: Clopper-Pearson on the effective number of clips."""
+    values, groups = np.asarray(hits, dtype=float), group_numbers(episodes)
+    clips, count, share = len(values), int(groups.max()) + 1, float(values.mean())
+    if count < 2:
+        return Interval(share, None, None, float(clips))
+    sizes = np.bincount(groups)
+    if 0 < share < 1:
+        residuals = np.bincount(groups, values - share)
+        variance = count / (count - 1) * (residuals**2).sum() / clips**2
+        effect = max(1.0, variance / (share * (1 - share) / (clips - 1)))
+    else:  # With no variation to go by, assume that an episode's clips are all alike.
+        effect = float((sizes**2).sum() / clips)
+    effective = clips / effect * (stats.t.ppf(0.975, clips - 1) / stats.t.ppf(0.975, count - 1)) ** 2
+    successes = share * effective
+    low = stats.beta.ppf(0.025, successes, effective - successes + 1) if share > 0 else 0.0
+    high = stats.beta.ppf(0.975, successes + 1, effective - successes) if share < 1 else 1.0
+    return Interval(share, float(low), float(high), float(effect))
+
+
+def p_better(hits: ArrayLike, rival_hits: ArrayLike, episodes: Sequence[Hashable]) -> float:
+    """A one-sided paired sign-flip test by episode. With a clip per episode it is McNemar's exact test."""
+    differences = np.asarray(hits, dtype=float) - np.asarray(rival_hits, dtype=float)
+    leads = np.rint(np.bincount(group_numbers(episodes), differences)).astype(int)
+    sizes, counts = np.unique(np.abs(leads[leads != 0]), return_counts=True)
+    if np.abs(leads).sum() > _EXACT_UP_TO and counts.sum() > 100:
+        return float(stats.norm.sf(leads.sum() / math.sqrt((leads**2).sum())))
+    # The distribution of the summed leads of the episodes that chance would hand to `hits`.
+    distribution = np.ones(1)
+    for size, count in zip(sizes, counts, strict=True):
+        spaced = np.zeros(size * count + 1)
+        spaced[::size] = stats.binom.pmf(np.arange(count + 1), count, 0.5)
+        distribution = np.convolve(distribution, spaced)
+    return min(1.0, float(distribution[leads[leads > 0].sum() :].sum()))
+
+
+def auroc(scores: ArrayLike, positive: ArrayLike) -> float | None:
+    values, wanted = np.asarray(scores, dtype=float), np.asarray(positive, dtype=bool)
+    pairs = int(wanted.sum()) * int((~wanted).sum())
+    if not pairs:
+        return None
+    return float((stats.rankdata(values)[wanted].sum() - wanted.sum() * (wanted.sum() + 1) / 2) / pairs)
+
+
+def clips_needed(accuracy: float, design_effect: float, half_width: float) -> int:
+    share = min(max(accuracy, 0.1), 0.9)  # The normal approximation promises too much near 0 and 1.
+    return math.ceil(design_effect * 1.96**2 * share * (1 - share) / half_width**2)
+
+
+def noise_ceiling(correct_counts: ArrayLike, repeats: int) -> NoiseCeiling | None:
+    """An estimate, from a beta distribution fitted by moments to each clip's chance of a right answer.
+
+    A clip with chance p is easy with probability q = p ** repeats. Two runs agree with probability
+    q² + (1 - q)², and one who knew p would be right with probability max(q, 1 - q).
+    """
+    counts = np.asarray(correct_counts, dtype=float)
+    if repeats < 2 or len(counts) < 2:
+        return None
+    mean = counts.mean() / repeats
+    if mean in (0, 1):
+        return NoiseCeiling(1.0, 1.0)
+    both_right = (counts * (counts - 1)).mean() / (repeats * (repeats - 1))
+    likeness = float(np.clip((both_right - mean**2) / (mean * (1 - mean)), 1e-6, 1))
+    if likeness > 1 - 1e-9:
+        return NoiseCeiling(1.0, 1.0)
+    strength = 1 / likeness - 1
+    edges = np.linspace(0, 1, 4001)
+    weights = np.diff(stats.beta.cdf(edges, mean * strength, (1 - mean) * strength))
+    easy = ((edges[:-1] + edges[1:]) / 2) ** repeats
+    return NoiseCeiling(
+        float(weights @ (easy**2 + (1 - easy) ** 2)), float(weights @ np.maximum(easy, 1 - easy))
+    )

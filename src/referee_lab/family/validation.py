@@ -1,0 +1,47 @@
+"""Running every check on a family. Broken integrity fails; the rest are findings."""
+
+from collections.abc import Sequence
+
+from referee_lab.family import integrity
+from referee_lab.family.folders import DAMAGE, RESULTS_FORMAT, Family
+from referee_lab.family.soundness import Soundness
+from referee_lab.files import Row
+
+_SHOWN = 5
+
+
+def _cause(error: Exception) -> str:
+    file = getattr(error, "filename", None)
+    return f"{'/'.join(str(file).split('/')[-3:])} cannot be read" if file else "a file is damaged"
+
+
+def validate(family: Family) -> Row:
+    checks = []
+    for check in integrity.CHECKS:
+        try:
+            problems = list(check(family))
+        except DAMAGE as error:
+            problems = [f"it cannot be checked, because {_cause(error)}"]
+        more = f"; and {len(problems) - _SHOWN} more" if len(problems) > _SHOWN else ""
+        detail = "; ".join(problems[:_SHOWN]) + more + "." if problems else check.__doc__
+        checks.append({"name": check.__name__, "status": "fail" if problems else "pass", "detail": detail})
+    broken, soundness = bool(failed(checks)), None
+    for name in Soundness.NAMES:
+        try:
+            soundness = soundness or Soundness(family)
+            sound, detail = getattr(soundness, name)()
+        except (*DAMAGE, ZeroDivisionError) as error:
+            sound, detail = (
+                False,
+                f"Not checked, because {'the family is broken' if broken else _cause(error)}.",
+            )
+        checks.append({"name": name, "status": "pass" if sound else "warn", "detail": detail})
+    return {"format": RESULTS_FORMAT, "content_id": family.study.get("content_id"), "checks": checks}
+
+
+def failed(checks: Sequence[Row]) -> list[str]:
+    return [check["name"] for check in checks if check["status"] == "fail"]
+
+
+def describe(checks: Sequence[Row]) -> str:
+    return "\n".join(f"{check['status']:4}  {check['name']}: {check['detail']}" for check in checks)

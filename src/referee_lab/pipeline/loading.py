@@ -1,0 +1,113 @@
+"""From a config to a checked study, with errors in the user's terms."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from referee_lab import config as schema
+from referee_lab.config import HANDS_VISIBLE, WORDINGS, OpenAIModel, Study, local_folder
+from referee_lab.errors import UserError
+from referee_lab.files import digest
+from referee_lab.models.identity import settings
+
+_UNION_MEMBERS = ("constrained-int", "ModelLabels")
+
+
+def load_study(config: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:
+    origin = ", ".join(map(str, files)) or "the config"
+    for file in files:
+        _refuse_repeated_keys(file, yaml.compose(file.read_bytes(), yaml.SafeLoader), set())
+    try:
+        study = Study.model_validate(config)
+    except ValidationError as error:
+        problems = {_place(item["loc"]): _problem(item) for item in reversed(error.errors())}
+        lines = [
+            f"{origin}: {place + ': ' if place else ''}{text}" for place, text in reversed(problems.items())
+        ]
+        raise UserError("\n".join([*lines, "config/README.md describes every key."])) from None
+    for check in (_check_labels, _check_endpoints, _check_folders):
+        if problem := check(study):
+            raise UserError(f"{origin}: {problem}")
+    return study
+
+
+def _refuse_repeated_keys(file: Path, node: yaml.Node | None, visited: set[int]) -> None:
+    """YAML would keep the last one without a word."""
+    if isinstance(node, yaml.MappingNode) and id(node) not in visited:
+        visited.add(id(node))
+        seen = set()
+        for key, value in node.value:
+            if str(key.value) in seen:
+                raise UserError(
+                    f'{file}, line {key.start_mark.line + 1}: "{key.value}" is given twice. Keep one.'
+                )
+            seen.add(str(key.value))
+            _refuse_repeated_keys(file, value, visited)
+
+
+def _place(location: Sequence[int | str]) -> str:
+    """Without the names that pydantic gives to the members of a union."""
+    parts = [str(part) for part in location]
+    if parts[:1] == ["models"]:
+        return ".".join(parts[:2] + parts[3:])
+    return ".".join(part for part in parts if "[" not in part and part not in _UNION_MEMBERS)
+
+
+def _problem(item: Any) -> str:
+    if item["type"] == "extra_forbidden":
+        sections = [s for s in vars(schema).values() if isinstance(s, type) and issubclass(s, schema.Section)]
+        key = str(item["loc"][-1])
+        known = {name for section in sections for name in section.model_fields} - {key}
+        close = difflib.get_close_matches(key.lower(), known, 1)
+        return f"there is no such key here. {f'Did you mean `{close[0]}`?' if close else 'Remove it.'}"
+    if item["type"] == "missing":
+        return "it is required. Add it."
+    if item["type"] in ("model_type", "dict_type", "model_attributes_type"):
+        return "it takes keys of its own, as in {key: value}."
+    if item["type"] == "union_tag_not_found":
+        return "it has no `backend`. Add vllm, openai or transformers."
+    return str(item["msg"]).removeprefix("Value error, ") + "."
+
+
+def _check_labels(study: Study) -> str | None:
+    question = study.question
+    about_gripper = question.name == HANDS_VISIBLE and question.text != WORDINGS["hands"]["text"]
+    if isinstance(study.labels, str) and not about_gripper:
+        return (
+            "constructed labels only say whether a gripper is visible. For this question, set `labels` to "
+            "a CSV file (it need not exist until the `label` target has helped you write it) or to {model: NAME}."
+        )
+    return None
+
+
+def _check_endpoints(study: Study) -> str | None:
+    """The address is no part of a model's identity, so two servers behind one name would share replies."""
+    seen: dict[str, tuple[str, str]] = {}
+    for name in study.used_models:
+        model = study.models[name]
+        key = digest(settings(name, model))
+        if isinstance(model, OpenAIModel) and seen.setdefault(key, (name, model.url))[1] != model.url:
+            return (
+                f"models {seen[key][0]} and {name} have one served name at two addresses, so the cache "
+                "could not tell them apart. Give each its own `revision`."
+            )
+    return None
+
+
+def _check_folders(study: Study) -> str | None:
+    """The pipeline seals all of `results` and replaces parts of it, so nothing else may live there."""
+    results = study.results.resolve()
+    sources = [local_folder(d.source) for d in (study.dataset, study.routing.dataset) if d]
+    others = {"the working folder": Path(), "cache": study.cache, "archives": study.archives}
+    for name, path in [
+        *others.items(),
+        *(("the dataset", s) for s in sources),
+        ("export.path", study.export.path),
+    ]:
+        if path and path.resolve().is_relative_to(results):
+            return f"{name} lies inside `results` ({study.results}). Give the results a folder of their own."
+    return None

@@ -1,0 +1,1 @@
+"""Hashes, the seal and the archive."""

@@ -1,0 +1,63 @@
+"""The archive: the sealed results as one zip file. It is read in place and never unpacked."""
+
+import shutil
+import stat
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from referee_lab.errors import UserError
+from referee_lab.family.integrity import stays_inside
+from referee_lab.files import replacing
+from referee_lab.provenance.checksums import SUMS, every_file
+
+# Replies compress about tenfold, and frames hardly at all.
+MAX_EXPANSION = 100
+_ALWAYS_ALLOWED = 100_000_000
+
+
+def write_archive(root: Path, destination: Path) -> None:
+    with replacing(destination, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        for name in every_file(root):
+            entry = zipfile.ZipInfo(name)  # Dated 1980, so that the same results give the same archive.
+            entry.compress_type = zipfile.ZIP_STORED if name.endswith(".jpg") else zipfile.ZIP_DEFLATED
+            entry.external_attr, entry.file_size = (stat.S_IFREG | 0o644) << 16, (root / name).stat().st_size
+            with (root / name).open("rb") as source, archive.open(entry, "w") as target:
+                shutil.copyfileobj(source, target)
+
+
+@contextmanager
+def open_sealed(path: Path) -> Iterator[tuple[Traversable, list[str]]]:
+    """The root of a results folder or of an archive, and the names of all its files."""
+    if path.is_dir():
+        yield path, every_file(path)
+        return
+    if not path.is_file():
+        raise UserError(f"{path}: there is no such file or folder. Give an archive or a results folder.")
+    try:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise UserError(
+            f"{path} is not a whole zip archive. Copy it again, or give a results folder."
+        ) from None
+    with archive:
+        entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+        for entry in entries:
+            if not stays_inside(entry.filename) or stat.S_ISLNK(entry.external_attr >> 16):
+                raise UserError(f"{path}: {entry.filename!r} leads outside the archive. Do not unpack it.")
+        names = sorted(entry.filename for entry in entries)
+        if len(set(names)) < len(names):
+            raise UserError(f"{path} holds two files under one name. Ask for a fresh archive.")
+        if sum(entry.file_size for entry in entries) > max(
+            _ALWAYS_ALLOWED, MAX_EXPANSION * path.stat().st_size
+        ):
+            raise UserError(
+                f"{path} expands more than {MAX_EXPANSION} times, which no study does. Do not unpack it."
+            )
+        # Zipping a results folder by hand puts its name in front of everything.
+        prefix = min(
+            (name.removesuffix(SUMS) for name in names if name.split("/")[-1] == SUMS), key=len, default=""
+        )
+        yield zipfile.Path(archive, prefix), [name.removeprefix(prefix) for name in names]

@@ -1,0 +1,44 @@
+"""Filling a reply cache from an archive, so that a study can be extended without paying for it again."""
+
+from pathlib import Path
+
+from referee_lab.errors import UserError
+from referee_lab.family.folders import DAMAGE
+from referee_lab.files import read_json, read_jsonl
+from referee_lab.hub import remember_commit
+from referee_lab.models.cache import REPLY_FIELDS, ReplyCache, sample
+from referee_lab.models.calls import Reply
+from referee_lab.provenance.archive import open_sealed
+from referee_lab.provenance.verify import verify
+
+
+def seed_cache(path: Path, cache: Path) -> int:
+    """Returns how many replies were new. Every name written is a hash, and no cached reply is replaced."""
+    if not (verification := verify(path)).ok:
+        raise UserError(verification.describe(path))
+    added = 0
+    with open_sealed(path) as (root, names):
+        for name in (name for name in names if name.startswith("asked/") and name.endswith(".json")):
+            try:
+                asked = read_json(root / name)
+                identity, replies = asked["identity"], ReplyCache(cache, asked["identity"])
+                if "weights" in identity and identity["revision"] and not asked["not_run"]:
+                    remember_commit(
+                        cache, "model", identity["weights"], asked["stated_revision"], identity["revision"]
+                    )
+                for row in read_jsonl(root / f"runs/{name.removeprefix('asked/')}l"):
+                    drawn = sample(row["request"], row["temperature"], row["repeat"])
+                    if row["error"] is None and replies.get(row["request"], drawn) is None:
+                        replies.keep(
+                            row["request"], drawn, Reply(**{field: row[field] for field in REPLY_FIELDS})
+                        )
+                        added += 1
+            except DAMAGE as error:
+                if isinstance(error, OSError) and error.errno:
+                    raise
+                raise UserError(f"{path}: {name} or its runs are damaged. Ask for a fresh archive.") from None
+        footage = read_json(root / "study.json")["footage"]
+        if footage["revision"]:
+            stated = read_json(root / "config.json")["dataset"]["revision"]
+            remember_commit(cache, "dataset", footage["dataset"], stated, footage["revision"])
+    return added

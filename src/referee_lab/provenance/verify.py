@@ -1,0 +1,145 @@
+"""Checking results against their seal, and their gold and baselines against the raw replies."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+from referee_lab.errors import UserError
+from referee_lab.family.baselines import derive_baselines
+from referee_lab.family.content_id import CLIP_KEYS, content_id
+from referee_lab.family.folders import DAMAGE, check_format
+from referee_lab.family.gold import derive_gold
+from referee_lab.family.integrity import rescored, stays_inside
+from referee_lab.family.manifest import episodes_of
+from referee_lab.family.runs import read_runs
+from referee_lab.files import Row, csv_cell, file_sha256, read_csv, read_json, read_jsonl
+from referee_lab.paths import Results
+from referee_lab.provenance.archive import open_sealed
+from referee_lab.provenance.checksums import SUMS, read_sums
+
+_UNREADABLE = (*DAMAGE, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ArithmeticError)
+
+
+@dataclass
+class Verification:
+    files: int = 0
+    content_id: str | None = None
+    unsealed: list[str] = field(default_factory=list)
+    """Files that are changed, missing or extra."""
+    unfounded: list[str] = field(default_factory=list)
+    """Results that do not follow from the raw replies and frames."""
+
+    @property
+    def ok(self) -> bool:
+        return not (self.unsealed or self.unfounded)
+
+    def describe(self, path: Path) -> str:
+        if self.ok:
+            return (
+                f"{path}: study {self.content_id} is intact. All {self.files:,} files match the seal, and gold "
+                "and baselines follow from the raw replies."
+            )
+        advice = "Restore these files from where they came from."
+        if self.unsealed and path.is_dir():
+            advice = (
+                "The seal is out of date. If a stage was rerun, the `seal` target renews it: run "
+                "`snakemake --cores all seal` with the study's config. Otherwise restore these files."
+            )
+        return "\n".join([*self.unsealed, *self.unfounded, f"{path} does not verify. {advice}"])
+
+
+def _hash(root: Traversable, name: str) -> str:
+    file = root / name
+    if isinstance(file, Path) and (file.is_symlink() or not file.is_file()):
+        return "not a plain file"
+    try:
+        return file_sha256(file)
+    except _UNREADABLE:
+        return "unreadable"
+
+
+def verify(path: Path) -> Verification:
+    with open_sealed(path) as (root, names):
+        if SUMS not in names:
+            raise UserError(
+                f"{path} has no {SUMS}. Give a results folder or an archive; the `seal` target seals one."
+            )
+        try:
+            sealed = read_sums(root / SUMS)
+        except _UNREADABLE:
+            raise UserError(f"{path}: {SUMS} cannot be read. Copy it again.") from None
+        found = {name: _hash(root, name) for name in names if name != SUMS}
+        outcome = Verification(len(sealed))
+        for name in sorted(sealed.keys() | found.keys()):
+            if sealed.get(name) != found.get(name):
+                kind = "extra" if name not in sealed else "missing" if name not in found else "changed"
+                outcome.unsealed.append(f"{kind}: {name if name.isprintable() else ascii(name)}")
+        del sealed
+        try:
+            study = read_json(root / "study.json")
+            check_format(study, path)
+            if not all(stays_inside(task) for task in study["tasks"].values()):
+                raise ValueError("a path leads outside")
+            outcome.content_id = study["content_id"]
+            outcome.unfounded += frame_problems(Results(root), study, found)
+            del found
+            outcome.unfounded += _derivation_problems(Results(root), study)
+        except _UNREADABLE:
+            outcome.unfounded.append(
+                "gold and baselines cannot be derived: study.json, a manifest or runs/ is damaged"
+            )
+        return outcome
+
+
+def frame_problems(results: Results[Any], study: Row, hashes: Mapping[str, str]) -> Iterator[str]:
+    for task in study["tasks"].values():
+        for row in read_jsonl(results.manifest(task)):
+            for frame, expected in zip(row["frames"], row["sha256"], strict=True):
+                if hashes.get(name := f"environments/{task}/assets/dev/{frame}") != expected:
+                    yield f"{name} is not the frame that its manifest names"
+
+
+def _derivation_problems(results: Results[Any], study: Row) -> Iterator[str]:
+    tasks, evals = study["tasks"], study["evals"]
+    clips = [{key: row[key] for key in CLIP_KEYS} for row in read_jsonl(results.manifest(tasks["question"]))]
+    truth = {clip["id"]: clip["answer"] for clip in clips}
+    referee = rescored(
+        read_runs(results.runs(tasks["question"], study["referee"]["model"])),
+        evals["question"]["answers"],
+        truth,
+    )
+    gold = derive_gold(referee)
+    answers = {row["id"]: row["gold"] for row in gold}
+    candidates = {
+        name: rescored(read_runs(results.runs(tasks["router"], name)), evals["router"]["answers"], answers)
+        for name in study["candidates"]
+    }
+    baselines = derive_baselines(candidates, study["not_run"], gold, episodes_of(clips), study["precision"])
+    yield from _differences("gold.csv", list(read_csv(results / "gold.csv")), gold)
+    yield from _differences("baselines.csv", list(read_csv(results / "baselines.csv")), baselines)
+    if {row["id"]: row["answer"] for row in read_jsonl(results.manifest(tasks["router"]))} != answers:
+        yield f"the manifest of {tasks['router']} does not follow from the raw replies"
+    if (derived := content_id(clips, referee, candidates, gold, baselines)) != study["content_id"]:
+        yield f"study.json gives the content id {study['content_id']}, but the content has {derived}"
+
+
+def _differences(name: str, stored: Sequence[Mapping[str, str]], derived: Sequence[Row]) -> Iterator[str]:
+    if len(stored) != len(derived):
+        yield f"{name} has {len(stored)} rows, but the raw replies give {len(derived)}"
+        return
+    for number, (was, now) in enumerate(zip(stored, derived, strict=True), start=2):
+        # The stored columns, so that results from before a column was added still verify.
+        for column, cell in was.items():
+            if not _same(cell, now.get(column)):
+                yield f'{name}, row {number}: {column} is "{cell}", but the raw replies give "{csv_cell(now.get(column))}"'
+
+
+def _same(cell: str, value: object) -> bool:
+    if isinstance(value, float) and cell:
+        return math.isclose(float(cell), value, abs_tol=1e-6)
+    return cell == ("" if value is None else str(value))

@@ -1,0 +1,1 @@
+"""Routers, their curves, and the certificate that one of them comes with."""

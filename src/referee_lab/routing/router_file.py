@@ -1,0 +1,88 @@
+"""router.json: the chosen router, its threshold and its promise, as plain data."""
+
+import json
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from referee_lab.config import MAX_REPEATS
+from referee_lab.errors import UserError
+from referee_lab.files import Row
+from referee_lab.routing.routers import KINDS, Fitted
+
+ROUTER_FORMAT = 1
+_MAX_BYTES = 20_000_000
+
+
+class RouterFile(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    format: Literal[1] = 1
+    router: str = "constant"
+    threshold: float | None = None
+    """Accept at or below it. Null: escalate everything."""
+    max_error: float
+    confidence: float
+    promise: str | None = None
+    """Null unless the labels support one."""
+    note: str | None = None
+    label_source: str
+    made_for: Row
+    """The referee, the question and the clip settings that its scores depend on."""
+    fitted: Fitted | None = None
+    encoder: Row | None = None
+    extra_samples: int = Field(0, ge=0, le=MAX_REPEATS)
+    evidence: Row = {}
+    reference: dict[str, list[float]] = {}
+    """Values seen on the labelled sample, one clip per episode, against which drift is measured."""
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if self.router not in KINDS or (self.fitted and self.fitted.kind != self.router):
+            raise ValueError("its kind of router is unknown")
+        if self.threshold is not None and self.fitted is None:
+            raise ValueError("it has a threshold but no fitted router")
+        if (
+            self.fitted
+            and "embedding" in KINDS[self.router].needs
+            and not {"weights", "revision"} <= set(self.encoder or ())
+        ):
+            raise ValueError("it has a probe but no encoder")
+        return self
+
+    def describe(self) -> str:
+        rule = (
+            "escalates every clip" if self.threshold is None else f"accepts scores up to {self.threshold:.4g}"
+        )
+        return " ".join(filter(None, [f'The router "{self.router}" {rule}.', self.promise, self.note]))
+
+
+def read_router(path: Path, made_for: Row | None = None) -> RouterFile:
+    """With `made_for`, refuse a router whose scores would mean something else."""
+    if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+        raise UserError(f"{path} is not a router.json. Point route.router at one that a study wrote.")
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > ROUTER_FORMAT:
+            raise UserError(
+                f"{path} has format {stored['format']}, from a later referee-lab. Upgrade to use it."
+            )
+        router = RouterFile.model_validate(stored)
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        cause = (
+            error.errors()[0]["msg"]
+            if isinstance(error, ValidationError)
+            else "it is not the JSON of a router"
+        )
+        raise UserError(f"{path} is damaged: {cause}. Copy it again from its study.") from None
+    for part, wanted in (made_for or {}).items():
+        made = router.made_for.get(part)
+        if made != wanted and (part != "temperature" or router.extra_samples):
+            if isinstance(made, dict) and isinstance(wanted, dict):
+                made = {key: value for key, value in made.items() if wanted.get(key) != value}
+                wanted = {key: wanted.get(key) for key in made}
+            raise UserError(
+                f"{path} was made for another {part}: {json.dumps(made)}, where this study has "
+                f"{json.dumps(wanted)}. Use the same {part}, or remove route.router to make a new router."
+            )
+    return router

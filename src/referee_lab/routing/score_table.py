@@ -1,0 +1,73 @@
+"""`referee-lab score`: the curves and the certificate for anyone's table of scores."""
+
+from pathlib import Path
+
+import numpy as np
+
+from referee_lab.errors import UserError
+from referee_lab.family.baselines import percent
+from referee_lab.family.statistics import auroc
+from referee_lab.files import Row
+from referee_lab.routing.certify import certify
+from referee_lab.routing.curves import Cascade, aurc
+from referee_lab.tables import read_table
+
+_OPTIONAL = ("strong_correct", "group")
+
+
+def score_table(path: Path, max_error: float, confidence: float) -> Row:
+    scores, weak, strong, groups = [], [], [], []
+    first_empty: dict[str, UserError] = {}
+    for row in read_table(path, ["score", "weak_correct"], _OPTIONAL):
+        scores.append(row.real("score"))
+        weak.append(row.flag("weak_correct"))
+        strong += [row.flag("strong_correct")] if row["strong_correct"] else []
+        groups += [" ".join(row["group"].casefold().split())] if row["group"] else []
+        for column in _OPTIONAL:
+            if not row[column] and column not in first_empty:
+                first_empty[column] = row.error(f"{column} is empty. Fill it in on every row, or on none.")
+    if not scores:
+        raise UserError(f"{path} has no rows under its header. Add a row for each item.")
+    for column, given in zip(_OPTIONAL, (strong, groups), strict=True):
+        if given and column in first_empty:
+            raise first_empty[column]
+    wrong = ~np.array(weak)
+    certificate = certify(scores, wrong, max_error, confidence, groups or None)
+    cascade = Cascade.of(scores, weak, strong) if strong else None
+    threshold = certificate.threshold
+    return {
+        "rows": len(scores),
+        "weak_accuracy": float(np.mean(weak)),
+        "strong_accuracy": float(np.mean(strong)) if strong else None,
+        "auroc": auroc(scores, wrong),
+        "aurc": aurc(scores, wrong),
+        "apgr": cascade.apgr if cascade else None,
+        "cpt50": cascade.cpt(0.5) if cascade else None,
+        "cpt80": cascade.cpt(0.8) if cascade else None,
+        "max_error": max_error,
+        "confidence": confidence,
+        "threshold": threshold,
+        "coverage": 0.0 if threshold is None else float((np.array(scores) <= threshold).mean()),
+        "independent_draws": certificate.draws,
+        "more_needed": certificate.more_groups,
+    }
+
+
+def describe_scores(result: Row) -> str:
+    def figure(name: str) -> str:
+        return "-" if result[name] is None else f"{result[name]:.4f}"
+
+    target = f"{result['max_error'] * 100:g}% error at {result['confidence'] * 100:g}% confidence"
+    if result["threshold"] is not None:
+        verdict = (
+            f"Accept at or below {result['threshold']!r}: that covers {percent(result['coverage'])} of rows, and is "
+            f"certified for {target}, provided that the scores were not fitted on these rows."
+        )
+    elif result["more_needed"]:
+        verdict = f"Escalate everything: {target} takes about {result['more_needed']:,} more independent rows or groups."
+    else:
+        verdict = f"Escalate everything: even the lowest scores are wrong too often for {target}."
+    return (
+        f"{result['rows']:,} rows. Weak {percent(result['weak_accuracy'])}, strong {percent(result['strong_accuracy'])}.\n"
+        f"AUROC {figure('auroc')}  APGR {figure('apgr')}  CPT(50%) {figure('cpt50')}  CPT(80%) {figure('cpt80')}\n{verdict}"
+    )

@@ -1,0 +1,119 @@
+"""A study in a folder of its own, run by the real Snakemake."""
+
+import csv
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+SAMPLE = ROOT / "examples" / "simulated-wrist"
+
+
+def shared_data(name):
+    path = Path(os.environ.get("REFEREE_LAB_DATA", ROOT.parent / "shared" / "data")) / name
+    if not path.exists():
+        needs(f"the real sample {name} is absent: set REFEREE_LAB_DATA to the folder that holds it")
+    return path
+
+
+def needs(reason):
+    """CI provides everything, so there a skip would hide a test that never runs."""
+    (pytest.fail if os.environ.get("REFEREE_LAB_NO_SKIPS") else pytest.skip)(reason)
+
+
+def tool_environment(name):
+    """A virtual environment that `make peers` builds."""
+    folder = Path(os.environ.get("REFEREE_LAB_PEERS", ROOT / ".venv-peers")) / name
+    if not (folder / "bin" / "python").exists():
+        needs(f"the {name} environment is absent: run `make peers`")
+    return folder
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+
+
+def jsonl(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+class StudyFolder:
+    def __init__(self, folder, url, **config):
+        self.folder, self.environment = folder, {}
+        self.python, self.snakefile = sys.executable, ROOT / "Snakefile"
+        self.config = {
+            "dataset": {"source": str(SAMPLE)},
+            "clips": {"count": 12, "keyframes": 2},
+            "referee": {"model": "ref"},
+            "candidates": ["cand"],
+            "models": {
+                name: {"backend": "openai", "url": url, "retries": 0} for name in ("ref", "cand", "big")
+            },
+        } | config
+
+    @property
+    def results(self):
+        return self.folder / "results"
+
+    def start(self, *arguments, **options):
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / "study.yaml").write_text(yaml.safe_dump(self.config))
+        command = [
+            self.python,
+            "-m",
+            "snakemake",
+            "-s",
+            self.snakefile,
+            "--cores",
+            "2",
+            *arguments,
+            "--configfile",
+            "study.yaml",
+        ]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(
+            command, cwd=self.folder, env=os.environ | self.environment, **streams | options
+        )
+
+    def run(self, *arguments, fails=False):
+        process = self.start(*arguments)
+        output = process.communicate(timeout=900)[0]
+        assert (process.returncode != 0) == fails, output
+        assert "Traceback" not in output, output
+        return output
+
+    def table(self, name):
+        with (self.results / name).open() as file:
+            return list(csv.DictReader(file))
+
+    def json(self, name):
+        return json.loads((self.results / name).read_text())
+
+    def runs(self, task="hands_visible", model="ref"):
+        return jsonl(self.results / "runs" / task / f"{model}.jsonl")
+
+    def manifest(self, task="hands_visible"):
+        return jsonl(self.results / "environments" / task / "assets" / "dev" / "manifest.jsonl")
+
+    def hashes(self):
+        files = (path for path in self.results.rglob("*") if path.is_file())
+        return {str(f.relative_to(self.results)): hashlib.sha256(f.read_bytes()).hexdigest() for f in files}
+
+    def copy(self, folder, url):
+        """A finished study with its cache, to be changed without paying for the first run again."""
+        shutil.copytree(self.folder, folder, dirs_exist_ok=True)
+        twin = StudyFolder(folder, url, **json.loads(json.dumps(self.config)))
+        for model in twin.config["models"].values():
+            model["url"] = url
+        return twin

@@ -1,0 +1,39 @@
+"""Reads environments/ and the tables. Writes validation.json and report.html."""
+
+
+rule validate:
+    """Check the family. If it is broken, still write validation.json and the report, then fail."""
+    input:
+        upstream=plan.upstream("validate"),
+    output:
+        results / "validation.json",
+        receipt=plan.receipt("validate"),
+    log:
+        paths.log("validate"),
+    benchmark:
+        paths.benchmark("validate")
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=1000,
+    script:
+        "../scripts/validate_family.py"
+
+
+rule report:
+    """One self-contained page."""
+    input:
+        upstream=plan.upstream("report"),
+    output:
+        results / "report.html",
+        receipt=plan.receipt("report"),
+    log:
+        paths.log("report"),
+    benchmark:
+        paths.benchmark("report")
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=1000,
+    script:
+        "../scripts/report.py"
