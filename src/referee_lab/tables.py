@@ -19,6 +19,8 @@ from referee_lab.files import cell_text
 MAX_BYTES = 200_000_000
 MAX_ROWS = 1_000_000
 _HEADER_WITHIN = 50
+# A last line of our own. An open quotation mark swallows it, along with the rows before it.
+_END = "\x03"
 _TRUE = {"1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "y", "t"}
 _FALSE = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no", "n", "f"}
 
@@ -98,7 +100,7 @@ def _check_columns(place: str, names: list[str], known: Sequence[str]) -> None:
 
 def _csv_rows(path: Path, text: str, required: Sequence[str], optional: Sequence[str]) -> Iterator[TableRow]:
     for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(f"{text}\n{_END}", newline=""), delimiter=separator, skipinitialspace=True)
         records = enumerate(reader, start=1)
         try:
             head = ([_column_name(cell) for cell in cells] for _, cells in records)
@@ -111,12 +113,14 @@ def _csv_rows(path: Path, text: str, required: Sequence[str], optional: Sequence
             for number, cells in records:
                 named = {n: cell_text(c.strip()) for n, c in zip(names, cells, strict=False) if n in known}
                 row = TableRow(path, number, named, comma_is_decimal=separator == ";")
+                if cells == [_END]:
+                    break
+                if cells and cells[-1].endswith(_END):
+                    raise row.error("a quotation mark is never closed. Close or remove it.")
                 if cells and cells[0].startswith("#") and not any(cells[1:]):
                     continue
                 if any(cell.strip() for cell in cells[len(names) :]):
                     raise row.error(f'it has more cells than the header. Quote text with "{separator}".')
-                if any("\n" in cell and separator in cell for cell in named.values()):
-                    raise row.error("a quotation mark is never closed. Close or remove it.")
                 if any(_column_name(row[column]) != column for column in required):  # Else a second header.
                     yield row
         except csv.Error as error:

@@ -23,7 +23,7 @@ class Decoder:
     def __init__(self, source: Source, library: str = "auto", timeout: float = 60) -> None:
         self._source, self._library, self._timeout = source, library, timeout
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
-        self._unopenable: dict[str, str] = {}
+        self._unopenable: dict[str, list[str]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -65,8 +65,9 @@ class Decoder:
         self._running = None
 
     def _request(self, episode: Episode, indices: list[int] | None, max_side: int | None) -> list[Any]:
-        if reason := self._unopenable.get(episode.file):
-            raise UnusableEpisodeError(reason)
+        # A file that hangs would otherwise cost a timeout for each of its episodes. Once may be bad luck.
+        if len(earlier := self._unopenable.get(episode.file, [])) >= 2:
+            raise UnusableEpisodeError(earlier[-1])
         path = self._source.on_disk(episode.file)
         items, opened = [], False
         with self._source.open(episode.file) as file:
@@ -87,7 +88,7 @@ class Decoder:
         cause = cause.replace(str(path.resolve()), episode.file) if path else cause
         reason = f"{episode.file} cannot be decoded: {cause}"
         if not opened:
-            self._unopenable[episode.file] = reason
+            self._unopenable[episode.file] = [*earlier, reason]
         raise UnusableEpisodeError(reason)
 
     def _receive(self, connection: Connection) -> tuple[str, Any]:

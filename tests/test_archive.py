@@ -1,0 +1,131 @@
+import json
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+from rocrate.rocrate import ROCrate
+
+from referee_lab.cli import main
+from referee_lab.files import file_sha256
+from referee_lab.provenance.checksums import every_file, write_sums
+from referee_lab.routing.router_file import read_router
+from tests.support.studies import ROOT, SAMPLE, StudyFolder
+
+
+@pytest.fixture
+def results(finished, tmp_path):
+    return shutil.copytree(finished.results, tmp_path / "results")
+
+
+def verified(path, capsys):
+    status = main(["verify", str(path)])
+    return status, capsys.readouterr().out
+
+
+def test_sha256sum_accepts_a_seal_that_lists_every_file(finished):
+    checked = subprocess.run(["sha256sum", "-c", "SHA256SUMS"], cwd=finished.results, capture_output=True, text=True, check=True)
+    assert {line.removesuffix(": OK") for line in checked.stdout.splitlines()} == finished.hashes().keys() - {"SHA256SUMS"}
+    assert (finished.results / "README.md").read_text() == (ROOT / "results/README.md").read_text()
+
+
+def test_the_crate_says_what_made_gold_from_what(finished):
+    crate, content_id = ROCrate(finished.results), finished.json("study.json")["content_id"]
+    gold = crate.get("#gold")
+    assert ([f.id for f in gold["result"]], gold["object"][0].id) == (["gold.csv"], "runs/hands_visible/ref.jsonl")
+    assert {p["name"]: p["value"] for p in crate.get("#ask/hands_visible/ref")["additionalProperty"]}["temperature"] == "0.7"
+    assert [shard["sha256"] for shard in crate.get("#footage")["hasPart"]] == [file_sha256(f) for f in SAMPLE.rglob("*.mp4")]
+    assert crate.mainEntity["programmingLanguage"]["name"] == "Snakemake"
+    for citing in ("report.html", "environments/escalation_router/README.md", "ro-crate-metadata.json"):
+        assert content_id in (finished.results / citing).read_text()
+
+
+def test_verify_names_each_changed_missing_and_extra_file(results, capsys):
+    assert verified(results, capsys)[0] == 0
+    (results / "report.html").write_text("edited")
+    (results / "routers.csv").unlink()
+    (results / ".note").touch()
+    status, output = verified(results, capsys)
+    assert status == 1 and output.splitlines()[:3] == ["extra: .note", "changed: report.html", "missing: routers.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "named"),
+    [
+        ("gold.csv", ",hard,", ",easy,", "gold.csv, row"),
+        ("baselines.csv", "cand,0.", "cand,0.99", "baselines.csv, row 2: accuracy"),
+        ("runs/hands_visible/ref.jsonl", '"reply": "Yes."', '"reply": "Yes!"', "content id"),
+    ],
+)
+def test_a_forgery_with_a_fresh_seal_is_caught(results, capsys, name, old, new, named):
+    (results / name).write_text((results / name).read_text().replace(old, new, 1))
+    write_sums(results, {file: file_sha256(results / file) for file in every_file(results) if file != "SHA256SUMS"})
+    status, output = verified(results, capsys)
+    assert status == 1 and named in output and "changed:" not in output
+
+
+def test_one_rerun_stage_outdates_the_seal_and_the_seal_target_renews_it(again, capsys):
+    again.config["referee"]["repeats"] = 3
+    again.run("gold")
+    assert "seal is out of date" in verified(again.results, capsys)[1]
+    again.run("seal")
+    assert verified(again.results, capsys)[0] == 0
+
+
+def test_a_colleague_adds_a_candidate_to_an_archive_without_the_referee(again, server, tmp_path, capsys):
+    again.run("archive")
+    [archive] = (again.folder / "archives").iterdir()
+    assert archive.name == again.json("study.json")["content_id"] + ".zip"
+    colleague = StudyFolder(tmp_path / "colleague", server.url, clips=again.config["clips"], candidates=["cand", "big"])
+    colleague.config["models"]["ref"]["url"] = "http://127.0.0.1:1/v1"
+    assert main(["seed", str(archive), "--cache", str(colleague.folder / ".cache/referee-lab")]) == 0
+    colleague.run("baselines")
+    assert {call.model for call, _ in server.take()} == {"big"}
+    assert colleague.table("gold.csv") == again.table("gold.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "size", "message"),
+    [
+        ("../escaped", 0o100644, 1, "leads outside"),
+        ("/absolute", 0o100644, 1, "leads outside"),
+        ("link", 0o120777, 1, "leads outside"),
+        ("bomb", 0o100644, 150_000_000, "expands more than"),
+    ],
+)
+def test_a_hostile_archive_is_refused_and_writes_nothing(tmp_path, capsys, name, mode, size, message):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        entry = zipfile.ZipInfo(name)
+        entry.external_attr = mode << 16
+        archive.writestr(entry, bytes(size), zipfile.ZIP_DEFLATED)
+    with pytest.raises(SystemExit):
+        main(["seed", str(tmp_path / "a.zip"), "--cache", str(tmp_path / "cache")])
+    assert message in capsys.readouterr().err and every_file(tmp_path) == ["a.zip"]
+
+
+def test_a_later_format_is_refused_with_advice_to_upgrade(results, capsys):
+    (results / "study.json").write_text(json.dumps(json.loads((results / "study.json").read_text()) | {"format": 99}))
+    with pytest.raises(SystemExit):
+        main(["verify", str(results)])
+    assert "Upgrade" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("version", [1])
+def test_every_released_format_still_opens(version, tmp_path, capsys):
+    """The files in tests/formats are as their release wrote them. Never make them again."""
+    folder = ROOT / "tests/formats" / f"v{version}"
+    assert verified(folder / "archive.zip", capsys)[0] == 0
+    main(["seed", str(folder / "archive.zip"), "--cache", str(tmp_path / "empty")])
+    assert "Added 20 replies" in capsys.readouterr().out
+    shutil.unpack_archive(folder / "cache.zip", tmp_path / "cache")
+    main(["seed", str(folder / "archive.zip"), "--cache", str(tmp_path / "cache")])
+    assert "Added 0 replies" in capsys.readouterr().out
+    shutil.unpack_archive(folder / "archive.zip", tmp_path / "results")
+    assert read_router(tmp_path / "results/router.json").fitted
+
+
+def test_a_released_cache_still_spares_the_calls_of_its_study(study, server):
+    shutil.unpack_archive(ROOT / "tests/formats/v1/cache.zip", study.folder / ".cache/referee-lab")
+    study.config |= {"clips": {"count": 5, "keyframes": 1}, "route": {}}
+    study.run("candidates")
+    assert not server.take()

@@ -1,0 +1,46 @@
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.studies import jsonl, tool_environment
+from tests.support.verifiers import install, offline, vf_eval_command
+
+
+def rewards(output, generation):
+    if generation == "0.2":
+        [results] = output.rglob("results.jsonl")
+        assert all(row["reward"] == row["correct_answer"] for row in jsonl(results))
+        return {row["info"]["id"]: row["reward"] for row in jsonl(results)}
+    [results] = output.rglob("traces.jsonl")
+    traces = [trace for episode in jsonl(results) for trace in episode["traces"]]
+    return {trace["task"]["data"]["id"]: trace["rewards"]["correct_answer"]["score"] for trace in traces}
+
+
+@pytest.mark.parametrize(
+    ("generation", "task", "editable"),
+    [("0.2", "escalation_router", False), ("0.4", "escalation_router", False), ("0.2", "hands_visible", True), ("0.4", "hands_visible", True)],
+)
+def test_verifiers_sends_our_requests_and_scores_as_we_do(finished, server, tmp_path, generation, task, editable):
+    environment = tool_environment(f"verifiers-{generation}")
+    package = shutil.copytree(finished.results / "environments" / task, tmp_path / "package")
+    import_path = install(package, tmp_path / "site", editable)
+    if not editable:
+        shutil.rmtree(package)
+    is_router = task == "escalation_router"
+    ours = {call.clip: call for call, _ in finished.samples if call.is_candidate == is_router}
+    if not is_router:
+        server.script = lambda call, seed: "No at first glance. Final answer: **yes**"
+    command = vf_eval_command(environment, generation, task.replace("_", "-"), "cand", server.url, 20, tmp_path / "out")
+    done = subprocess.run(command, cwd=tmp_path, env=offline(import_path, tmp_path), capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+    assert len(server.calls) == 20
+    for call in server.calls:
+        assert call.body["messages"] == ours[call.clip].body["messages"] and call.body["temperature"] == 0
+    scored = rewards(tmp_path / "out", generation)
+    if is_router:
+        assert scored == {run["id"]: float(run["correct"]) for run in finished.runs(task, "cand")}
+        assert sum(scored.values()) / 20 == float(finished.table("baselines.csv")[0]["accuracy"])
+    else:
+        assert scored == {row["id"]: float(row["answer"] == "yes") for row in finished.manifest()}

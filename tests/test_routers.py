@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import StandardScaler
+
+from referee_lab.config import Route
+from referee_lab.routing.choice import choose_and_certify, is_for_choosing, routing_scores
+from referee_lab.routing.routers import KINDS, Fitted, Linear, out_of_fold
+from referee_lab.routing.signals import NO_ANSWER, Signals
+from referee_lab.routing.verdicts import judge_episodes
+
+
+def population(rng, count):
+    """The embedding shows the truth, and the referee errs on a fifth of clips whatever its doubt."""
+    truth = rng.integers(0, 2, count)
+    embedding = (rng.normal(size=(count, 40)) + truth[:, None] * 0.8).astype(np.float32)
+    answer = np.where(rng.random(count) < 0.2, 1 - truth, truth)
+    return Signals(2, rng.random((count, 2)), answer, rng.random(count) / 2, None, embedding), truth
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_stored_model_gives_scikit_learns_probabilities(classes):
+    rng = np.random.default_rng(0)
+    features, labels = rng.normal(5, 3, (60, 4)), rng.integers(0, classes, 60)
+    scaled = StandardScaler().fit_transform(features)
+    stored = Linear.model_validate_json(Linear.fit(features, labels, classes).model_dump_json())
+    assert stored.chances(features) == pytest.approx(LogisticRegression().fit(scaled, labels).predict_proba(scaled), abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+def test_no_score_depends_on_the_labels_of_its_own_episode(kind):
+    rng = np.random.default_rng(1)
+    signals, truth = population(rng, 100)
+    signals = Signals(**vars(signals) | {"dissent": rng.random(100)})
+    episodes, wrong = np.arange(100) // 5, signals.answer != truth
+    own = episodes == 3
+    before = out_of_fold(kind, signals, wrong, truth, episodes)[1]
+    after = out_of_fold(kind, signals, wrong ^ own, truth ^ own, episodes)[1]
+    assert np.array_equal(before[own], after[own])
+    assert kind.name == "constant" or not np.array_equal(before, after)
+
+
+def test_the_probe_finds_errors_by_disagreeing_with_the_referee():
+    signals, truth = population(np.random.default_rng(2), 300)
+    wrong = signals.answer != truth
+    area = {name: roc_auc_score(wrong, out_of_fold(KINDS[name], signals, wrong, truth, np.arange(300))[0]) for name in ("probe+referee", "confidence")}
+    assert area["probe+referee"] > 0.95 and area["confidence"] < 0.65
+
+
+def chosen(signals, truth, source="model:big"):
+    return choose_and_certify(signals, truth, range(len(truth)), np.ones(len(truth), int), Route(), source)
+
+
+def test_the_chosen_router_keeps_its_promise_on_new_clips_and_never_saw_those_that_certify_it():
+    rng = np.random.default_rng(3)
+    signals, truth = population(rng, 600)
+    router = chosen(signals, truth)
+    assert router["router"] == "probe+referee" and "disagree with big" in router["promise"]
+    fresh, fresh_truth = population(rng, 5000)
+    accepted = routing_scores(Fitted.model_validate_json(router["fitted"].model_dump_json()), fresh) <= router["threshold"]
+    assert accepted.mean() > 0.7 and (fresh.answer != fresh_truth)[accepted].mean() <= 0.05
+
+    spoilt = chosen(signals, np.where(is_for_choosing(range(600)), truth, 1 - truth))
+    assert spoilt["fitted"] == router["fitted"] and spoilt["threshold"] is None and spoilt["promise"] is None
+    assert chosen(signals, truth, "constructed")["promise"] is None
+
+
+def test_too_few_labels_escalate_everything_and_say_how_many_would_do():
+    router = chosen(*population(np.random.default_rng(4), 40))
+    assert router["threshold"] is None and "more labelled episodes would do" in router["note"]
+
+
+def test_a_clip_without_an_answer_is_never_accepted():
+    assert routing_scores(None, Signals(2, np.zeros((2, 2)), np.array([0, NO_ANSWER]))).tolist() == [0, np.inf]
+
+
+def test_an_episode_passes_by_its_share_of_settled_clips():
+    finals = {"a": ["yes", "yes"], "b": ["yes", "no"], "c": ["yes", ""], "d": ["yes", ""], "e": ["yes"]}
+    rows = [{"episode": e, "start": str(n), "final_answer": a} for e, given in finals.items() for n, a in enumerate(given)]
+    broken = [{"episode": "e", "reason": "it cannot be decoded"}]
+    passed, failed = judge_episodes(rows, {("d", 1.0): "yes"}, broken, ["yes"], 1.0)
+    assert passed == ["a", "d"] and [row["episode"] for row in failed] == ["e", "b", "c"]
+    assert judge_episodes(rows, {}, broken, ["yes"], 0.5)[0] == ["a", "b", "c", "d"]
