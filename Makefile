@@ -10,7 +10,10 @@ setup: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[local,slurm,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv $(addprefix --find-links ,$(PIP_FIND_LINKS)) \
+		--constraint constraints.txt --editable '.[local,slurm,dev]'
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 demo: setup
@@ -31,17 +34,17 @@ peers: $(PEERS)/verifiers-0.2/.installed $(PEERS)/verifiers-0.4/.installed $(PEE
 
 $(PEERS)/verifiers-%/.installed: | setup
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) verifiers==$*.0
+	$(BIN)/uv pip install --quiet --python $(@D) verifiers==$*.0
 	touch $@
 
 $(PEERS)/lerobot/.installed: pyproject.toml | setup
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON312) $(@D)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) --editable '.[lerobot]'
+	$(BIN)/uv pip install --quiet --python $(@D) --editable '.[lerobot]'
 	touch $@
 
 $(PEERS)/inspect-ai/.installed: | setup
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) 'inspect-ai==0.3.*' openai
+	$(BIN)/uv pip install --quiet --python $(@D) 'inspect-ai==0.3.*' openai
 	touch $@
 
 benchmark: peers $(PEERS)/inspect-ai/.installed

@@ -24,17 +24,28 @@ def verified(path, capsys):
 
 
 def test_sha256sum_accepts_a_seal_that_lists_every_file(finished):
-    checked = subprocess.run(["sha256sum", "-c", "SHA256SUMS"], cwd=finished.results, capture_output=True, text=True, check=True)
-    assert {line.removesuffix(": OK") for line in checked.stdout.splitlines()} == finished.hashes().keys() - {"SHA256SUMS"}
+    checked = subprocess.run(
+        ["sha256sum", "-c", "SHA256SUMS"], cwd=finished.results, capture_output=True, text=True, check=True
+    )
+    assert {line.removesuffix(": OK") for line in checked.stdout.splitlines()} == finished.hashes().keys() - {
+        "SHA256SUMS"
+    }
     assert (finished.results / "README.md").read_text() == (ROOT / "results/README.md").read_text()
 
 
 def test_the_crate_says_what_made_gold_from_what(finished):
     crate, content_id = ROCrate(finished.results), finished.json("study.json")["content_id"]
     gold = crate.get("#gold")
-    assert ([f.id for f in gold["result"]], gold["object"][0].id) == (["gold.csv"], "runs/hands_visible/ref.jsonl")
-    assert {p["name"]: p["value"] for p in crate.get("#ask/hands_visible/ref")["additionalProperty"]}["temperature"] == "0.7"
-    assert [shard["sha256"] for shard in crate.get("#footage")["hasPart"]] == [file_sha256(f) for f in SAMPLE.rglob("*.mp4")]
+    assert ([f.id for f in gold["result"]], gold["object"][0].id) == (
+        ["gold.csv"],
+        "runs/hands_visible/ref.jsonl",
+    )
+    assert {p["name"]: p["value"] for p in crate.get("#ask/hands_visible/ref")["additionalProperty"]}[
+        "temperature"
+    ] == "0.7"
+    assert [shard["sha256"] for shard in crate.get("#footage")["hasPart"]] == [
+        file_sha256(f) for f in SAMPLE.rglob("*.mp4")
+    ]
     assert crate.mainEntity["programmingLanguage"]["name"] == "Snakemake"
     for citing in ("report.html", "environments/escalation_router/README.md", "ro-crate-metadata.json"):
         assert content_id in (finished.results / citing).read_text()
@@ -46,7 +57,11 @@ def test_verify_names_each_changed_missing_and_extra_file(results, capsys):
     (results / "routers.csv").unlink()
     (results / ".note").touch()
     status, output = verified(results, capsys)
-    assert status == 1 and output.splitlines()[:3] == ["extra: .note", "changed: report.html", "missing: routers.csv"]
+    assert status == 1 and output.splitlines()[:3] == [
+        "extra: .note",
+        "changed: report.html",
+        "missing: routers.csv",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +74,9 @@ def test_verify_names_each_changed_missing_and_extra_file(results, capsys):
 )
 def test_a_forgery_with_a_fresh_seal_is_caught(results, capsys, name, old, new, named):
     (results / name).write_text((results / name).read_text().replace(old, new, 1))
-    write_sums(results, {file: file_sha256(results / file) for file in every_file(results) if file != "SHA256SUMS"})
+    write_sums(
+        results, {file: file_sha256(results / file) for file in every_file(results) if file != "SHA256SUMS"}
+    )
     status, output = verified(results, capsys)
     assert status == 1 and named in output and "changed:" not in output
 
@@ -76,7 +93,9 @@ def test_a_colleague_adds_a_candidate_to_an_archive_without_the_referee(again, s
     again.run("archive")
     [archive] = (again.folder / "archives").iterdir()
     assert archive.name == again.json("study.json")["content_id"] + ".zip"
-    colleague = StudyFolder(tmp_path / "colleague", server.url, clips=again.config["clips"], candidates=["cand", "big"])
+    colleague = StudyFolder(
+        tmp_path / "colleague", server.url, clips=again.config["clips"], candidates=["cand", "big"]
+    )
     colleague.config["models"]["ref"]["url"] = "http://127.0.0.1:1/v1"
     assert main(["seed", str(archive), "--cache", str(colleague.folder / ".cache/referee-lab")]) == 0
     colleague.run("baselines")
@@ -104,7 +123,9 @@ def test_a_hostile_archive_is_refused_and_writes_nothing(tmp_path, capsys, name,
 
 
 def test_a_later_format_is_refused_with_advice_to_upgrade(results, capsys):
-    (results / "study.json").write_text(json.dumps(json.loads((results / "study.json").read_text()) | {"format": 99}))
+    (results / "study.json").write_text(
+        json.dumps(json.loads((results / "study.json").read_text()) | {"format": 99})
+    )
     with pytest.raises(SystemExit):
         main(["verify", str(results)])
     assert "Upgrade" in capsys.readouterr().err

@@ -36,7 +36,9 @@ def test_the_promise_holds_on_a_known_risk_and_covers_most_of_what_the_truth_all
     """The error rate at score s is s²/2, so the risk below t is t²/6, and 5% allows t = 0.548."""
     rng = np.random.default_rng(3)
     samples = (rng.random(1000) for _ in range(400))
-    thresholds = np.array([certify(s, rng.random(1000) < s**2 / 2, 0.05, 0.95).threshold or 0 for s in samples])
+    thresholds = np.array(
+        [certify(s, rng.random(1000) < s**2 / 2, 0.05, 0.95).threshold or 0 for s in samples]
+    )
     assert (thresholds**2 / 6 > 0.05).sum() <= allowed_breaks(400)
     assert thresholds.mean() >= 0.38 and np.median(thresholds) >= 0.38
 
@@ -44,7 +46,10 @@ def test_the_promise_holds_on_a_known_risk_and_covers_most_of_what_the_truth_all
 @pytest.mark.parametrize("rows", [100, 1000])
 def test_a_risk_just_over_the_target_is_rarely_certified(rows):
     rng = np.random.default_rng(4)
-    passed = sum(certify(rng.random(rows), rng.random(rows) < 0.051, 0.05, 0.95).threshold is not None for _ in range(500))
+    passed = sum(
+        certify(rng.random(rows), rng.random(rows) < 0.051, 0.05, 0.95).threshold is not None
+        for _ in range(500)
+    )
     assert passed <= allowed_breaks(500)
 
 
@@ -64,14 +69,20 @@ def test_the_promise_is_about_clips_when_long_episodes_fail_more():
     for _ in range(200):
         long = rng.random(600) < 0.1
         errors = long & (rng.random(600) < 0.2)
-        passed += certify(rng.random(600), errors, 0.05, 0.95, range(600), np.where(long, 9, 1)).threshold is not None
+        passed += (
+            certify(rng.random(600), errors, 0.05, 0.95, range(600), np.where(long, 9, 1)).threshold
+            is not None
+        )
     assert passed <= allowed_breaks(200)
 
 
 @pytest.mark.parametrize(("name", "max_error"), [("gsm8k", 0.3), ("mmlu", 0.3), ("mmlu", 0.33)])
 def test_the_promise_holds_on_samples_of_routellm(name, max_error):
     rows = routellm(name)
-    scores, errors = np.array([int(r["prompt_chars"]) for r in rows]), np.array([r["weak_correct"] == "0" for r in rows])
+    scores, errors = (
+        np.array([int(r["prompt_chars"]) for r in rows]),
+        np.array([r["weak_correct"] == "0" for r in rows]),
+    )
     rng, risks = np.random.default_rng(7), []
     for _ in range(300):
         drawn = rng.integers(len(rows), size=1000)
@@ -85,11 +96,16 @@ def test_mapies_more_cautious_bound_agrees_with_what_we_certify():
     for _ in range(30):
         scores = rng.random(2000)
         ours = certify(scores, rng.random(2000) < scores**2 / 2, 0.05, 0.95)
-        [[mapie]] = compute_hoeffding_bentkus_p_value(np.array([ours.errors / ours.accepted - 1e-9]).clip(0), ours.accepted, 0.05, binary=True)
+        [[mapie]] = compute_hoeffding_bentkus_p_value(
+            np.array([ours.errors / ours.accepted - 1e-9]).clip(0), ours.accepted, 0.05, binary=True
+        )
         assert mapie <= 0.05
 
 
-@given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 30)), min_size=1, max_size=60), st.randoms())
+@given(
+    st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 30)), min_size=1, max_size=60),
+    st.randoms(),
+)
 def test_the_order_of_the_rows_changes_nothing(rows, random):
     def outcome():
         scores, errors, groups = zip(*rows, strict=True)
@@ -114,7 +130,9 @@ def test_score_reproduces_the_reference_figures_for_gsm8k(tmp_path, capsys):
     (tmp_path / "t.csv").write_text("\n".join(["Score;Weak correct;strong_correct", *lines]))
     main(["score", str(tmp_path / "t.csv"), "--json"])
     result = json.loads(capsys.readouterr().out)
-    assert (result["apgr"], result["cpt50"], result["cpt80"]) == pytest.approx((0.5978, 0.366, 0.6675), abs=5e-4)
+    assert (result["apgr"], result["cpt50"], result["cpt80"]) == pytest.approx(
+        (0.5978, 0.366, 0.6675), abs=5e-4
+    )
     assert (result["rows"], result["threshold"], result["coverage"]) == (1307, None, 0)
 
 

@@ -19,9 +19,16 @@ def rewards(output, generation):
 
 @pytest.mark.parametrize(
     ("generation", "task", "editable"),
-    [("0.2", "escalation_router", False), ("0.4", "escalation_router", False), ("0.2", "hands_visible", True), ("0.4", "hands_visible", True)],
+    [
+        ("0.2", "escalation_router", False),
+        ("0.4", "escalation_router", False),
+        ("0.2", "hands_visible", True),
+        ("0.4", "hands_visible", True),
+    ],
 )
-def test_verifiers_sends_our_requests_and_scores_as_we_do(finished, server, tmp_path, generation, task, editable):
+def test_verifiers_sends_our_requests_and_scores_as_we_do(
+    finished, server, tmp_path, generation, task, editable
+):
     environment = tool_environment(f"verifiers-{generation}")
     package = shutil.copytree(finished.results / "environments" / task, tmp_path / "package")
     import_path = install(package, tmp_path / "site", editable)
@@ -31,8 +38,18 @@ def test_verifiers_sends_our_requests_and_scores_as_we_do(finished, server, tmp_
     ours = {call.clip: call for call, _ in finished.samples if call.is_candidate == is_router}
     if not is_router:
         server.script = lambda call, seed: "No at first glance. Final answer: **yes**"
-    command = vf_eval_command(environment, generation, task.replace("_", "-"), "cand", server.url, 20, tmp_path / "out")
-    done = subprocess.run(command, cwd=tmp_path, env=offline(import_path, tmp_path), capture_output=True, text=True, timeout=300, check=False)
+    command = vf_eval_command(
+        environment, generation, task.replace("_", "-"), "cand", server.url, 20, tmp_path / "out"
+    )
+    done = subprocess.run(
+        command,
+        cwd=tmp_path,
+        env=offline(import_path, tmp_path),
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
     assert len(server.calls) == 20

@@ -21,32 +21,68 @@ def exporting(study, server, source, camera=None):
     server.script = lambda call, seed: seen.append(call.clip) or ("No" if call.clip == seen[0] else "Yes")
     study.config |= {"dataset": {"source": str(source), "camera": camera}, "escalate_to": "big", "batches": 1}
     study.config["clips"], study.config["route"] = {"keyframes": 1, "seconds": 100}, {"router": "router.json"}
-    question = ["These images are keyframes of one short video clip, in time order.", WORDINGS["gripper"]["text"] + " Answer yes or no."]
+    question = [
+        "These images are keyframes of one short video clip, in time order.",
+        WORDINGS["gripper"]["text"] + " Answer yes or no.",
+    ]
     made_for = {
-        "referee": {"backend": "openai", "name": "ref", "revision": None, "max_tokens": 256, "extra_body": {}, "logprobs": True},
+        "referee": {
+            "backend": "openai",
+            "name": "ref",
+            "revision": None,
+            "max_tokens": 256,
+            "extra_body": {},
+            "logprobs": True,
+        },
         "question": {"prompt": question, "answers": ["yes", "no"]},
         "kind of clip": {"seconds": 100, "keyframes": 1, "max_side": 768},
     }
     study.folder.mkdir(exist_ok=True)
-    (study.folder / "router.json").write_text(json.dumps({"format": 1, "max_error": 0.05, "confidence": 0.95, "label_source": "model:big", "made_for": made_for}))
+    (study.folder / "router.json").write_text(
+        json.dumps(
+            {
+                "format": 1,
+                "max_error": 0.05,
+                "confidence": 0.95,
+                "label_source": "model:big",
+                "made_for": made_for,
+            }
+        )
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "camera", "episodes", "key"),
-    [("droid-17", "wrist_left", 16, "observation.images.exterior_2_left"), ("lerobot-others/v2.1-images", None, 1, "action"), (None, None, 2, "observation.images.video")],
+    [
+        ("droid-17", "wrist_left", 16, "observation.images.exterior_2_left"),
+        ("lerobot-others/v2.1-images", None, 1, "action"),
+        (None, None, 2, "observation.images.video"),
+    ],
 )
-def test_real_lerobot_reads_the_export_and_the_source_is_untouched(study, server, name, camera, episodes, key):
+def test_real_lerobot_reads_the_export_and_the_source_is_untouched(
+    study, server, name, camera, episodes, key
+):
     source = shared_data(name) if name else study.folder / "videos"
     for number, size in enumerate([] if name else [(192, 96), (96, 192), (192, 96)]):
-        write_video(source / f"{number}.mp4", [numbered(number + 1, *size)] * 10 * (number + 1), fps=10 * (number + 1))
+        write_video(
+            source / f"{number}.mp4", [numbered(number + 1, *size)] * 10 * (number + 1), fps=10 * (number + 1)
+        )
     before = {path: path.stat().st_mtime_ns for path in source.rglob("*")}
     exporting(study, server, source, camera)
     study.python = tool_environment("lerobot") / "bin/python"
     study.run("export", *(["check_frames"] if camera else []))
-    read = json.loads(subprocess.run([study.python, "-c", READ_BACK, study.folder / "exported"], capture_output=True, check=True).stdout)
+    read = json.loads(
+        subprocess.run(
+            [study.python, "-c", READ_BACK, study.folder / "exported"], capture_output=True, check=True
+        ).stdout
+    )
     [failed] = study.table("failed_episodes.csv")
     kept = json.loads((study.folder / "exported/meta/referee-lab.json").read_text())["source_episodes"]
-    assert read["episodes"] == len(kept) == episodes and key in read["keys"] and failed["episode"] not in map(str, kept)
+    assert (
+        read["episodes"] == len(kept) == episodes
+        and key in read["keys"]
+        and failed["episode"] not in map(str, kept)
+    )
     assert {path: path.stat().st_mtime_ns for path in source.rglob("*")} == before
 
 

@@ -12,7 +12,9 @@ from tests.support.verifiers import UV
 
 
 def run(*command, cwd, fails=False):
-    done = subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
     assert (done.returncode != 0) == fails and "Traceback" not in done.stdout, done.stdout
     return done.stdout
 
@@ -31,7 +33,18 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server, origin):
             run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", *command, cwd=source)
         package = f"referee-lab @ git+{source.as_uri()}"
     run(UV, "venv", "--quiet", "--python", sys.executable, "venv", cwd=tmp_path)
-    run(UV, "pip", "install", "--quiet", "--python", "venv", "--constraint", ROOT / "constraints.txt", package, cwd=tmp_path)
+    run(
+        UV,
+        "pip",
+        "install",
+        "--quiet",
+        "--python",
+        "venv",
+        "--constraint",
+        ROOT / "constraints.txt",
+        package,
+        cwd=tmp_path,
+    )
     shutil.rmtree(source)
     tool = tmp_path / "venv/bin/referee-lab"
 
@@ -40,7 +53,10 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server, origin):
     assert "already exists" in run(tool, "init", cwd=study, fails=True)
     assert "pip install '.[local]'" in run(tool, "run", cwd=study, fails=True)
     config = yaml.safe_load((study / "config/config.yaml").read_text())
-    config |= {"routers": [], "models": {name: {"backend": "openai", "url": server.url} for name in config["models"]}}
+    config |= {
+        "routers": [],
+        "models": {name: {"backend": "openai", "url": server.url} for name in config["models"]},
+    }
     (study / "config/config.yaml").write_text(yaml.safe_dump(config))
     run(tool, "run", "--cores", "2", "archive" if origin == "wheel" else "keyframes", cwd=study)
     if origin == "wheel":

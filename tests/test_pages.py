@@ -23,7 +23,9 @@ def test_the_report_opens_with_the_verdict_and_filters_by_keyboard(finished, pag
     assert page.inner_text("#shown") == f"{len(hard)} of 20 clips"
     page.reload()
     page.select_option("[name=error]", label="candidate cand is wrong")
-    assert page.locator(".card:visible").count() == sum(not r["correct"] for r in finished.runs("escalation_router", "cand"))
+    assert page.locator(".card:visible").count() == sum(
+        not r["correct"] for r in finished.runs("escalation_router", "cand")
+    )
 
 
 def test_a_large_report_is_capped_fits_a_phone_and_keeps_replies_as_text(study, server, page):
@@ -33,7 +35,9 @@ def test_a_large_report_is_capped_fits_a_phone_and_keeps_replies_as_text(study, 
     study.run("report")
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto((study.results / "report.html").as_uri())
-    assert page.locator(".card").count() == MAX_GALLERY_CLIPS and "capped at 300 of the 302" in page.inner_text("main")
+    assert page.locator(
+        ".card"
+    ).count() == MAX_GALLERY_CLIPS and "capped at 300 of the 302" in page.inner_text("main")
     assert page.locator(".card samp").nth(2).inner_text() == HOSTILE
     assert page.locator("b, i, img[src=x]").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -43,7 +47,12 @@ def test_a_large_report_is_capped_fits_a_phone_and_keeps_replies_as_text(study, 
 def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, page):
     for number, name in enumerate(['=a, "b".mp4', "é.mp4", "<script>.mp4"]):
         write_video(study.folder / "videos" / name, [numbered(100 * number + n) for n in range(120)], fps=30)
-    study.config |= {"dataset": {"source": "videos"}, "labels": "labels.csv", "question": "hands", "clips": {"count": 5, "seconds": 1.1}}
+    study.config |= {
+        "dataset": {"source": "videos"},
+        "labels": "labels.csv",
+        "question": "hands",
+        "clips": {"count": 5, "seconds": 1.1},
+    }
     study.run("label")
     page.goto((study.results / "label.html").as_uri())
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 4
@@ -61,8 +70,12 @@ def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, page)
 
     study.run("keyframes")
     shown, labelled = (study.folder / ".results.work" / stage for stage in ("label_keyframes", "keyframes"))
-    answers = dict(zip((c["id"] for c in jsonl(shown / "clips.jsonl")), ["yes", "no", None, "yes", "no"], strict=True))
-    assert {c["id"]: c["answer"] for c in jsonl(labelled / "clips.jsonl")} == {c: a for c, a in answers.items() if a}
+    answers = dict(
+        zip((c["id"] for c in jsonl(shown / "clips.jsonl")), ["yes", "no", None, "yes", "no"], strict=True)
+    )
+    assert {c["id"]: c["answer"] for c in jsonl(labelled / "clips.jsonl")} == {
+        c: a for c, a in answers.items() if a
+    }
 
 
 def test_answers_that_share_a_letter_or_take_undos_get_digits():

@@ -42,23 +42,37 @@ def routed(tmp_path_factory):
 def test_route_decides_every_clip_and_keeps_a_promise_of_agreement(routed):
     decisions, router = routed.table("decisions.csv"), routed.json("router.json")
     assert len(decisions) >= 200 and len({row["episode"] for row in decisions}) == 100
-    assert all((row["decision"] == "accept") == (float(row["score"]) <= router["threshold"]) for row in decisions)
+    assert all(
+        (row["decision"] == "accept") == (float(row["score"]) <= router["threshold"]) for row in decisions
+    )
     escalated = {row["id"]: row["final_answer"] for row in decisions if row["decision"] == "escalate"}
     assert escalated == {run["id"]: run["answer"] for run in routed.runs("unlabelled_strong_answers", "big")}
     share = len(escalated) / len(decisions)
     assert 0.1 < share < 0.5 and routed.json("route.json")["cost_saved"] == pytest.approx(0.9 - share)
-    assert "at most 15% of the accepted answers disagree with big" in routed.output and f"({share:.1%})" in routed.output
+    assert (
+        "at most 15% of the accepted answers disagree with big" in routed.output
+        and f"({share:.1%})" in routed.output
+    )
     assert {(row["label_source"], row["crop"]) for row in routed.manifest()} == {("model:big", None)}
     assert main(["verify", str(routed.results)]) == 0
 
 
 def test_routers_are_compared_on_the_same_clips_and_without_golds_samples(routed):
     rows = {row["router"]: row for row in routed.table("routers.csv")}
-    assert rows.keys() >= {"constant", "random", "image statistics", "candidate:cand", "confidence", "agreement"}
+    assert rows.keys() >= {
+        "constant",
+        "random",
+        "image statistics",
+        "candidate:cand",
+        "confidence",
+        "agreement",
+    }
     assert {row["clips"] for row in rows.values()} == {"100"}
     assert (float(rows["confidence"]["auroc_errors"]), float(rows["constant"]["apgr"])) == (1, 0.5)
     assert float(rows["confidence"]["apgr"]) > 0.8 and rows["agreement"]["calls_per_clip"] == "4"
-    assert {run["repeat"] for run in routed.runs("extra_samples")}.isdisjoint(run["repeat"] for run in routed.runs())
+    assert {run["repeat"] for run in routed.runs("extra_samples")}.isdisjoint(
+        run["repeat"] for run in routed.runs()
+    )
 
 
 def test_the_review_page_shows_the_worst_escalated_clip_first(routed, page):
@@ -79,7 +93,11 @@ def test_decisions_of_an_earlier_config_do_not_linger(routed, server, tmp_path):
 def borrower(routed, study, server):
     """A study with no labels, which applies the other's router to new footage."""
     server.script = script
-    study.config |= {"clips": {"keyframes": 1}, "route": {"router": str(routed.results / "router.json")}, "batches": 1}
+    study.config |= {
+        "clips": {"keyframes": 1},
+        "route": {"router": str(routed.results / "router.json")},
+        "batches": 1,
+    }
     return study
 
 
@@ -89,7 +107,10 @@ def test_drifted_footage_gets_a_warning_and_no_promise(borrower):
     assert borrower.json("route.json")["promise"] is None and not (borrower.results / "gold.csv").exists()
 
 
-@pytest.mark.parametrize(("change", "part"), [({"referee": {"model": "cand"}}, "referee"), ({"question": {"text": "A claw?"}}, "question")])
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [({"referee": {"model": "cand"}}, "referee"), ({"question": {"text": "A claw?"}}, "question")],
+)
 def test_a_router_made_for_something_else_is_refused_before_any_call(borrower, server, change, part):
     borrower.config |= change
     assert f"was made for another {part}" in borrower.run("route", fails=True)
@@ -98,11 +119,19 @@ def test_a_router_made_for_something_else_is_refused_before_any_call(borrower, s
 
 def test_the_real_probe_outdoes_a_guessing_referee_and_is_stored_as_numbers(study, server):
     server.script = lambda call, seed: random.Random(call.clip).choice(["Yes", "No"])
-    study.config |= {"clips": {"count": 56, "keyframes": 1}, "candidates": [], "routers": ["probe"], "batches": 1}
+    study.config |= {
+        "clips": {"count": 56, "keyframes": 1},
+        "candidates": [],
+        "routers": ["probe"],
+        "batches": 1,
+    }
     study.config["route"] = {"clips_per_episode": 1, "max_error": 0.3}
     output = study.run("route")
     assert "The probe by itself answers the question better" in output and "support no promise" in output
-    assert float({row["router"]: row for row in study.table("routers.csv")}["probe+referee"]["auroc_errors"]) > 0.9
+    assert (
+        float({row["router"]: row for row in study.table("routers.csv")}["probe+referee"]["auroc_errors"])
+        > 0.9
+    )
     router = study.json("router.json")
     assert len(router["fitted"]["probe"]["weights"][0]) == 384 and len(router["encoder"]["revision"]) == 40
     assert len(study.table("decisions.csv")) == 28

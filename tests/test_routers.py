@@ -25,7 +25,9 @@ def test_a_stored_model_gives_scikit_learns_probabilities(classes):
     features, labels = rng.normal(5, 3, (60, 4)), rng.integers(0, classes, 60)
     scaled = StandardScaler().fit_transform(features)
     stored = Linear.model_validate_json(Linear.fit(features, labels, classes).model_dump_json())
-    assert stored.chances(features) == pytest.approx(LogisticRegression().fit(scaled, labels).predict_proba(scaled), abs=1e-5)
+    assert stored.chances(features) == pytest.approx(
+        LogisticRegression().fit(scaled, labels).predict_proba(scaled), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
@@ -44,7 +46,10 @@ def test_no_score_depends_on_the_labels_of_its_own_episode(kind):
 def test_the_probe_finds_errors_by_disagreeing_with_the_referee():
     signals, truth = population(np.random.default_rng(2), 300)
     wrong = signals.answer != truth
-    area = {name: roc_auc_score(wrong, out_of_fold(KINDS[name], signals, wrong, truth, np.arange(300))[0]) for name in ("probe+referee", "confidence")}
+    area = {
+        name: roc_auc_score(wrong, out_of_fold(KINDS[name], signals, wrong, truth, np.arange(300))[0])
+        for name in ("probe+referee", "confidence")
+    }
     assert area["probe+referee"] > 0.95 and area["confidence"] < 0.65
 
 
@@ -58,7 +63,10 @@ def test_the_chosen_router_keeps_its_promise_on_new_clips_and_never_saw_those_th
     router = chosen(signals, truth)
     assert router["router"] == "probe+referee" and "disagree with big" in router["promise"]
     fresh, fresh_truth = population(rng, 5000)
-    accepted = routing_scores(Fitted.model_validate_json(router["fitted"].model_dump_json()), fresh) <= router["threshold"]
+    accepted = (
+        routing_scores(Fitted.model_validate_json(router["fitted"].model_dump_json()), fresh)
+        <= router["threshold"]
+    )
     assert accepted.mean() > 0.7 and (fresh.answer != fresh_truth)[accepted].mean() <= 0.05
 
     spoilt = chosen(signals, np.where(is_for_choosing(range(600)), truth, 1 - truth))
@@ -72,12 +80,19 @@ def test_too_few_labels_escalate_everything_and_say_how_many_would_do():
 
 
 def test_a_clip_without_an_answer_is_never_accepted():
-    assert routing_scores(None, Signals(2, np.zeros((2, 2)), np.array([0, NO_ANSWER]))).tolist() == [0, np.inf]
+    assert routing_scores(None, Signals(2, np.zeros((2, 2)), np.array([0, NO_ANSWER]))).tolist() == [
+        0,
+        np.inf,
+    ]
 
 
 def test_an_episode_passes_by_its_share_of_settled_clips():
     finals = {"a": ["yes", "yes"], "b": ["yes", "no"], "c": ["yes", ""], "d": ["yes", ""], "e": ["yes"]}
-    rows = [{"episode": e, "start": str(n), "final_answer": a} for e, given in finals.items() for n, a in enumerate(given)]
+    rows = [
+        {"episode": e, "start": str(n), "final_answer": a}
+        for e, given in finals.items()
+        for n, a in enumerate(given)
+    ]
     broken = [{"episode": "e", "reason": "it cannot be decoded"}]
     passed, failed = judge_episodes(rows, {("d", 1.0): "yes"}, broken, ["yes"], 1.0)
     assert passed == ["a", "d"] and [row["episode"] for row in failed] == ["e", "b", "c"]

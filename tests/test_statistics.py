@@ -21,7 +21,10 @@ def test_independent_clips_get_the_clopper_pearson_interval(right):
     assert (interval.low, interval.high) == pytest.approx(proportion_confint(right, 45, method="beta"))
 
 
-@pytest.mark.parametrize(("episodes", "each", "accuracy", "likeness"), [(45, 1, 0.4, 0.5), (16, 3, 0.7, 0.5), (16, 7, 0.9, 0.3), (8, 10, 0.6, 0.9)])
+@pytest.mark.parametrize(
+    ("episodes", "each", "accuracy", "likeness"),
+    [(45, 1, 0.4, 0.5), (16, 3, 0.7, 0.5), (16, 7, 0.9, 0.3), (8, 10, 0.6, 0.9)],
+)
 def test_intervals_cover_when_an_episodes_clips_are_alike(episodes, each, accuracy, likeness):
     rng, covered, strength = np.random.default_rng(1), 0, 1 / likeness - 1
     for _ in range(600):
@@ -53,10 +56,15 @@ def test_the_paired_test_stays_right_for_many_episodes():
 @given(st.lists(st.tuples(st.integers(0, 4), st.booleans()), min_size=1))
 def test_auroc_is_scikit_learns(rows):
     scores, positive = zip(*rows, strict=True)
-    assert auroc(scores, positive) == (pytest.approx(metrics.roc_auc_score(positive, scores)) if len(set(positive)) == 2 else None)
+    assert auroc(scores, positive) == (
+        pytest.approx(metrics.roc_auc_score(positive, scores)) if len(set(positive)) == 2 else None
+    )
 
 
-@pytest.mark.parametrize("draw", [lambda r: np.full(20_000, 0.7), lambda r: r.beta(0.8, 0.4, 20_000), lambda r: r.integers(0, 2, 20_000)])
+@pytest.mark.parametrize(
+    "draw",
+    [lambda r: np.full(20_000, 0.7), lambda r: r.beta(0.8, 0.4, 20_000), lambda r: r.integers(0, 2, 20_000)],
+)
 def test_the_noise_ceiling_matches_a_simulated_rerun(draw):
     rng = np.random.default_rng(2)
     chances = draw(rng)
@@ -71,10 +79,15 @@ def test_clips_needed_is_the_textbook_size_times_the_design_effect():
 
 
 def test_always_answering_easy_scores_a_third_where_two_thirds_are_hard():
-    gold = [{"id": n, "gold": "hard" if n < 30 else "easy", "repeats": 2, "correct": 0 if n < 30 else 2} for n in range(45)]
+    gold = [
+        {"id": n, "gold": "hard" if n < 30 else "easy", "repeats": 2, "correct": 0 if n < 30 else 2}
+        for n in range(45)
+    ]
     runs = [Run(n, 0, "easy", "easy", None, None) for n in range(45)]
     [row] = derive_baselines({"m": runs}, {}, gold, {n: n for n in range(45)}, 0.05)
-    assert (row["accuracy"], row["constant_accuracy"], row["balanced_accuracy"]) == pytest.approx((1 / 3, 2 / 3, 0.5))
+    assert (row["accuracy"], row["constant_accuracy"], row["balanced_accuracy"]) == pytest.approx(
+        (1 / 3, 2 / 3, 0.5)
+    )
     assert (row["easy_as_easy"], row["hard_as_easy"], row["share_easy"], row["auroc"]) == (15, 30, 1, None)
     assert row["p_beats_constant"] > 0.95
 

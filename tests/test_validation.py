@@ -25,7 +25,10 @@ def evals(finished, tmp_path):
 
 def statuses(folder):
     checks = validate(Family.open(folder))["checks"]
-    return {check["name"]: "unchecked" if "Not checked" in check["detail"] else check["status"] for check in checks}
+    return {
+        check["name"]: "unchecked" if "Not checked" in check["detail"] else check["status"]
+        for check in checks
+    }
 
 
 def rewrite(path, change):
@@ -79,11 +82,29 @@ BREAKAGES = [
     ("manifests_are_valid", lambda evals: shutil.rmtree(evals / ROUTER)),
     ("frames_match_hashes", lambda evals: frame(evals, 0).write_bytes(b"other")),
     ("frames_match_hashes", lambda evals: frame(evals, 0).unlink()),
-    ("frames_match_hashes", in_manifest(ROUTER, lambda rows: rows[0].update(frames=["../../../" + QUESTION + "assets/dev/" + f for f in rows[0]["frames"]]))),
+    (
+        "frames_match_hashes",
+        in_manifest(
+            ROUTER,
+            lambda rows: rows[0].update(
+                frames=["../../../" + QUESTION + "assets/dev/" + f for f in rows[0]["frames"]]
+            ),
+        ),
+    ),
     ("provenance_is_complete", in_manifest(ROUTER, lambda rows: rows[0].pop("crop"))),
     ("provenance_is_complete", in_manifest(QUESTION, lambda rows: rows[0].update(revision=None))),
-    ("gold_matches_runs", in_manifest(ROUTER, lambda rows: rows[0].update(answer={"easy": "hard", "hard": "easy"}[rows[0]["answer"]]))),
-    ("gold_matches_runs", lambda evals: rewrite(evals / QUESTION / REPLIES, lambda rows: [row.update(reply="Hm") for row in rows])),
+    (
+        "gold_matches_runs",
+        in_manifest(
+            ROUTER, lambda rows: rows[0].update(answer={"easy": "hard", "hard": "easy"}[rows[0]["answer"]])
+        ),
+    ),
+    (
+        "gold_matches_runs",
+        lambda evals: rewrite(
+            evals / QUESTION / REPLIES, lambda rows: [row.update(reply="Hm") for row in rows]
+        ),
+    ),
     ("no_answer_leak", in_manifest(QUESTION, lambda rows: rows.sort(key=lambda row: row["answer"]))),
     ("no_answer_leak", in_manifest(ROUTER, lambda rows: rows[0].update(id="clip_hard_1"))),
     ("no_answer_leak", in_manifest(QUESTION, lambda rows: rows[0].update(frames=["frames/yes/1.jpg"]))),
@@ -121,7 +142,12 @@ def test_telling_frames_warn(evals, check, pixels):
 @pytest.mark.parametrize(
     ("check", "task", "sound", "unsound"),
     [
-        ("referee_beats_chance", QUESTION, lambda row, truth: truth, lambda row, truth: ["yes", "no"][row["repeat"]]),
+        (
+            "referee_beats_chance",
+            QUESTION,
+            lambda row, truth: truth,
+            lambda row, truth: ["yes", "no"][row["repeat"]],
+        ),
         ("repeats_vary", QUESTION, lambda row, truth: ["yes", "no"][row["repeat"]], lambda row, truth: truth),
         ("gold_is_not_the_label", QUESTION, lambda row, truth: truth, lambda row, truth: "yes"),
         ("candidate_is_not_constant", ROUTER, lambda row, truth: truth, lambda row, truth: "easy"),
@@ -137,12 +163,17 @@ def test_unsound_replies_warn(evals, check, task, sound, unsound):
 
 @pytest.mark.parametrize(
     ("check", "gold"),
-    [("constant_answer_ceiling", lambda truth: "easy"), ("gold_is_not_the_label", lambda truth: "easy" if truth == "yes" else "hard")],
+    [
+        ("constant_answer_ceiling", lambda truth: "easy"),
+        ("gold_is_not_the_label", lambda truth: "easy" if truth == "yes" else "hard"),
+    ],
 )
 def test_uninformative_gold_warns(evals, check, gold):
     assert statuses(evals)[check] == "pass"
     truth = {row["id"]: row["answer"] for row in jsonl(evals / QUESTION / MANIFEST)}
-    rewrite(evals / ROUTER / MANIFEST, lambda rows: [row.update(answer=gold(truth[row["id"]])) for row in rows])
+    rewrite(
+        evals / ROUTER / MANIFEST, lambda rows: [row.update(answer=gold(truth[row["id"]])) for row in rows]
+    )
     assert statuses(evals)[check] == "warn"
 
 
@@ -164,5 +195,7 @@ def test_the_script_stands_alone_and_exits_by_integrity(evals):
 def test_the_rule_fails_after_writing_the_validation_and_the_report(again):
     frame(again.results / "environments", 0).write_bytes(b"other")
     again.run("validate", "--forcerun", "validate", fails=True)
-    assert [c["name"] for c in again.json("validation.json")["checks"] if c["status"] == "fail"] == ["frames_match_hashes"]
+    assert [c["name"] for c in again.json("validation.json")["checks"] if c["status"] == "fail"] == [
+        "frames_match_hashes"
+    ]
     assert "Do not use these results" in (again.results / "report.html").read_text()

@@ -100,7 +100,9 @@ def _check_columns(place: str, names: list[str], known: Sequence[str]) -> None:
 
 def _csv_rows(path: Path, text: str, required: Sequence[str], optional: Sequence[str]) -> Iterator[TableRow]:
     for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(f"{text}\n{_END}", newline=""), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(f"{text}\n{_END}", newline=""), delimiter=separator, skipinitialspace=True
+        )
         records = enumerate(reader, start=1)
         try:
             head = ([_column_name(cell) for cell in cells] for _, cells in records)

@@ -22,6 +22,7 @@ class HubServer(LoopbackServer):
         self.repos, self.commit, self.gated = repos, COMMIT, set()
         self.requests, self.sent = [], {}
         self.refuse = lambda method, path: None
+        self.etag = lambda file: _sha256(file.resolve())
 
     @property
     def environment(self):
@@ -69,7 +70,7 @@ class _HubHandler(Handler):
         size = file.stat().st_size
         headers = [
             ("X-Repo-Commit", commit),
-            ("ETag", f'"{_sha256(file.resolve())}"'),
+            ("ETag", f'"{self.server.etag(file)}"'),
             ("Accept-Ranges", "bytes"),
         ]
         if self.command == "HEAD":

@@ -50,14 +50,41 @@ def cluster():
         (root / "munge.key").write_bytes(os.urandom(128))
         (root / "munge.key").chmod(0o600)
         # Slurm binds to whatever this name resolves to.
-        (root / "slurm.conf").write_text(CONFIG.format(host="localhost", root=root, ports=[_free_port(), _free_port()]))
+        (root / "slurm.conf").write_text(
+            CONFIG.format(host="localhost", root=root, ports=[_free_port(), _free_port()])
+        )
         environment = os.environ | {"SLURM_CONF": str(root / "slurm.conf")}
-        munge = [f"--{option}={root}/munge.{name}" for option, name in [("socket", "socket"), ("key-file", "key"), ("pid-file", "pid"), ("seed-file", "seed")]]
-        for command in (["munged", "--foreground", "--force", *munge], ["slurmctld", "-D", "-i"], ["slurmd", "-D", "-N", "localhost"]):
-            daemon = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=stack.enter_context((root / f"{command[0]}.log").open("w")))
+        munge = [
+            f"--{option}={root}/munge.{name}"
+            for option, name in [
+                ("socket", "socket"),
+                ("key-file", "key"),
+                ("pid-file", "pid"),
+                ("seed-file", "seed"),
+            ]
+        ]
+        for command in (
+            ["munged", "--foreground", "--force", *munge],
+            ["slurmctld", "-D", "-i"],
+            ["slurmd", "-D", "-N", "localhost"],
+        ):
+            daemon = subprocess.Popen(
+                command,
+                env=environment,
+                stdout=subprocess.DEVNULL,
+                stderr=stack.enter_context((root / f"{command[0]}.log").open("w")),
+            )
             stack.callback(daemon.wait)
             stack.callback(daemon.terminate)
             wait_until((root / "munge.socket").exists, 20)
         stack.callback(subprocess.run, ["scancel", "--user=root"], env=environment, check=False)
-        wait_until(lambda: "idle" in subprocess.run(["sinfo"], env=environment, capture_output=True, text=True, check=False).stdout, 60)
+        wait_until(
+            lambda: (
+                "idle"
+                in subprocess.run(
+                    ["sinfo"], env=environment, capture_output=True, text=True, check=False
+                ).stdout
+            ),
+            60,
+        )
         yield environment

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from referee_lab.report.label_page import MAX_PAGE_CLIPS, label_page
-
 from referee_lab.files import write_text
 from referee_lab.pipeline.job import log, running
+from referee_lab.report.label_page import MAX_PAGE_CLIPS, label_page
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -1,0 +1,41 @@
+"""python -m benchmarks [NAME ...] [--scratch FOLDER]"""
+
+import argparse
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks import calls, footage, scaling
+from referee_lab.models.gpus import hardware
+
+BENCHMARKS = {
+    "calls": calls.cpu_per_call,
+    "busy": calls.server_kept_busy,
+    "ranges": footage.bytes_fetched,
+    "keyframes": footage.cpu_per_keyframe,
+    "planning": footage.planning_memory,
+    "rerun": scaling.idle_rerun,
+    "scaling": scaling.tenfold,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks")
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all by default")
+    parser.add_argument("--scratch", type=Path, help="keep the generated footage and studies here")
+    options = parser.parse_args()
+    if unknown := set(options.names) - BENCHMARKS.keys():
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Else compiling imports would be measured too.
+    print(json.dumps(hardware()))
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = (options.scratch or Path(temporary)).resolve()
+        for name in options.names or BENCHMARKS:
+            print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
+            for line in BENCHMARKS[name](scratch):
+                print(f"  {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""What the client costs, and how busy it keeps a server."""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.datasets import labelled
+from benchmarks.measuring import PROGRAMS, Usage, measure, medians, verdict
+from benchmarks.studies import forget_replies, fresh, serving, snakemake
+from tests.support.studies import tool_environment
+from tests.support.verifiers import install, offline, vf_eval_command
+
+CALLS, BUSY_CLIPS = 1000, 5000
+
+
+def cpu_per_call(scratch: Path) -> Iterator[str]:
+    """1,000 calls of four 320x180 JPEGs to a 50 ms server, 64 at a time, start-up included."""
+    folder = fresh(scratch / "calls")
+    with serving(0.05) as server:
+        config = labelled(scratch / "calls-footage", "droid-17", CALLS) | server.models()
+        config["referee"]["repeats"] = 1
+        snakemake(folder, config, "environments")
+        package = folder / "results/environments/hands_visible"
+        assets, environment = package / "assets/dev", offline(install(package, folder / "site"), folder)
+        server.take()
+
+        def counted(*command: object) -> Callable[[], Usage]:
+            def run() -> Usage:
+                forget_replies(folder)
+                usage = measure(command, folder, environment)
+                if (served := server.take()["calls"]) != CALLS:
+                    raise SystemExit(f"{command} made {served} calls:\n{usage.output[-2000:]}")
+                return usage
+
+            return run
+
+        verifiers = vf_eval_command(
+            tool_environment("verifiers-0.4"), "0.4", "hands-visible", "ref", server.url, CALLS, "out", 64
+        )
+        inspect = tool_environment("inspect-ai") / "bin/python"
+        usage = medians(
+            {
+                "ours": counted(sys.executable, PROGRAMS / "ask_job.py", "study.json"),
+                "aiohttp": counted(sys.executable, PROGRAMS / "bare_aiohttp.py", assets, server.url),
+                "verifiers 0.4": counted(*verifiers),
+                "inspect-ai": counted(inspect, PROGRAMS / "inspect_eval.py", assets, server.url),
+            },
+            rounds=3,
+        )
+        forget_replies(folder)
+        whole = snakemake(folder, config, "referee", "--forcerun", "referee")
+    yield from (f"{name}: {used}" for name, used in usage.items())
+    yield f"`snakemake referee`, which also plans and scores: {whole}"
+    share = usage["ours"].cpu / min(usage["verifiers 0.4"].cpu, usage["inspect-ai"].cpu)
+    yield verdict(f"{share:.3f} of the better framework's CPU, against 0.1", share <= 0.1)
+    ratio = usage["ours"].cpu / usage["aiohttp"].cpu
+    yield verdict(f"{ratio:.2f} times aiohttp's CPU, against 2.5", ratio <= 2.5)
+
+
+def server_kept_busy(scratch: Path) -> Iterator[str]:
+    """5,000 clips on a server with 64 slots and 200 ms calls, from the first call to the last."""
+    folder, footage = fresh(scratch / "busy"), labelled(scratch / "busy-footage", "droid-17", BUSY_CLIPS)
+    with serving(0.2) as server:
+        for concurrency in (64, 96):
+            forget_replies(folder)
+            snakemake(folder, footage | server.models(concurrency), "referee", "--forcerun", "referee")
+            served = server.take()
+            yield verdict(
+                f"concurrency {concurrency}: {served['calls']:,} calls used {served['used']:.1%} of the slots' "
+                f"time, against 95%. Every slot was taken {served['full']:.1%} of the time",
+                served["used"] >= 0.95,
+            )

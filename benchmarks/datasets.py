@@ -1,0 +1,142 @@
+"""Datasets of DROID's size, made by repeating the real sample footage."""
+
+import csv
+import itertools
+import json
+import random
+import shutil
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from referee_lab.files import Row, read_json, write_json
+from referee_lab.footage.episodes import Catalogue, Episode
+from referee_lab.footage.sources import LocalSource
+from tests.support.studies import shared_data
+
+CAMERA = "observation.images.wrist_left"
+EPISODES, COLUMNS, TABLES, SHARD_BYTES, FPS, MEAN_FRAMES = 95_658, 311, 7, 490_000_000, 15, 288
+_ROWS_PER_GROUP = 1000
+_CLIPS_PER_EPISODE = 10
+
+
+def sample_episodes(name: str, scratch: Path) -> list[Episode]:
+    return Catalogue.open(LocalSource(shared_data(name), scratch / "hashes")).episodes(CAMERA)
+
+
+def _row(number: int, shard: int, first: int, length: int, fps: float = FPS) -> Row:
+    video = {"chunk_index": 0, "file_index": shard, "from_timestamp": first / fps}
+    video["to_timestamp"] = (first + length) / fps
+    return {"episode_index": number, "length": length} | {f"videos/{CAMERA}/{k}": v for k, v in video.items()}
+
+
+def _write_info(root: Path, fps: float = FPS) -> None:
+    path = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+    info = {
+        "codebase_version": "v3.0",
+        "fps": fps,
+        "video_path": path,
+        "features": {CAMERA: {"dtype": "video"}},
+    }
+    write_json(root / "meta/info.json", info)
+
+
+def _folders(root: Path) -> tuple[Path, Path]:
+    tables, videos = root / "meta/episodes/chunk-000", root / "videos" / CAMERA / "chunk-000"
+    shutil.rmtree(root, ignore_errors=True)
+    tables.mkdir(parents=True)
+    videos.mkdir(parents=True)
+    return tables, videos
+
+
+def _write_shard(path: Path, episodes: Sequence[Episode]) -> list[tuple[int, int]]:
+    """Each episode is a sample episode's AV1 packets, looped to about DROID's mean length."""
+    sources = {e.file: av.open(str(shared_data("droid-17") / e.file)) for e in episodes}
+    packets = {name: [(bytes(p), p.is_keyframe) for p in s.demux() if p.size] for name, s in sources.items()}
+    spans: list[tuple[int, int]] = []
+    with av.open(str(path), "w", options={"movflags": "faststart"}) as shard:
+        stream = shard.add_stream_from_template(sources[episodes[0].file].streams.video[0], opaque=True)
+        frames = size = 0
+        for episode in itertools.cycle(episodes):
+            if size >= SHARD_BYTES:
+                break
+            own = packets[episode.file][episode.first_frame :][: episode.length]
+            if not own[0][1]:
+                continue  # It starts between keyframes, so it cannot be cut out.
+            looped = own * max(1, round(MEAN_FRAMES / len(own)))
+            spans.append((frames, len(looped)))
+            for data, is_keyframe in looped:
+                packet = av.Packet(data)
+                packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1, FPS), is_keyframe
+                packet.pts, packet.dts, packet.duration = frames, frames, 1
+                shard.mux(packet)
+                frames, size = frames + 1, size + len(data)
+    return spans
+
+
+def droid_sized(scratch: Path) -> Path:
+    """DROID's number of episodes and of columns. Every shard is a link to one file of DROID's shard size."""
+    root = scratch / "droid-sized"
+    if (root / "meta/info.json").exists():
+        return root
+    tables, videos = _folders(root)
+    spans = _write_shard(videos / "file-000.mp4", sample_episodes("droid-17", scratch))
+    rows = [_row(number, number // len(spans), *spans[number % len(spans)]) for number in range(EPISODES)]
+    for shard in range(1, (EPISODES - 1) // len(spans) + 1):
+        (videos / f"file-{shard:03d}.mp4").symlink_to("file-000.mp4")
+    rng = np.random.default_rng(0)
+    for number, part in enumerate(np.array_split(np.arange(EPISODES), TABLES)):
+        table = pa.Table.from_pylist([rows[place] for place in part])
+        for column in range(COLUMNS - table.num_columns):
+            width = (1, 1, 1, 1, 6)[column % 5]
+            values = pa.ListArray.from_arrays(np.arange(len(part) + 1) * width, rng.random(len(part) * width))
+            table = table.append_column(f"stats/{column}", values)
+        pq.write_table(table, tables / f"file-{number:03d}.parquet", row_group_size=_ROWS_PER_GROUP)
+    _write_info(root)
+    return root
+
+
+def labelled(root: Path, sample: str, clips: int) -> Row:
+    """The config of a study of that many clips, no two with the same keyframes, and with random labels."""
+    config = {"dataset": {"source": str(root)}, "labels": str(root / "labels.csv")}
+    if (root / "meta/info.json").exists():
+        return config
+    (tables, videos), rng = _folders(root), random.Random(0)
+    episodes = [episode for episode in sample_episodes(sample, root.parent) if (episode.length or 0) > 60]
+    shards = {file: number for number, file in enumerate(dict.fromkeys(e.file for e in episodes))}
+    for file, number in shards.items():
+        (videos / f"file-{number:03d}.mp4").symlink_to(shared_data(sample).resolve() / file)
+    fps, rows, used = float(episodes[0].fps or 0), [], set()
+    with (root / "labels.csv").open("w", newline="") as file:
+        labels = csv.writer(file)
+        labels.writerow(["episode", "start", "end", "answer"])
+        for number, episode in zip(
+            range(clips // _CLIPS_PER_EPISODE), itertools.cycle(episodes), strict=False
+        ):
+            length = episode.length or 0
+            rows.append(_row(number, shards[episode.file], episode.first_frame, length, fps))
+            while len(used) < _CLIPS_PER_EPISODE * len(rows):
+                first = rng.randrange(length - 4)
+                span = (episode.episode, first, rng.randrange(first + 4, min(length, first + 60) + 1))
+                if span not in used:
+                    used.add(span)
+                    labels.writerow([number, span[1] / fps, span[2] / fps, rng.choice(["yes", "no"])])
+    pq.write_table(pa.Table.from_pylist(rows), tables / "file-000.parquet")
+    _write_info(root, fps)
+    return config
+
+
+def one_camera(scratch: Path) -> Path:
+    """droid-17 with the wrist camera alone, since LeRobotDataset decodes every camera that is declared."""
+    root = scratch / "one-camera"
+    if not root.exists():
+        shutil.copytree(shared_data("droid-17"), root, copy_function=shutil.copyfile)
+        info = read_json(root / "meta/info.json")
+        info["features"] = {k: v for k, v in info["features"].items() if k == CAMERA or v["dtype"] != "video"}
+        (root / "meta/info.json").write_text(json.dumps(info))
+    return root

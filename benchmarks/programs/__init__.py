@@ -1,0 +1,1 @@
+"""Programs that a benchmark starts and measures, some of them in the environment of a peer."""

@@ -1,0 +1,65 @@
+"""Whole studies of 10,000 and 100,000 clips, against a server that answers at once."""
+
+import csv
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from benchmarks.datasets import labelled
+from benchmarks.measuring import Usage, measure, medians, verdict
+from benchmarks.studies import fresh, serving, snakemake
+from referee_lab.files import read_json
+
+
+@cache
+def _study(scratch: Path, clips: int) -> tuple[Path, Usage]:
+    folder = fresh(scratch / f"study-{clips}")
+    with serving(0) as server:
+        config = labelled(scratch / f"footage-{clips}", "droid-wrist-100", clips) | server.models()
+        return folder, snakemake(folder, config | {"candidates": ["cand"], "route": {}})
+
+
+def _stages(folder: Path) -> dict[str, tuple[float, float]]:
+    """Seconds over all of a stage's jobs, and the MB of its largest, as Snakemake sampled them."""
+    totals: dict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
+    for file in sorted((folder / "logs/results/benchmarks").iterdir(), key=lambda file: file.stat().st_mtime):
+        [row] = csv.DictReader(file.read_text().splitlines(), delimiter="\t")
+        seconds, memory = totals[stage := file.name.partition(".")[0]]
+        totals[stage] = seconds + float(row["s"]), max(memory, float(row["max_rss"].replace("NA", "0")))
+    return totals
+
+
+def idle_rerun(scratch: Path) -> Iterator[str]:
+    """A rerun with nothing to do, at 10,000 clips."""
+    folder, empty = _study(scratch, 10_000)[0], fresh(scratch / "empty")
+    (empty / "Snakefile").write_text("rule all:\n    input: 'Snakefile'\n")
+    usage = medians(
+        {
+            "ours": lambda: snakemake(folder, read_json(folder / "study.json")),
+            "an empty Snakefile": lambda: measure(
+                [sys.executable, "-m", "snakemake", "--cores", "all"], empty
+            ),
+        },
+        rounds=7,
+    )
+    if "Nothing to be done" not in usage["ours"].output:
+        raise SystemExit(f"the rerun had work to do:\n{usage['ours'].output}")
+    yield from (f"{name}: {used}" for name, used in usage.items())
+    ratio = usage["ours"].seconds / usage["an empty Snakefile"].seconds
+    yield verdict(f"{ratio:.2f} times as long, against 2", ratio <= 2)
+
+
+def tenfold(scratch: Path) -> Iterator[str]:
+    """Every stage through the seal, from an empty cache: four 88x50 keyframes and four replies a clip."""
+    (small_folder, small), (large_folder, large) = _study(scratch, 10_000), _study(scratch, 100_000)
+    before = _stages(small_folder)
+    for stage, (seconds, memory) in _stages(large_folder).items():
+        yield f"{stage}: {before[stage][0]:.1f} s to {seconds:.1f} s ({seconds / before[stage][0]:.1f}x), {memory:,.0f} MiB"
+    yield f"10,000 clips: {small}"
+    yield f"100,000 clips: {large}"
+    yield verdict(
+        f"{large.seconds / small.seconds:.1f} times as long, against 11", large.seconds <= 11 * small.seconds
+    )
+    yield verdict(f"{large.peak_mb:,.0f} MB in the largest process, against 1,000", large.peak_mb <= 1000)
