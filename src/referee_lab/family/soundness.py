@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import spatial, stats
 
 from referee_lab.family.baselines import best_constant, derive_baselines, percent
 from referee_lab.family.folders import Family
@@ -83,7 +83,9 @@ class Soundness:
         coarse = (
             thumbnails[first].reshape(len(first), 2, 3, 4, 3, 4).mean(axis=(1, 3, 5)).reshape(len(first), 9)
         )
-        distances, nearest = spatial.KDTree(coarse).query(coarse, k=6, p=1, distance_upper_bound=9 * _NEAR)
+        distances, nearest = scipy.spatial.KDTree(coarse).query(
+            coarse, k=6, p=1, distance_upper_bound=9 * _NEAR
+        )
         for one, rank in np.argwhere(np.isfinite(distances)):
             a, b = int(first[one]), int(first[nearest[one, rank]])
             if a != b and np.abs(flat[a].astype(int) - flat[b]).mean() <= _NEAR:
@@ -108,7 +110,7 @@ class Soundness:
                 areas = {a: auroc(values, answers == a) or 0.0 for a in sorted(set(answers))}
                 answer = max(areas, key=lambda a: abs(areas[a] - 0.5))
                 area = max(areas[answer], 1 - areas[answer])
-                chance = stats.mannwhitneyu(values[answers == answer], values[answers != answer]).pvalue
+                chance = scipy.stats.mannwhitneyu(values[answers == answer], values[answers != answer]).pvalue
                 shortcut = area >= _SHORTCUT_AUROC and chance < 0.05 / len(self._looks[1])
                 sound &= not shortcut
                 figures.append(f"{name} {area:.2f}{' (a shortcut)' if shortcut else ''}")
@@ -142,13 +144,13 @@ class Soundness:
 
     def gold_is_not_the_label(self) -> Finding:
         truth, gold = self._family.question.answers, self._family.router.answers
-        table = stats.contingency.crosstab([truth[clip] for clip in gold], list(gold.values())).count
+        table = scipy.stats.contingency.crosstab([truth[clip] for clip in gold], list(gold.values())).count
         if len(given := {run.answer for run in self._family.referee if run.error is None}) == 1:
             said = f'always says "{answer}"' if (answer := given.pop()) else "never names an answer"
             return Finding(False, f"The referee {said}, so gold adds nothing to the truth.")
         if min(table.shape) < 2:
             return Finding(True, "Gold or the truth has one class only, so neither can copy the other.")
-        strength = stats.contingency.association(table)
+        strength = scipy.stats.contingency.association(table)
         detail = f"The truth alone predicts {percent(table.max(axis=1).sum() / len(gold))} of gold (Cramér's V {strength:.2f})."
         return Finding(
             strength < 0.7, detail if strength < 0.7 else f"{detail} The router eval nearly copies the other."

@@ -1,12 +1,15 @@
-"""Intervals and tests that treat an episode, not a clip, as the independent unit."""
+"""Intervals and tests that treat an episode, not a clip, as the independent unit.
+
+The distributions are scipy.special's: most jobs need one, and scipy.stats takes thrice as long to import.
+"""
 
 import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 _EXACT_UP_TO = 2000
 
@@ -43,10 +46,11 @@ def proportion(hits: ArrayLike, episodes: Sequence[Hashable]) -> Interval:
         effect = max(1.0, variance / (share * (1 - share) / (clips - 1)))
     else:  # With no variation to go by, assume that an episode's clips are all alike.
         effect = float((sizes**2).sum() / clips)
-    effective = clips / effect * (stats.t.ppf(0.975, clips - 1) / stats.t.ppf(0.975, count - 1)) ** 2
+    t_quantile, beta_quantile = scipy.special.stdtrit, scipy.special.betaincinv
+    effective = clips / effect * (t_quantile(clips - 1, 0.975) / t_quantile(count - 1, 0.975)) ** 2
     successes = share * effective
-    low = stats.beta.ppf(0.025, successes, effective - successes + 1) if share > 0 else 0.0
-    high = stats.beta.ppf(0.975, successes + 1, effective - successes) if share < 1 else 1.0
+    low = beta_quantile(successes, effective - successes + 1, 0.025) if share > 0 else 0.0
+    high = beta_quantile(successes + 1, effective - successes, 0.975) if share < 1 else 1.0
     return Interval(share, float(low), float(high), float(effect))
 
 
@@ -56,12 +60,12 @@ def p_better(hits: ArrayLike, rival_hits: ArrayLike, episodes: Sequence[Hashable
     leads = np.rint(np.bincount(group_numbers(episodes), differences)).astype(int)
     sizes, counts = np.unique(np.abs(leads[leads != 0]), return_counts=True)
     if np.abs(leads).sum() > _EXACT_UP_TO and counts.sum() > 100:
-        return float(stats.norm.sf(leads.sum() / math.sqrt((leads**2).sum())))
+        return float(scipy.special.ndtr(-leads.sum() / math.sqrt((leads**2).sum())))
     # The distribution of the summed leads of the episodes that chance would hand to `hits`.
     distribution = np.ones(1)
     for size, count in zip(sizes, counts, strict=True):
         spaced = np.zeros(size * count + 1)
-        spaced[::size] = stats.binom.pmf(np.arange(count + 1), count, 0.5)
+        spaced[::size] = [math.comb(int(count), won) / 2 ** int(count) for won in range(count + 1)]
         distribution = np.convolve(distribution, spaced)
     return min(1.0, float(distribution[leads[leads > 0].sum() :].sum()))
 
@@ -71,7 +75,9 @@ def auroc(scores: ArrayLike, positive: ArrayLike) -> float | None:
     pairs = int(wanted.sum()) * int((~wanted).sum())
     if not pairs:
         return None
-    return float((stats.rankdata(values)[wanted].sum() - wanted.sum() * (wanted.sum() + 1) / 2) / pairs)
+    others = np.sort(values[~wanted])
+    below, not_above = (np.searchsorted(others, values[wanted], side) for side in ("left", "right"))
+    return float((below + not_above).sum() / 2 / pairs)
 
 
 def clips_needed(accuracy: float, design_effect: float, half_width: float) -> int:
@@ -97,7 +103,7 @@ def noise_ceiling(correct_counts: ArrayLike, repeats: int) -> NoiseCeiling | Non
         return NoiseCeiling(1.0, 1.0)
     strength = 1 / likeness - 1
     edges = np.linspace(0, 1, 4001)
-    weights = np.diff(stats.beta.cdf(edges, mean * strength, (1 - mean) * strength))
+    weights = np.diff(scipy.special.betainc(mean * strength, (1 - mean) * strength, edges))
     easy = ((edges[:-1] + edges[1:]) / 2) ** repeats
     return NoiseCeiling(
         float(weights @ (easy**2 + (1 - easy) ** 2)), float(weights @ np.maximum(easy, 1 - easy))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
 
 SURVEY_FRAMES = 16
 SURVEY_SIDE = 96
@@ -64,7 +64,7 @@ def find_gripper(survey: Sequence[NDArray[np.uint8]]) -> Gripper:
     if max(top, bottom) < 0.2 or min(top, bottom) > max(top, bottom) / 3:
         raise NoGripperError("no dark shape stays on just one of the top and bottom edges")
     upside_down = bool(top > bottom)
-    regions, _ = ndimage.label(dark[::-1] if upside_down else dark)
+    regions, _ = scipy.ndimage.label(dark[::-1] if upside_down else dark)
     gripper = Gripper(np.isin(regions, regions[-1][regions[-1] > 0]), dark_below, upside_down)
     if gripper.mask.mean() < 0.03 or gripper.mask.sum(axis=0).std() < 0.03 * height:
         raise NoGripperError("the dark shape at the edge is too small or too flat for a gripper")
@@ -104,7 +104,7 @@ def _fingertips(gripper: Gripper, grey: NDArray[np.float32]) -> NDArray[np.bool_
     rows = np.flatnonzero(gripper.mask.any(axis=1))
     tips = np.zeros(grey.shape, dtype=bool)
     for tip, frame in zip(tips, grey, strict=True):
-        regions, _ = ndimage.label(frame < 0.8 * gripper.dark_below)
+        regions, _ = scipy.ndimage.label(frame < 0.8 * gripper.dark_below)
         tip[:] = np.isin(regions, regions[gripper.mask & (regions > 0)])
     tips[:, rows[0] + len(rows) // 4 :] = False
     return tips

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from referee_lab.family.statistics import group_numbers
 
@@ -52,8 +52,8 @@ def independent_draws(
 
 
 def _allowed_errors(counts: NDArray[np.intp], max_error: float, failure: float) -> NDArray[np.float64]:
-    quantile = stats.binom.ppf(failure, counts, max_error)
-    return np.asarray(quantile - (stats.binom.cdf(quantile, counts, max_error) > failure))
+    quantile = scipy.stats.binom.ppf(failure, counts, max_error)
+    return np.asarray(quantile - (scipy.stats.binom.cdf(quantile, counts, max_error) > failure))
 
 
 def tested_cuts(counts: NDArray[np.intp], max_error: float, failure: float) -> list[tuple[int, float]]:
@@ -111,7 +111,7 @@ def certify(
         cuts, allowed = tested_cuts(counts, max_error, failure), 0.0
         places = [cut for cut, _ in cuts]
         for (cut, added), p_value in zip(
-            cuts, stats.binom.cdf(mistakes[places], counts[places], max_error), strict=True
+            cuts, scipy.stats.binom.cdf(mistakes[places], counts[places], max_error), strict=True
         ):
             allowed += added
             if allowed and p_value <= allowed:

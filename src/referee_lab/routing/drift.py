@@ -1,7 +1,7 @@
 """Whether footage still looks like the sample that a router was certified on."""
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from referee_lab.routing.curves import Floats
 from referee_lab.routing.routers import Integers
@@ -31,7 +31,7 @@ def drifted(reference: dict[str, list[float]], now: dict[str, list[float]]) -> l
     found = []
     for name, values in now.items():
         if values and reference.get(name):
-            test = stats.ks_2samp(reference[name], values)
+            test = scipy.stats.ks_2samp(reference[name], values)
             if test.pvalue < _FALSE_ALARMS / len(now) and test.statistic >= _SMALLEST_SHIFT:
                 found.append(f"{name} (Kolmogorov-Smirnov distance {test.statistic:.2f})")
     return found

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
-from scipy.special import logit, softmax
 
 from referee_lab.routing.curves import Floats
 from referee_lab.routing.signals import Signals
@@ -73,7 +73,7 @@ class Linear(BaseModel):
 
     def chances(self, features: NDArray[np.floating]) -> Floats:
         weights = np.array(self.weights, dtype=features.dtype)
-        return np.asarray(softmax(features @ weights.T + np.array(self.bias), axis=1))
+        return np.asarray(scipy.special.softmax(features @ weights.T + np.array(self.bias), axis=1))
 
 
 def folds(episodes: Integers) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
@@ -94,7 +94,7 @@ def probe_out_of_fold(signals: Signals, truth: Integers, episodes: Integers) -> 
 
 
 def _log_odds(chance: Floats) -> Floats:
-    return np.asarray(logit(np.clip(chance, 1e-6, 1 - 1e-6)))
+    return np.asarray(scipy.special.logit(np.clip(chance, 1e-6, 1 - 1e-6)))
 
 
 class Fitted(BaseModel):

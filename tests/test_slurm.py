@@ -1,0 +1,44 @@
+import subprocess
+import threading
+
+import psutil
+
+from tests.support.model_server import by_darkness
+from tests.support.slurm import cluster
+from tests.support.studies import wait_until
+
+WITHOUT_ACCOUNTING = [
+    *("--slurm-no-account", "--slurm-status-command", "squeue"),
+    *("--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1"),
+]
+
+
+def test_slurm_gives_the_local_content_id_although_a_job_is_cancelled_midway(finished, study, server):
+    release = threading.Event()
+
+    def stall(call, seed):
+        if len(server.samples) >= 10:
+            release.wait()
+        return by_darkness(call, seed)
+
+    server.script = stall
+    study.config |= {"clips": finished.config["clips"], "batches": 2}
+    study.config["models"]["ref"]["concurrency"] = 1
+    with cluster() as environment:
+        daemons = [p for p in psutil.Process().children() if p.name().startswith("slurm")]
+        listening = {c.laddr.ip for p in daemons for c in p.net_connections() if c.status == "LISTEN"}
+        assert listening == {"127.0.0.1"}
+        study.environment = environment
+        run = study.start("environments", "--workflow-profile", "slurm", *WITHOUT_ACCOUNTING)
+        try:
+            wait_until(lambda: run.poll() is not None or (len(server.samples) >= 10 and server.in_flight), 300)
+            subprocess.run(["scancel", "--user=root"], env=environment, check=True)
+            wait_until(lambda: not subprocess.check_output(["squeue", "--noheader"], env=environment))
+            release.set()
+            output = run.communicate(timeout=600)[0]
+        finally:
+            release.set()
+            run.kill()
+    assert run.returncode == 0 and "CANCELLED" in output, output
+    assert study.json("study.json")["content_id"] == finished.json("study.json")["content_id"]
+    assert 60 <= len(server.take()) <= 62
