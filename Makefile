@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # lerobot needs Python 3.12 or later.
 PYTHON312 ?= 3.12
+# Up front, since every job starts a Python of its own. CI leaves it to the first import.
+COMPILE ?= --compile-bytecode
 BIN := .venv/bin
 PEERS := .venv-peers
 
@@ -11,7 +13,7 @@ setup: .venv/.installed
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv $(addprefix --find-links ,$(PIP_FIND_LINKS)) \
+	$(BIN)/uv pip install --quiet $(COMPILE) --python .venv $(addprefix --find-links ,$(PIP_FIND_LINKS)) \
 		--constraint constraints.txt --editable '.[local,slurm,dev]'
 	$(BIN)/python -m compileall -q src
 	touch $@

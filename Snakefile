@@ -1,4 +1,4 @@
-"""Measure where a cheap vision-language model fails on video QA, and find a router that can be trusted."""
+# Measure where a cheap vision-language model fails on video QA, and find a router that can be trusted.
 
 from snakemake.utils import min_version
 

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.datasets import labelled
 from benchmarks.measuring import PROGRAMS, Usage, measure, medians, verdict
 from benchmarks.studies import forget_replies, fresh, serving, snakemake
 from tests.support.studies import tool_environment
-from tests.support.verifiers import install, offline, vf_eval_command
+from tests.support.verifiers import installed, offline, vf_eval_command
 
 CALLS, BUSY_CLIPS = 1000, 5000
 
@@ -16,12 +17,13 @@ CALLS, BUSY_CLIPS = 1000, 5000
 def cpu_per_call(scratch: Path) -> Iterator[str]:
     """1,000 calls of four 320x180 JPEGs to a 50 ms server, 64 at a time, start-up included."""
     folder = fresh(scratch / "calls")
-    with serving(0.05) as server:
+    with serving(0.05) as server, ExitStack() as stack:
         config = labelled(scratch / "calls-footage", "droid-17", CALLS) | server.models()
         config["referee"]["repeats"] = 1
         snakemake(folder, config, "environments")
         package = folder / "results/environments/hands_visible"
-        assets, environment = package / "assets/dev", offline(install(package, folder / "site"), folder)
+        assets, environment = package / "assets/dev", offline(folder)
+        stack.enter_context(installed(package, tool_environment("verifiers-0.4")))
         server.take()
 
         def counted(*command: object) -> Callable[[], Usage]:
@@ -66,7 +68,7 @@ def server_kept_busy(scratch: Path) -> Iterator[str]:
             snakemake(folder, footage | server.models(concurrency), "referee", "--forcerun", "referee")
             served = server.take()
             yield verdict(
-                f"concurrency {concurrency}: {served['calls']:,} calls used {served['used']:.1%} of the slots' "
-                f"time, against 95%. Every slot was taken {served['full']:.1%} of the time",
+                f"concurrency {concurrency}: {served['calls']:,} calls used {served['used']:.1%} of the "
+                f"slots' time, against 95%. Every slot was taken {served['full']:.1%} of the time",
                 served["used"] >= 0.95,
             )

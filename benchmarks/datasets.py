@@ -111,9 +111,9 @@ def labelled(root: Path, sample: str, clips: int) -> Row:
     shards = {file: number for number, file in enumerate(dict.fromkeys(e.file for e in episodes))}
     for file, number in shards.items():
         (videos / f"file-{number:03d}.mp4").symlink_to(shared_data(sample).resolve() / file)
-    fps, rows, used = float(episodes[0].fps or 0), [], set()
-    with (root / "labels.csv").open("w", newline="") as file:
-        labels = csv.writer(file)
+    fps, rows, used = float(episodes[0].fps or 0), [], set[object]()
+    with (root / "labels.csv").open("w", newline="") as table:
+        labels = csv.writer(table)
         labels.writerow(["episode", "start", "end", "answer"])
         for number, episode in zip(
             range(clips // _CLIPS_PER_EPISODE), itertools.cycle(episodes), strict=False

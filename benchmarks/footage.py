@@ -30,7 +30,8 @@ def bytes_fetched(scratch: Path) -> Iterator[str]:
     shards = {clip["source_file"] for clip in read_jsonl(folder / ".results.work/keyframes/clips.jsonl")}
     whole, fetched = sum((root / name).stat().st_size for name in shards), sum(hub.sent.values())
     tables = sum(size for name, size in hub.sent.items() if name.startswith("meta/"))
-    yield f"ours: {fetched / 1e6:.0f} MB, {tables / 1e6:.0f} MB of it metadata, in {len(hub.requests)} requests; {usage}"
+    yield f"ours: {fetched / 1e6:.0f} MB, {tables / 1e6:.0f} MB of it tables, in {len(hub.requests)} requests"
+    yield f"the run: {usage}"
     yield f"the {len(shards)} shards that hold the clips: {whole / 1e6:,.0f} MB"
     yield verdict(f"{fetched / whole:.4f} of the shards, against 0.01", fetched <= whole / 100)
 
@@ -46,7 +47,8 @@ def cpu_per_keyframe(scratch: Path) -> Iterator[str]:
     for name, python in [("auto", sys.executable), ("decord", sys.executable), ("lerobot", lerobot)]:
         command = [python, PROGRAMS / "decode.py", name, one_camera(scratch), CAMERA, "wanted.json"]
         results[name] = json.loads(measure(command, folder).output.splitlines()[-1])
-        yield f"{results[name]['name']}: {1000 * results[name]['cpu'] / (4 * _CLIPS_DECODED):.2f} CPU ms a keyframe"
+        milliseconds = 1000 * results[name]["cpu"] / (4 * _CLIPS_DECODED)
+        yield f"{results[name]['name']}: {milliseconds:.2f} CPU ms a keyframe"
     yield verdict(
         "all three give the same pixels", len({result["pixels"] for result in results.values()}) == 1
     )

@@ -56,7 +56,8 @@ def tenfold(scratch: Path) -> Iterator[str]:
     (small_folder, small), (large_folder, large) = _study(scratch, 10_000), _study(scratch, 100_000)
     before = _stages(small_folder)
     for stage, (seconds, memory) in _stages(large_folder).items():
-        yield f"{stage}: {before[stage][0]:.1f} s to {seconds:.1f} s ({seconds / before[stage][0]:.1f}x), {memory:,.0f} MiB"
+        was = before[stage][0]
+        yield f"{stage}: {was:.1f} s to {seconds:.1f} s ({seconds / was:.1f}x), {memory:,.0f} MiB"
     yield f"10,000 clips: {small}"
     yield f"100,000 clips: {large}"
     yield verdict(

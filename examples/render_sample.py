@@ -51,9 +51,12 @@ def finger(name: str, side: int) -> str:
       <body pos="{side * 0.046} 0 -0.01">
         <joint name="{name}" type="slide" axis="{-side} 0 0" damping="20"/>
         <geom type="cylinder" size="0.009 0.012" euler="90 0 0" material="metal"/>
-        <geom type="box" size="0.007 0.011 0.024" pos="{side * 0.008} 0 -0.02" euler="0 {-side * 22} 0" material="black"/>
-        <geom type="cylinder" size="0.006 0.0125" pos="{side * 0.016} 0 -0.04" euler="90 0 0" material="metal"/>
-        <geom type="box" size="0.006 0.01 0.018" pos="{side * 0.008} 0 -0.054" euler="0 {side * 28} 0" material="black"/>
+        <geom type="box" size="0.007 0.011 0.024" pos="{side * 0.008} 0 -0.02"
+              euler="0 {-side * 22} 0" material="black"/>
+        <geom type="cylinder" size="0.006 0.0125" pos="{side * 0.016} 0 -0.04"
+              euler="90 0 0" material="metal"/>
+        <geom type="box" size="0.006 0.01 0.018" pos="{side * 0.008} 0 -0.054"
+              euler="0 {side * 28} 0" material="black"/>
         <geom type="box" size="0.004 0.01 0.02" pos="0 0 -0.085" material="black"/>
       </body>"""
 
@@ -73,7 +76,8 @@ def scene(rng: np.random.Generator, upside_down: bool) -> str:
         <material name="metal" rgba=".3 .3 .32 1" specular=".3"/>
       </asset>
       <worldbody>
-        <light pos="{numbers(*rng.uniform(-0.8, 0.8, 2), 1.5)}" dir="0 0 -1" diffuse=".55 .55 .5" cutoff="70"/>
+        <light pos="{numbers(*rng.uniform(-0.8, 0.8, 2), 1.5)}" dir="0 0 -1"
+               diffuse=".55 .55 .5" cutoff="70"/>
         <geom type="plane" size="1 1 .1" material="table"/>
         <body name="hand" pos="0 0 0.3" gravcomp="1">
           <joint name="x" type="slide" axis="1 0 0" damping="60"/>

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.model_server import ModelServer
-from tests.support.studies import StudyFolder, needs
+from tests.support.studies import StudyFolder, needs, once
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -27,12 +27,14 @@ def study(tmp_path, server):
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     """A whole default study, run once. Tests only read it."""
-    with ModelServer() as running:
-        done = StudyFolder(
-            tmp_path_factory.mktemp("finished"), running.url, clips={"count": 20, "keyframes": 2}
-        )
-        done.output, done.samples = done.run(), running.take()
-    return done
+
+    def run(folder):
+        with ModelServer() as running:
+            done = StudyFolder(folder, running.url, clips={"count": 20, "keyframes": 2})
+            done.output, done.samples = done.run(), running.take()
+        return done
+
+    return once(tmp_path_factory, "finished", run)
 
 
 @pytest.fixture

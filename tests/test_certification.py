@@ -9,7 +9,7 @@ from mapie.risk_control.methods import compute_hoeffding_bentkus_p_value
 from scipy import stats
 
 from referee_lab.cli import main
-from referee_lab.routing.certify import certify
+from referee_lab.routing.certify import best_cap, certify
 from referee_lab.routing.curves import Cascade, aurc, calibration_error
 from tests.support.studies import shared_data
 
@@ -74,6 +74,15 @@ def test_the_promise_is_about_clips_when_long_episodes_fail_more():
             is not None
         )
     assert passed <= allowed_breaks(200)
+
+
+def test_a_cap_spares_equal_episodes_and_rises_with_the_labels():
+    assert best_cap(np.full(100, 7), 0.05, 0.05) == best_cap(np.full(5, 7), 0.05, 0.05) == 7
+    assert best_cap(np.array([3] * 99 + [100]), 0.05, 0.05) == 3
+    sizes = np.random.default_rng(9).geometric(0.1, 10_000)
+    assert (
+        best_cap(sizes[:100], 0.05, 0.05) < best_cap(sizes[:1000], 0.05, 0.05) < best_cap(sizes, 0.05, 0.05)
+    )
 
 
 @pytest.mark.parametrize(("name", "max_error"), [("gsm8k", 0.3), ("mmlu", 0.3), ("mmlu", 0.33)])

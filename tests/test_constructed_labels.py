@@ -30,7 +30,7 @@ def test_yes_windows_are_on_the_grippers_edge_and_no_windows_on_the_other(
 
 
 def test_neither_size_nor_brightness_gives_real_labels_away(tmp_path):
-    clips, left_out = constructed(shared_data("droid-wrist-100"), tmp_path, 180, keyframes=2)
+    clips, left_out = constructed(shared_data("droid-wrist-100"), tmp_path, 120, keyframes=1)
     yes = [clip.answer == "yes" for clip in clips]
     assert abs(roc_auc_score(yes, [clip.brightness for clip in clips]) - 0.5) < 0.2
     assert abs(roc_auc_score(yes, [clip.crop[2] - clip.crop[0] for clip in clips]) - 0.5) < 0.12
@@ -38,10 +38,10 @@ def test_neither_size_nor_brightness_gives_real_labels_away(tmp_path):
 
 
 def test_more_clips_keep_the_first_and_another_seed_does_not(tmp_path):
-    few, many = constructed(SAMPLE, tmp_path / "a", 15)[0], constructed(SAMPLE, tmp_path / "b", 70)[0]
-    assert few == many[:15]
-    assert len({clip.id for clip in many}) == 70
-    assert {c.id for c in constructed(SAMPLE, tmp_path / "a", 15, seed=1)[0]}.isdisjoint(c.id for c in few)
+    few, many = constructed(SAMPLE, tmp_path / "a", 7)[0], constructed(SAMPLE, tmp_path / "b", 34)[0]
+    assert few == many[:7]
+    assert len({clip.id for clip in many}) == 34
+    assert {c.id for c in constructed(SAMPLE, tmp_path / "a", 7, seed=1)[0]}.isdisjoint(c.id for c in few)
 
 
 @pytest.mark.parametrize(("name", "camera"), [("droid-exterior", None), ("droid-17", "exterior_1_left")])

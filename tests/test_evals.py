@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from tests.support.studies import jsonl, tool_environment
-from tests.support.verifiers import install, offline, vf_eval_command
+from tests.support.verifiers import installed, offline, vf_eval_command
 
 
 def rewards(output, generation):
@@ -31,9 +31,6 @@ def test_verifiers_sends_our_requests_and_scores_as_we_do(
 ):
     environment = tool_environment(f"verifiers-{generation}")
     package = shutil.copytree(finished.results / "environments" / task, tmp_path / "package")
-    import_path = install(package, tmp_path / "site", editable)
-    if not editable:
-        shutil.rmtree(package)
     is_router = task == "escalation_router"
     ours = {call.clip: call for call, _ in finished.samples if call.is_candidate == is_router}
     if not is_router:
@@ -41,15 +38,18 @@ def test_verifiers_sends_our_requests_and_scores_as_we_do(
     command = vf_eval_command(
         environment, generation, task.replace("_", "-"), "cand", server.url, 20, tmp_path / "out"
     )
-    done = subprocess.run(
-        command,
-        cwd=tmp_path,
-        env=offline(import_path, tmp_path),
-        capture_output=True,
-        text=True,
-        timeout=300,
-        check=False,
-    )
+    with installed(package, environment, editable):
+        if not editable:
+            shutil.rmtree(package)
+        done = subprocess.run(
+            command,
+            cwd=tmp_path,
+            env=offline(tmp_path),
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
     assert done.returncode == 0, done.stdout + done.stderr
 
     assert len(server.calls) == 20

@@ -4,6 +4,8 @@ import subprocess
 import pytest
 
 from referee_lab.config import WORDINGS
+from referee_lab.errors import UserError
+from referee_lab.footage.export import check_destination
 from tests.support.studies import shared_data, tool_environment
 from tests.support.videos import numbered, write_video
 
@@ -11,14 +13,16 @@ READ_BACK = """
 import json, sys
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 dataset = LeRobotDataset("local/exported", root=sys.argv[1])
-print(json.dumps({"episodes": dataset.num_episodes, "frames": len(dataset), "keys": list(dataset[len(dataset) - 1])}))
+print(json.dumps({"episodes": dataset.num_episodes, "keys": list(dataset[len(dataset) - 1])}))
 """
 
 
 def exporting(study, server, source, camera=None):
-    """The stronger model passes every clip but the first that it sees."""
-    seen = []
-    server.script = lambda call, seed: seen.append(call.clip) or ("No" if call.clip == seen[0] else "Yes")
+    """The stronger model passes every clip, and a review then fails the first episode."""
+    server.script = lambda call, seed: "Yes"
+    study.folder.mkdir(exist_ok=True)
+    (study.folder / "reviewed.csv").write_text("episode,start,answer\n0,0,no\n")
+    study.config |= {"labels": "reviewed.csv", "export": {"reviewed": "reviewed.csv"}}
     study.config |= {"dataset": {"source": str(source), "camera": camera}, "escalate_to": "big", "batches": 1}
     study.config["clips"], study.config["route"] = {"keyframes": 1, "seconds": 100}, {"router": "router.json"}
     question = [
@@ -37,7 +41,6 @@ def exporting(study, server, source, camera=None):
         "question": {"prompt": question, "answers": ["yes", "no"]},
         "kind of clip": {"seconds": 100, "keyframes": 1, "max_side": 768},
     }
-    study.folder.mkdir(exist_ok=True)
     (study.folder / "router.json").write_text(
         json.dumps(
             {
@@ -90,5 +93,7 @@ def test_without_lerobot_the_failed_episodes_are_still_listed(study, server):
     exporting(study, server, shared_data("lerobot-others/v2.1-images"))
     assert "pip install '.[lerobot]'" in study.run("export", fails=True)
     assert len(study.table("failed_episodes.csv")) == 1
-    study.config["export"] = {"path": "."}
-    assert "export.path" in study.run("export", fails=True)
+    with pytest.raises(UserError, match="no earlier export"):
+        check_destination(study.folder, shared_data("droid-17"))
+    with pytest.raises(UserError, match="overlaps the source"):
+        check_destination(study.folder / "inside", study.folder)

@@ -21,14 +21,15 @@ def read(tmp_path, content, root=SAMPLE):
     [
         "episode,start,end,answer\n3,0.5,2.5,yes\n7,,,no\n9,1,2,\n",
         "\ufeffEpisode;Start;End;Answer\r\n3;0,5;2,5;YES\r\n;;;\r\n7;;;No \r\n",
-        "My labels\n\nanswer\tend\tstart\tepisode\tnotes\nTRUE\t2.5\t0.5\t3.0\tblurry\nFALSE\t\t\t007\n".encode(
+        "Mine\n\nanswer\tend\tstart\tepisode\tnotes\nTRUE\t2.5\t0.5\t3.0\tblurry\nFALSE\t\t\t007\n".encode(
             "utf-16"
         ),
         'sep=,\repisode, start, end, answer\r3, "0:00.5", 0:02.5, y\r3,0.5,2.5,yes\r7,0,,n\r',
         "episode,start,end,answer,note\n3,0.5,2.5,1,café\nepisode,start,end,answer,note\n7,,,0,\n".encode(
             "cp1252"
         ),
-        '{"episode": 3, "start": 0.5, "end": 2.5, "answer": true}\n\n{"Episode": "7", "end": null, "answer": "no"}',
+        '{"episode": 3, "start": 0.5, "end": 2.5, "answer": true}\n\n'
+        '{"Episode": "7", "end": null, "answer": "no"}',
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):

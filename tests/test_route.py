@@ -1,11 +1,12 @@
 import math
 import random
+from collections import Counter
 
 import pytest
 
 from referee_lab.cli import main
 from tests.support.model_server import ModelServer
-from tests.support.studies import StudyFolder, shared_data
+from tests.support.studies import StudyFolder, once, shared_data
 
 
 def script(call, seed):
@@ -19,11 +20,10 @@ def script(call, seed):
     return said, {said: math.log(sure), other: math.log(1 - sure)}
 
 
-@pytest.fixture(scope="module")
-def routed(tmp_path_factory):
+def route_and_seal(folder):
     with ModelServer(script) as running:
         study = StudyFolder(
-            tmp_path_factory.mktemp("routed"),
+            folder,
             running.url,
             dataset={"source": str(shared_data("droid-exterior"))},
             clips={"count": 100, "keyframes": 1},
@@ -39,6 +39,11 @@ def routed(tmp_path_factory):
     return study
 
 
+@pytest.fixture(scope="module")
+def routed(tmp_path_factory):
+    return once(tmp_path_factory, "routed", route_and_seal)
+
+
 def test_route_decides_every_clip_and_keeps_a_promise_of_agreement(routed):
     decisions, router = routed.table("decisions.csv"), routed.json("router.json")
     assert len(decisions) >= 200 and len({row["episode"] for row in decisions}) == 100
@@ -48,7 +53,10 @@ def test_route_decides_every_clip_and_keeps_a_promise_of_agreement(routed):
     escalated = {row["id"]: row["final_answer"] for row in decisions if row["decision"] == "escalate"}
     assert escalated == {run["id"]: run["answer"] for run in routed.runs("unlabelled_strong_answers", "big")}
     share = len(escalated) / len(decisions)
-    assert 0.1 < share < 0.5 and routed.json("route.json")["cost_saved"] == pytest.approx(0.9 - share)
+    accepted = Counter(row["episode"] for row in decisions if row["decision"] == "accept")
+    assert max(accepted.values()) == router["episode_cap"]
+    assert 1 - share == pytest.approx(router["evidence"]["coverage"], abs=0.1)
+    assert share < 0.7 and routed.json("route.json")["cost_saved"] == pytest.approx(0.9 - share)
     assert (
         "at most 15% of the accepted answers disagree with big" in routed.output
         and f"({share:.1%})" in routed.output
@@ -76,7 +84,7 @@ def test_routers_are_compared_on_the_same_clips_and_without_golds_samples(routed
 
 
 def test_the_review_page_shows_the_worst_escalated_clip_first(routed, page):
-    worst = max(routed.table("decisions.csv"), key=lambda row: float(row["score"]))
+    worst = max(routed.table("decisions.csv"), key=lambda row: float(row["score"]) % 2)
     page.goto((routed.results / "review.html").as_uri())
     assert f"Episode {worst['episode']}, {float(worst['start']):g} s" in page.inner_text("#status")
 

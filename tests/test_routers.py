@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from referee_lab.config import Route
-from referee_lab.routing.choice import choose_and_certify, is_for_choosing, routing_scores
+from referee_lab.routing.choice import choose_and_certify, is_for_choosing, past_the_cap, routing_scores
 from referee_lab.routing.routers import KINDS, Fitted, Linear, out_of_fold
 from referee_lab.routing.signals import NO_ANSWER, Signals
 from referee_lab.routing.verdicts import judge_episodes
@@ -77,6 +77,24 @@ def test_the_chosen_router_keeps_its_promise_on_new_clips_and_never_saw_those_th
 def test_too_few_labels_escalate_everything_and_say_how_many_would_do():
     router = chosen(*population(np.random.default_rng(4), 40))
     assert router["threshold"] is None and "more labelled episodes would do" in router["note"]
+
+
+def test_with_a_cap_the_promise_holds_where_the_long_episodes_are_the_wrong_ones():
+    """Of all clips 11% are wrong, and no score tells which. Of three an episode, 6% are."""
+    rng, lengths, risks = np.random.default_rng(5), np.array([1, 1, 1, 2, 2, 3, 10]), []
+    chances = np.where(lengths == 10, 0.2, 0.02)
+    for _ in range(100):
+        kinds = rng.integers(len(lengths), size=200)
+        signals = Signals(2, np.zeros((200, 2)), np.zeros(200, int))
+        wrong = (rng.random(200) < chances[kinds]) & ~is_for_choosing(range(200))
+        router = choose_and_certify(
+            signals, wrong * 1, range(200), lengths[kinds], Route(max_error=0.1), "model:big"
+        )
+        if router["threshold"] is not None:
+            risks.append(np.average(chances, weights=np.minimum(lengths, router["episode_cap"] or 10)))
+    assert len(risks) > 20 and sum(risk > 0.1 for risk in risks) <= 5
+    past = past_the_cap(["c3", "c1", "c2", "c0"], ["a", "a", "a", "b"], 2)
+    assert past.tolist() == [True, False, False, False]
 
 
 def test_a_clip_without_an_answer_is_never_accepted():

@@ -47,7 +47,7 @@ def test_a_server_starts_on_the_first_miss_with_safe_flags_and_is_stopped(machin
         **served(machine, tensor_parallel=2, gpu_memory_share=0.5, extra_args=["--enforce-eager"])
     )
     first, _ = ask(model, machine, 3)
-    assert ask(model.model_copy(update={"gpu_memory_share": 0.8, "port": 1}), machine, 3)[0] == first
+    assert ask(model.model_copy(update={"gpu_memory_share": 0.8, "port": 1}), machine, 3)[1].calls == 0
     [start] = jsonl(machine / "starts")
     line = " ".join(start["arguments"])
     for flag in (
@@ -93,7 +93,10 @@ def test_a_server_that_dies_shows_its_last_words(machine, study):
 def test_no_server_outlives_its_run(machine, study, how):
     study.config["models"]["ref"] = served(machine)
     study.environment["SCRIPTED_DELAY"] = "300"
-    run = study.start("referee", start_new_session=True)
+    # Started in the background, the tests themselves would hand on an ignored SIGINT.
+    run = study.start(
+        "referee", start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     wait_until(lambda: survivors(machine))
     if how == "kill -9 of snakemake":
         run.kill()

@@ -31,7 +31,9 @@ def test_slurm_gives_the_local_content_id_although_a_job_is_cancelled_midway(fin
         study.environment = environment
         run = study.start("environments", "--workflow-profile", "slurm", *WITHOUT_ACCOUNTING)
         try:
-            wait_until(lambda: run.poll() is not None or (len(server.samples) >= 10 and server.in_flight), 300)
+            wait_until(
+                lambda: run.poll() is not None or (len(server.samples) >= 10 and server.in_flight), 300
+            )
             subprocess.run(["scancel", "--user=root"], env=environment, check=True)
             wait_until(lambda: not subprocess.check_output(["squeue", "--noheader"], env=environment))
             release.set()

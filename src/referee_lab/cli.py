@@ -28,9 +28,8 @@ def _init(options: argparse.Namespace) -> int:
     if not config.with_name("README.md").exists():
         shutil.copyfile(bundled / "config" / "README.md", config.with_name("README.md"))
     config.write_text(text, encoding="utf-8")
-    print(
-        f"Wrote {config}. {'Run' if options.demo else 'Edit it, then run'} `referee-lab run` in {options.folder.resolve()}."
-    )
+    step = "Run" if options.demo else "Edit it, then run"
+    print(f"Wrote {config}. {step} `referee-lab run` in {options.folder.resolve()}.")
     return 0
 
 

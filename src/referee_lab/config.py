@@ -250,7 +250,7 @@ class Study(Section):
     archives: Location | None = None
     dataset: Dataset
     clips: Clips = Clips()
-    question: Question = Field("gripper", validate_default=True)  # type: ignore[assignment]
+    question: Question = Field("gripper", validate_default=True)
     labels: Literal["constructed"] | ModelLabels | Location = Field("constructed", union_mode="left_to_right")
     labelled_by: str | None = None
     referee: Referee

@@ -8,8 +8,9 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources.abc import Traversable
+from io import BufferedReader
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from referee_lab.errors import UserError
 
@@ -28,7 +29,7 @@ def digest(*values: object) -> str:
 
 def file_sha256(path: Traversable) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
 
 def stat_signature(path: str | Path) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from filelock import FileLock
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "examples" / "simulated-wrist"
@@ -42,6 +44,17 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
+
+
+def once(tmp_path_factory, name, build):
+    """What `build(folder)` returns. pytest's workers share one, and the first to want it builds it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    built = folder.with_suffix(".pickle")
+    with FileLock(folder.with_suffix(".lock")):
+        if not built.exists():
+            built.write_bytes(pickle.dumps(build(folder)))
+    return pickle.loads(built.read_bytes())
 
 
 def jsonl(path):

@@ -3,18 +3,24 @@
 import os
 import subprocess
 import sys
+import tomllib
+from contextlib import contextmanager
 from pathlib import Path
 
 UV = str(Path(sys.executable).with_name("uv"))
 
 
-def install(package, target, editable=False):
-    """Into a folder of its own, so that the peer's environment stays as it is. Returns its import path."""
-    command = [UV, "pip", "install", "--quiet", "--no-deps", "--python", sys.executable, "--target", target]
-    subprocess.run([*command, *["--editable"] * editable, package], check=True)
-    return os.pathsep.join(
-        [str(target), *(line for f in target.glob("*.pth") for line in f.read_text().split())]
-    )
+@contextmanager
+def installed(package, environment, editable=False):
+    def pip(*arguments):
+        subprocess.run([UV, "pip", *arguments, "--quiet", "--python", environment], check=True)
+
+    name = tomllib.loads((package / "pyproject.toml").read_text())["project"]["name"]
+    pip("install", "--no-deps", "--reinstall", *["--editable"] * editable, package)
+    try:
+        yield
+    finally:
+        pip("uninstall", name)
 
 
 def vf_eval_command(environment, generation, name, model, url, count, output, concurrency=8):
@@ -55,11 +61,11 @@ def vf_eval_command(environment, generation, name, model, url, count, output, co
     ]
 
 
-def offline(import_path, home):
+def offline(home):
+    """verifiers 0.2 asks uv whether an eval is installed."""
     return {
-        "PATH": os.environ["PATH"],
+        "PATH": f"{Path(UV).parent}:{os.environ['PATH']}",
         "HOME": str(home),
-        "PYTHONPATH": import_path,
         "KEY": "none",
         "HF_HUB_OFFLINE": "1",
     }

@@ -1,7 +1,5 @@
-"""Reads keyframes. Writes runs/ and asked/.
-
-The batches' outputs are temporary, so forcing a stage runs them again, which retries its failed calls.
-"""
+# Reads keyframes. Writes runs/ and asked/.
+# The batches' outputs are temporary, so forcing a stage runs them again, which retries its failed calls.
 
 
 rule ask:

@@ -1,4 +1,4 @@
-"""Reads runs/. Writes gold.csv, baselines.csv, study.json, left_out.csv and environments/."""
+# Reads runs/. Writes gold.csv, baselines.csv, study.json, left_out.csv and environments/.
 
 
 rule gold:

@@ -1,4 +1,4 @@
-"""Reads the source and any label file. Writes clips and their keyframes to the working folder."""
+# Reads the source and any label file. Writes clips and their keyframes to the working folder.
 
 
 rule fetch:

@@ -1,4 +1,4 @@
-"""Reads decisions.csv and the source. Writes failed_episodes.csv and a new LeRobot dataset."""
+# Reads decisions.csv and the source. Writes failed_episodes.csv and a new LeRobot dataset.
 
 
 rule verdicts:

@@ -1,4 +1,4 @@
-"""Checks the config, and withdraws the receipt of every stage that is out of date."""
+# Checks the config, and withdraws the receipt of every stage that is out of date.
 
 from pathlib import Path
 
@@ -13,7 +13,9 @@ with exit_on_user_error():
     if not config:
         raise UserError("there is no study here. Run `referee-lab init`, or name one with --configfile.")
     gpus = workflow.global_resources.get("gpu")
-    plan = Plan(load_study(config, [Path(file) for file in dict.fromkeys(workflow.configfiles)]), gpus.value or 1)
+    plan = Plan(
+        load_study(config, [Path(file) for file in dict.fromkeys(workflow.configfiles)]), gpus.value or 1
+    )
     if workflow.is_main_process:
         plan.review(workflow.output_settings.dryrun)
 paths, results = plan.paths, plan.paths.results

@@ -1,4 +1,4 @@
-"""Reads environments/ and the tables. Writes validation.json and report.html."""
+# Reads environments/ and the tables. Writes validation.json and report.html.
 
 
 rule validate:

@@ -1,4 +1,4 @@
-"""Reads router.json and footage with no labels. Writes decisions.csv, route.json and review.html."""
+# Reads router.json and footage with no labels. Writes decisions.csv, route.json and review.html.
 
 
 use rule fetch as route_fetch with:

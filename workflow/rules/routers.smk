@@ -1,4 +1,4 @@
-"""Reads keyframes, runs/ and gold.csv. Writes routers.csv and router.json."""
+# Reads keyframes, runs/ and gold.csv. Writes routers.csv and router.json.
 
 
 rule embed:

@@ -1,4 +1,4 @@
-"""Reads all of the results. Writes SHA256SUMS and ro-crate-metadata.json, and the archive beside them."""
+# Reads all of the results. Writes SHA256SUMS and ro-crate-metadata.json, and the archive beside them.
 
 
 rule seal:

@@ -12,7 +12,8 @@ _MARKER = re.compile(
     re.IGNORECASE,
 )
 _NEGATION = re.compile(
-    r"(?:\b(?:not|never|neither|nor|cannot|whether|if)|n t)(?: +(?:a|an|be|so|too|very|that|really|quite|say)){0,3} +$",
+    r"(?:\b(?:not|never|neither|nor|cannot|whether|if)|n t)"
+    r"(?: +(?:a|an|be|so|too|very|that|really|quite|say)){0,3} +$",
     re.IGNORECASE,
 )
 # "hard to tell" and "no idea" are turns of phrase, not answers.
@@ -53,8 +54,8 @@ def locate_answer(reply: str, answers: Sequence[str]) -> tuple[str, int] | None:
             continue  # "There is no occlusion."
         named.append((answer, start))
         if marked:
-            hedged = following and following.lastgroup != match.lastgroup
-            hedged = hedged and following and _ALTERNATIVE.fullmatch(text, end, following.start())
+            differs = following and following.lastgroup != match.lastgroup
+            hedged = differs and following and _ALTERNATIVE.fullmatch(text, end, following.start())
             declared = None if hedged else (answer, start)
     if declared:
         return declared

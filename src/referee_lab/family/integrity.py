@@ -71,7 +71,7 @@ def provenance_is_complete(family: Family) -> Iterator[str]:
             if absent:
                 yield f"{folder.root.name}: {row['id']} has no {', '.join(absent)}"
             elif len(row["frame_indices"]) != len(row["frames"]) or len(row["crop"] or "four") != 4:
-                yield f"{folder.root.name}: {row['id']} has frame_indices or a crop that do not fit its frames"
+                yield f"{folder.root.name}: {row['id']} has frame_indices or a crop that do not fit"
 
 
 def rescored(runs: Iterable[Run], answers: Sequence[str], truth: dict[str, str]) -> list[Run]:
@@ -106,7 +106,8 @@ def gold_matches_runs(family: Family) -> Iterator[str]:
     for source, answers in derived.items():
         for clip in sorted(answers.keys() | stated.keys()):
             if answers.get(clip) != stated.get(clip):
-                yield f"{clip} is {stated.get(clip, 'absent')} in the eval, but {answers.get(clip, 'absent')} by {source}"
+                said, found = stated.get(clip, "absent"), answers.get(clip, "absent")
+                yield f"{clip} is {said} in the eval, but {found} by {source}"
 
 
 def no_answer_leak(family: Family) -> Iterator[str]:

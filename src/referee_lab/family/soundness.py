@@ -51,9 +51,8 @@ class Soundness:
                 with Image.open(path) as image:
                     area = image.width * image.height
                     image.draft("L", (8 * _THUMBNAIL,) * 2)
-                    thumbnails[place, end] = image.convert("L").resize(
-                        (_THUMBNAIL,) * 2, Image.Resampling.BOX
-                    )
+                    small = image.convert("L").resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)
+                    thumbnails[place, end] = np.asarray(small)
             middle = (row["start"] + row["end"]) / 2 / row["episode_seconds"]
             measures[place] = area, sum(path.stat().st_size for path in paths), middle
         names = ("image size", "file size", "position in the episode")
@@ -125,7 +124,8 @@ class Soundness:
         return Finding(
             (accuracy.low or 0) > chance,
             f"The referee is right on {percent(accuracy.value)} of its calls (95% interval "
-            f'{percent(accuracy.low)} to {percent(accuracy.high)}). Always answering "{answer}" gets {percent(chance)}.',
+            f"{percent(accuracy.low)} to {percent(accuracy.high)}). "
+            f'Always answering "{answer}" gets {percent(chance)}.',
         )
 
     def repeats_vary(self) -> Finding:
@@ -151,7 +151,8 @@ class Soundness:
         if min(table.shape) < 2:
             return Finding(True, "Gold or the truth has one class only, so neither can copy the other.")
         strength = scipy.stats.contingency.association(table)
-        detail = f"The truth alone predicts {percent(table.max(axis=1).sum() / len(gold))} of gold (Cramér's V {strength:.2f})."
+        predicted = percent(table.max(axis=1).sum() / len(gold))
+        detail = f"The truth alone predicts {predicted} of gold (Cramér's V {strength:.2f})."
         return Finding(
             strength < 0.7, detail if strength < 0.7 else f"{detail} The router eval nearly copies the other."
         )
@@ -202,7 +203,8 @@ class Soundness:
         )
         return Finding(
             len(gold) >= needed,
-            f"There are {len(gold):,} clips with gold. An accuracy to within {precision * 100:g} points takes about {needed:,}.",
+            f"There are {len(gold):,} clips with gold. "
+            f"An accuracy to within {precision * 100:g} points takes about {needed:,}.",
         )
 
 

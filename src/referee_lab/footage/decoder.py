@@ -69,7 +69,7 @@ class Decoder:
         if len(earlier := self._unopenable.get(episode.file, [])) >= 2:
             raise UnusableEpisodeError(earlier[-1])
         path = self._source.on_disk(episode.file)
-        items, opened = [], False
+        items, opened = list[Any](), False
         with self._source.open(episode.file) as file:
             connection = self._connection()
             connection.send((path or file.seek(0, os.SEEK_END), episode, indices, max_side))

@@ -107,7 +107,7 @@ def _picture_feature(dtype: str, frame: Pixels) -> Row:
 
 
 def _plain_videos(decoder: Decoder, episodes: Sequence[Episode]) -> tuple[int, Row, Any]:
-    """A dataset has one size and rate: the first video's. The others are letterboxed and resampled to them."""
+    """A dataset has one size and rate, so the others are letterboxed and resampled to the first video's."""
     times, (height, width, _) = decoder.times(episodes[0]), decoder.frames(episodes[0], [0])[0].shape
     fps, camera = max(1, round((len(times) - 1) / times[-1])), "observation.images.video"
     size = (max(_SMALLEST_SIDE, width // 2 * 2), max(_SMALLEST_SIDE, height // 2 * 2))

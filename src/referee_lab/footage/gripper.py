@@ -100,7 +100,7 @@ def _window_means(values: NDArray[np.generic], shape: tuple[int, int]) -> NDArra
 
 
 def _fingertips(gripper: Gripper, grey: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """Per keyframe, the dark pixels that join the mask and rise to its top. The base alone is a mere wedge."""
+    """Per keyframe, the dark pixels that join the mask and rise to its top. The base is a mere wedge."""
     rows = np.flatnonzero(gripper.mask.any(axis=1))
     tips = np.zeros(grey.shape, dtype=bool)
     for tip, frame in zip(tips, grey, strict=True):

@@ -65,7 +65,7 @@ class Sampler:
         return None
 
     def _in_turns(self, episodes: Sequence[Episode], cut: CutOne, retry_empty: bool) -> Iterator[list[Cut]]:
-        """A clip from every episode, then a second from each, and so on, for as long as there are new ones."""
+        """A clip from every episode, then a second from each, and so on, while there are new ones."""
         seen: set[str] = set()
         for turn in itertools.count():
             remaining, before = [], len(seen)

@@ -1,4 +1,4 @@
-"""Asking one model about many clips: from the cache where it can, and from a backend opened on the first miss."""
+"""Asking one model about many clips: from the cache, or else a backend opened on the first miss."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""A model in this process, through transformers. Clips are batched, and repeats share one pass over the images."""
+"""A transformers model in this process. Clips are batched, and repeats share one pass over the images."""
 
 import asyncio
 import io
@@ -73,7 +73,7 @@ class LocalModel:
                 f"transformers could not load it ({cause}). Check `weights`."
             ) from None
         self._processor.tokenizer.padding_side = "left"
-        self._image_options = dict(model.image)
+        self._image_options: Row = dict(model.image)
         if hasattr(self._processor.image_processor, "do_image_splitting"):
             # SmolVLM would otherwise enlarge each frame and cut it into as many as 17 tiles.
             self._image_options = {"do_image_splitting": False, "size": {"longest_edge": 512}} | model.image
@@ -104,7 +104,7 @@ class LocalModel:
 
     def _answer(self, requests: list[_Request]) -> list[list[Reply]]:
         try:
-            return self._generate(requests)
+            return list(self._generate(requests))
         except (RuntimeError, ValueError) as error:
             if len(requests) > 1:  # One clip's fault, or a batch too large for memory.
                 return [self._answer([request])[0] for request in requests]

@@ -11,7 +11,7 @@ from referee_lab.family.questions import ESCALATION, UNLABELLED
 from referee_lab.files import Row, read_json, read_jsonl, write_csv, write_json, write_text
 from referee_lab.footage.clips import Clip
 from referee_lab.pipeline.job import Job
-from referee_lab.pipeline.routing import checked_router
+from referee_lab.pipeline.routing import PAST_THE_CAP, checked_router
 from referee_lab.report.label_page import MAX_PAGE_CLIPS, label_page
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,9 @@ def decide(job: Job) -> None:
     write_csv(job.results / "decisions.csv", DECISION_COLUMNS, rows())
     escalated = (pair for pair in _scored(job) if not pair[1]["accepted"])
     worst = heapq.nlargest(
-        MAX_PAGE_CLIPS, escalated, lambda pair: 2.0 if pair[1]["score"] is None else pair[1]["score"]
+        MAX_PAGE_CLIPS,
+        escalated,
+        lambda pair: 2.0 if pair[1]["score"] is None else pair[1]["score"] % PAST_THE_CAP,
     )
     title = f"Review escalated clips, worst first ({len(worst):,} of {counts['escalate']:,})"
     write_text(

@@ -1,4 +1,4 @@
-"""Cutting clips: batch jobs fill the cache in parallel, and one job then draws the sample from it in order."""
+"""Cutting clips: batch jobs fill the cache in parallel, then one job draws the sample from it in order."""
 
 import logging
 import math
@@ -34,7 +34,7 @@ def _constructs(job: Job) -> bool:
 
 def _labels(job: Job) -> list[Label]:
     rows = read_jsonl(_fetched(job) / "labels.jsonl")
-    labels = (Label(**row | {"episode": Episode(**row["episode"])}) for row in rows)
+    labels = (Label(episode=Episode(**row.pop("episode")), **row) for row in rows)
     return chosen_labels(labels, job.study.clips.count, job.study.clips.seed)
 
 

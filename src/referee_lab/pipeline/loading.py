@@ -79,7 +79,7 @@ def _check_labels(study: Study) -> str | None:
     if isinstance(study.labels, str) and not about_gripper:
         return (
             "constructed labels only say whether a gripper is visible. For this question, set `labels` to "
-            "a CSV file (it need not exist until the `label` target has helped you write it) or to {model: NAME}."
+            "a CSV file (which the `label` target helps you write) or to {model: NAME}."
         )
     return None
 

@@ -19,7 +19,7 @@ from referee_lab.pipeline.findings import candidate_runs, label_source, referee_
 from referee_lab.pipeline.job import Job
 from referee_lab.pipeline.stages import router_path
 from referee_lab.progress import progress
-from referee_lab.routing.choice import choose_and_certify, routing_scores
+from referee_lab.routing.choice import choose_and_certify, past_the_cap, routing_scores
 from referee_lab.routing.comparison import ROUTER_COLUMNS, Labelled, compare, context, probe_verdict
 from referee_lab.routing.drift import drift_reference, drifted
 from referee_lab.routing.embeddings import Encoder, encoder_identity, read_embeddings
@@ -28,6 +28,7 @@ from referee_lab.routing.routers import KINDS
 from referee_lab.routing.signals import NO_ANSWER, Signals, doubt_without_route_call, referee_signals
 
 log = logging.getLogger(__name__)
+PAST_THE_CAP = 2
 _NO_ROUTE_CALL = "Add route: {max_error: 0.05, confidence: 0.95} to the config to have one certified."
 
 
@@ -58,7 +59,8 @@ def _probe_for(job: Job) -> Probe | None:
     )
     if encoder_identity(probe, job.study.cache) != wanted:
         raise UserError(
-            f"{router_path(job.study)} was made with the encoder {wanted['weights']}. Point probe.encoder at it."
+            f"{router_path(job.study)} was made with the encoder {wanted['weights']}. "
+            "Point probe.encoder at it."
         )
     return probe
 
@@ -165,14 +167,16 @@ def score_unlabelled(job: Job, embeddings: Sequence[Path]) -> None:
         raise UserError(
             f"{router_path(job.study)} is damaged: its weights do not fit. Copy it again."
         ) from None
-    accepted = scores <= (-np.inf if router.threshold is None else router.threshold)
+    # Scores run from 0 to 1, so this puts a clip past any threshold and keeps its rank among its like.
+    final = scores + PAST_THE_CAP * past_the_cap(ids, episodes, router.episode_cap)
+    accepted = final <= (-np.inf if router.threshold is None else router.threshold)
     write_jsonl(
         job.folder / "scores.jsonl",
         (
             {"answer": None, "score": None, "accepted": False}
             if given == NO_ANSWER
             else {"answer": answers[given], "score": float(value), "accepted": bool(kept)}
-            for given, value, kept in zip(answer, scores, accepted, strict=True)
+            for given, value, kept in zip(answer, final, accepted, strict=True)
         ),
     )
     write_jsonl(

@@ -98,11 +98,11 @@ class _Builder:
 def build_crate(
     study: Row, hashes: Mapping[str, str], shards: Mapping[str, str], asked: Mapping[str, Row], machine: Row
 ) -> Row:
-    """`asked` maps each file of runs/ to its model. `machine` has the date, the hardware and the code's hash."""
+    """`asked` maps each file of runs/ to its model. `machine` has the date, hardware and code's hash."""
     builder, footage = _Builder(hashes), study["footage"]
     crate = builder.crate
     crate.name = f"referee-lab study {study['content_id']}"
-    crate.description = f"Where {study['referee']['model']} fails on {footage['dataset']}: replies, gold, baselines and routers."
+    crate.description = f"Where {study['referee']['model']} fails on {footage['dataset']}."
     crate.datePublished, crate.license = (
         machine["date"],
         "See ATTRIBUTION.md in each folder of environments/.",

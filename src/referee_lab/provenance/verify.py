@@ -41,8 +41,8 @@ class Verification:
     def describe(self, path: Path) -> str:
         if self.ok:
             return (
-                f"{path}: study {self.content_id} is intact. All {self.files:,} files match the seal, and gold "
-                "and baselines follow from the raw replies."
+                f"{path}: study {self.content_id} is intact. All {self.files:,} files match the seal, "
+                "and gold and baselines follow from the raw replies."
             )
         advice = "Restore these files from where they came from."
         if self.unsealed and path.is_dir():
@@ -136,7 +136,8 @@ def _differences(name: str, stored: Sequence[Mapping[str, str]], derived: Sequen
         # The stored columns, so that results from before a column was added still verify.
         for column, cell in was.items():
             if not _same(cell, now.get(column)):
-                yield f'{name}, row {number}: {column} is "{cell}", but the raw replies give "{csv_cell(now.get(column))}"'
+                right = csv_cell(now.get(column))
+                yield f'{name}, row {number}: {column} is "{cell}", but the raw replies give "{right}"'
 
 
 def _same(cell: str, value: object) -> bool:

@@ -38,7 +38,7 @@ def _thumbnail(family: Family, frame: str) -> str | None:
 
 def gallery(family: Family, replies: Iterable[tuple[str, Iterable[Run]]]) -> list[Row]:
     """`replies` pairs a speaker, such as "candidate gemma3:27b", with its runs."""
-    cards = {
+    cards: dict[str, Row] = {
         row["id"]: {
             "row": row,
             "gold": family.router.answers.get(row["id"], NO_GOLD),

@@ -31,16 +31,20 @@ def verdict(study: Row, checks: Sequence[Row], gold: Sequence[Row], baselines: S
     if broken := failed(checks):
         return f"Do not use these results: the family fails {', '.join(broken)}."
     hard, shared = sum(row["gold"] == "hard" for row in gold), ceilings(gold)
-    opening = f"{study['referee']['model']} finds {hard:,} of {len(gold):,} clips hard ({percent(hard / len(gold))})."
+    referee, share = study["referee"]["model"], percent(hard / len(gold))
+    opening = f"{referee} finds {hard:,} of {len(gold):,} clips hard ({share})."
     scored = [row for row in baselines if row["accuracy"]]
     if not scored:
         return f"{opening} No candidate was scored on predicting which."
     ahead = [row for row in scored if row["model"] in winners(scored)]
     best = max(ahead or scored, key=lambda row: float(row["accuracy"]))
     constant = f'always answering "{shared["constant_answer"]}" ({percent(shared["constant_accuracy"])})'
+    accuracy = percent(best["accuracy"])
     if ahead:
-        return f"{opening} {best['model']} predicts which with {percent(best['accuracy'])} accuracy, which beats {constant}."
-    return f"{opening} No candidate is shown to predict which better than {constant}: the best scores {percent(best['accuracy'])}."
+        return f"{opening} {best['model']} predicts which with {accuracy} accuracy, which beats {constant}."
+    return (
+        f"{opening} No candidate is shown to predict which better than {constant}: the best has {accuracy}."
+    )
 
 
 def _replies(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -49,6 +50,19 @@ def independent_draws(
     order = np.lexsort((errors, scores, groups))
     chosen = order[np.cumsum(counts) - counts + rng.integers(counts)]
     return np.asarray(chosen[rng.random(len(counts)) < sizes[chosen] / sizes.max()])
+
+
+def best_cap(sizes: NDArray[np.intp], max_error: float, failure: float) -> int:
+    """How many clips of a group to consider at most, given each group's size. No label is looked at.
+
+    One very long group would leave the others few draws. A cap gives up its excess clips to win them back.
+    """
+    caps, counts = np.unique(sizes, return_counts=True)
+    kept = np.cumsum(caps * counts) + caps * (len(sizes) - np.cumsum(counts))
+    draws = kept / caps
+    # Roughly the share of the attainable coverage that so many draws can certify.
+    power = 1 - np.sqrt(fewest_draws(max_error, failure) / draws)
+    return int(caps[np.argmax(kept * (power if power.max() > 0 else draws))])
 
 
 def _allowed_errors(counts: NDArray[np.intp], max_error: float, failure: float) -> NDArray[np.float64]:
@@ -125,17 +139,26 @@ def certify(
     return Certificate(None, len(drawn), more_groups=more)
 
 
+@lru_cache
+def _tolerated_rates(max_error: float, failure: float) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    sizes = np.unique(np.geomspace(1, _MOST_DRAWS, 1500).astype(int))
+    return sizes, _allowed_errors(sizes, max_error, failure) / sizes
+
+
 def _draws_needed(
     scores: NDArray[np.float64], wrong: NDArray[np.bool_], max_error: float, failure: float
 ) -> int | None:
-    """The fewest draws that would pass at some coverage, if the error rates seen so far held."""
-    sizes = np.unique(np.geomspace(1, _MOST_DRAWS, 1500).astype(int))
-    tolerated = _allowed_errors(sizes, max_error, failure) / sizes
-    needs = []
-    for threshold in np.quantile(
-        np.minimum(scores, np.finfo(float).max), np.linspace(0.1, 1, 10), method="higher"
-    ):
-        accepted = scores <= threshold
-        if accepted.any() and (enough := sizes[tolerated >= wrong[accepted].mean()]).size:
-            needs.append(math.ceil(enough[0] / accepted.mean()))
-    return min(needs, default=None)
+    """The fewest draws that would pass at some coverage, if the error rates seen so far held.
+
+    Where none would, but the rows are too few to show that, it supposes half the allowed rate.
+    """
+    sizes, tolerated = _tolerated_rates(max_error, failure)
+    finite, seen, supposed = np.minimum(scores, np.finfo(float).max), [], []
+    for threshold in np.quantile(finite, np.linspace(0.1, 1, 10), method="higher"):
+        if not (accepted := scores <= threshold).any():
+            continue
+        errors, count = int(wrong[accepted].sum()), int(accepted.sum())
+        seen += list(sizes[tolerated >= errors / count][:1] / accepted.mean())
+        if scipy.special.bdtrc(errors - 1, count, max_error / 2) > failure / 10:
+            supposed += list(sizes[tolerated >= max_error / 2][:1] / accepted.mean())
+    return math.ceil(min(seen or supposed)) if seen or supposed else None

@@ -1,6 +1,7 @@
 """Choosing a router on some episodes, and certifying its threshold on the others."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from referee_lab.config import Route
 from referee_lab.files import Row, digest
-from referee_lab.routing.certify import Certificate, certify
+from referee_lab.routing.certify import Certificate, best_cap, certify
 from referee_lab.routing.curves import Floats, aurc
 from referee_lab.routing.drift import drift_reference
 from referee_lab.routing.routers import KINDS, Fitted, Integers, available, out_of_fold
@@ -23,6 +24,15 @@ def routing_scores(fitted: Fitted | None, signals: Signals) -> Floats:
     return np.where(signals.answer == NO_ANSWER, np.inf, scores)
 
 
+def past_the_cap(ids: Sequence[str], episodes: Sequence[int | str], cap: int | None) -> NDArray[np.bool_]:
+    """All but `cap` clips of each episode. An id is a hash, so the lowest ids are a random choice."""
+    past, seen = np.zeros(len(ids), dtype=bool), Counter[int | str]()
+    for place in sorted(range(len(ids)), key=ids.__getitem__) if cap else []:
+        seen[episodes[place]] += 1
+        past[place] = seen[episodes[place]] > (cap or 0)
+    return past
+
+
 def is_for_choosing(episodes: Sequence[int | str]) -> NDArray[np.bool_]:
     """By a hash of its name, so that an episode keeps its side as a study grows."""
     sides = {name: int(digest("choosing", name)[:8], 16) < CHOOSING_SHARE * 16**8 for name in set(episodes)}
@@ -30,7 +40,7 @@ def is_for_choosing(episodes: Sequence[int | str]) -> NDArray[np.bool_]:
 
 
 def _best_router(signals: Signals, truth: Integers, episodes: Integers) -> Fitted:
-    wrong, kinds = signals.answer != truth, available(signals)
+    wrong, kinds = np.asarray(signals.answer != truth), available(signals)
     if len(set(episodes.tolist())) > 1 and wrong.any():
         kind = min(
             kinds, key=lambda k: round(aurc(out_of_fold(k, signals, wrong, truth, episodes)[0], wrong), 9)
@@ -56,12 +66,20 @@ def choose_and_certify(
     scores = routing_scores(fitted, unseen)
     routed = np.minimum(sizes[~choosing], route.clips_per_episode or sizes.max())
     wrong = unseen.answer != truth[~choosing]
-    certificate = certify(scores, wrong, route.max_error, route.confidence, groups.tolist(), routed)
-    found = certificate.threshold is not None
+    _, first, place, sampled = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    cap = best_cap(routed[first], route.max_error, 1 - route.confidence) if len(groups) else 1
+    considered = np.minimum(routed, cap)
+    certificate = certify(scores, wrong, route.max_error, route.confidence, groups.tolist(), considered)
+    found, coverage = certificate.threshold is not None, 0.0
+    if certificate.threshold is not None:
+        coverage = float(
+            (considered / sampled[place])[scores <= certificate.threshold].sum() / routed[first].sum()
+        )
     return {
         "router": fitted.kind,
         "fitted": fitted,
         "threshold": certificate.threshold,
+        "episode_cap": cap if found and cap < routed.max() else None,
         "promise": _promise(route, label_source) if found and label_source != "constructed" else None,
         "note": _note(certificate, route, label_source),
         "reference": drift_reference(unseen, scores, groups),
@@ -72,9 +90,7 @@ def choose_and_certify(
             "independent_draws": certificate.draws,
             "draws_accepted": certificate.accepted,
             "errors_among_them": certificate.errors,
-            "coverage": float((scores <= certificate.threshold).mean())
-            if certificate.threshold is not None
-            else 0.0,
+            "coverage": coverage,
             "more_episodes_needed": _more_episodes(certificate),
         },
     }
@@ -100,8 +116,8 @@ def _note(certificate: Certificate, route: Route, label_source: str) -> str | No
         target = f"{route.max_error * 100:g}% error at {route.confidence * 100:g}% confidence"
         if more := _more_episodes(certificate):
             notes.append(
-                f"The labels are too few to certify {target}: they give {certificate.draws} independent draws. "
-                f"About {more:,} more labelled episodes would do, with one clip each."
+                f"The labels are too few to certify {target}: they give {certificate.draws} independent "
+                f"draws. About {more:,} more labelled episodes would do, with one clip each."
             )
         else:
             notes.append(

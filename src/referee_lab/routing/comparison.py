@@ -18,8 +18,8 @@ from referee_lab.routing.signals import Signals
 Flags = NDArray[np.bool_]
 ROUTER_COLUMNS = [
     "router", "decides", "calls_per_clip", "tokens_per_clip", "encoder_frames_per_clip", "clips", "accuracy",
-    "accuracy_low", "accuracy_high", "constant_accuracy", "p_beats_constant", "auroc", "auroc_errors", "brier",
-    "calibration_error", "aurc", "apgr", "cpt50", "cpt80",
+    "accuracy_low", "accuracy_high", "constant_accuracy", "p_beats_constant", "auroc", "auroc_errors",
+    "brier", "calibration_error", "aurc", "apgr", "cpt50", "cpt80",
 ]  # fmt: skip
 _POINTS = 100
 
@@ -92,8 +92,8 @@ def compare(
     count = len(clips.ids)
     prior, noise = np.full(count, clips.hard.mean()), np.random.default_rng(0).random(count)
     rows = [
-        _cost("constant", "before") | _judge(clips, (prior >= 0.5) * 1.0, prior, prior, prior),
-        _cost("random", "before") | _judge(clips, (noise >= 0.5) * 1.0, noise, noise, noise),
+        _cost("constant", "before") | _judge(clips, (prior >= 0.5).astype(float), prior, prior, prior),
+        _cost("random", "before") | _judge(clips, (noise >= 0.5).astype(float), noise, noise, noise),
     ]
     for model, runs in candidates.items():
         by_id = {run.id: run for run in runs}
@@ -120,7 +120,7 @@ def compare(
         error_scores = scores
         if kind.learned and clips.wrong is not None:
             error_scores, _ = out_of_fold(kind, clips.signals, clips.wrong, clips.truth, clips.episodes)
-        rows.append(cost | _judge(clips, (chances >= 0.5) * 1.0, scores, chances, error_scores))
+        rows.append(cost | _judge(clips, (chances >= 0.5).astype(float), scores, chances, error_scores))
     return rows
 
 
@@ -150,6 +150,7 @@ def probe_verdict(figures: Row) -> str | None:
         return None
     return (
         f"The probe by itself answers the question better than the referee: {figures['probe_accuracy']:.1%} "
-        f"out of fold, against {figures['referee_accuracy']:.1%} (p = {figures['p_probe_beats_referee']:.2g}). "
+        f"out of fold, against {figures['referee_accuracy']:.1%} "
+        f"(p = {figures['p_probe_beats_referee']:.2g}). "
         "On such footage it is the cheapest first stage of a cascade."
     )

@@ -21,6 +21,8 @@ class RouterFile(BaseModel):
     router: str = "constant"
     threshold: float | None = None
     """Accept at or below it. Null: escalate everything."""
+    episode_cap: int | None = Field(None, ge=1)
+    """Only this many random clips of an episode may be accepted."""
     max_error: float
     confidence: float
     promise: str | None = None
@@ -54,6 +56,8 @@ class RouterFile(BaseModel):
         rule = (
             "escalates every clip" if self.threshold is None else f"accepts scores up to {self.threshold:.4g}"
         )
+        if self.episode_cap:
+            rule += f", among {self.episode_cap} random clip(s) of each episode; more labels would raise that"
         return " ".join(filter(None, [f'The router "{self.router}" {rule}.', self.promise, self.note]))
 
 

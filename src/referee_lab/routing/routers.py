@@ -124,7 +124,7 @@ class Fitted(BaseModel):
         return self.head.chances(_features(KINDS[self.kind], signals, opinion, self.uses_doubt))[:, 1]
 
     def score(self, signals: Signals) -> Floats:
-        """Higher means escalate. Rounded, so that a threshold read back from a file splits clips the same way."""
+        """Higher means escalate. Rounded, so that a stored threshold splits clips the same way."""
         kind = KINDS[self.kind]
         if kind.learned:
             return self.chance(signals).round(9)

@@ -60,14 +60,17 @@ def describe_scores(result: Row) -> str:
     target = f"{result['max_error'] * 100:g}% error at {result['confidence'] * 100:g}% confidence"
     if result["threshold"] is not None:
         verdict = (
-            f"Accept at or below {result['threshold']!r}: that covers {percent(result['coverage'])} of rows, and is "
-            f"certified for {target}, provided that the scores were not fitted on these rows."
+            f"Accept at or below {result['threshold']!r}: that covers {percent(result['coverage'])} of rows, "
+            f"and is certified for {target}, provided that the scores were not fitted on these rows."
         )
     elif result["more_needed"]:
-        verdict = f"Escalate everything: {target} takes about {result['more_needed']:,} more independent rows or groups."
+        more = f"{result['more_needed']:,} more independent rows or groups"
+        verdict = f"Escalate everything: {target} takes about {more}."
     else:
         verdict = f"Escalate everything: even the lowest scores are wrong too often for {target}."
     return (
-        f"{result['rows']:,} rows. Weak {percent(result['weak_accuracy'])}, strong {percent(result['strong_accuracy'])}.\n"
-        f"AUROC {figure('auroc')}  APGR {figure('apgr')}  CPT(50%) {figure('cpt50')}  CPT(80%) {figure('cpt80')}\n{verdict}"
+        f"{result['rows']:,} rows. Weak {percent(result['weak_accuracy'])}, "
+        f"strong {percent(result['strong_accuracy'])}.\n"
+        f"AUROC {figure('auroc')}  APGR {figure('apgr')}  "
+        f"CPT(50%) {figure('cpt50')}  CPT(80%) {figure('cpt80')}\n{verdict}"
     )
