@@ -22,7 +22,7 @@ demo: setup
 	$(BIN)/snakemake --cores all --configfile config/demo.yaml
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

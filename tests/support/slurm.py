@@ -53,7 +53,15 @@ def cluster():
         (root / "slurm.conf").write_text(
             CONFIG.format(host="localhost", root=root, ports=[_free_port(), _free_port()])
         )
-        environment = os.environ | {"SLURM_CONF": str(root / "slurm.conf")}
+        # Snakemake's executor clears SLURM_CONF before it calls srun, which would then search the DNS.
+        (root / "srun").write_text(
+            f'#!/bin/sh\nSLURM_CONF={root}/slurm.conf exec {shutil.which("srun")} "$@"\n'
+        )
+        (root / "srun").chmod(0o755)
+        environment = os.environ | {
+            "SLURM_CONF": str(root / "slurm.conf"),
+            "PATH": f"{root}:{os.environ['PATH']}",
+        }
         munge = [
             f"--{option}={root}/munge.{name}"
             for option, name in [

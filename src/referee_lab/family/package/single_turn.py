@@ -8,6 +8,13 @@ from datasets import Dataset
 from .items import EVAL, clips, content, exact_match
 
 
+class ClipEnv(vf.SingleTurnEnv):
+    async def setup_state(self, state: Any) -> Any:
+        # Arrow gives each part of a message the other parts' keys as nulls, which strict servers refuse.
+        state["prompt"] = [vf.UserMessage(content=content(state["info"]))]
+        return state
+
+
 def correct_answer(completion: list[Any], answer: str, **_: Any) -> float:
     return exact_match(vf.Parser().parse_answer(completion) or "", answer)
 
@@ -17,11 +24,11 @@ def load_environment() -> Any:
         {
             "prompt": [{"role": "user", "content": content(clip)}],
             "answer": clip["answer"],
-            "info": {"id": clip["id"]},
+            "info": {"id": clip["id"], "frames": clip["frames"]},
         }
         for clip in clips()
     ]
-    return vf.SingleTurnEnv(
+    return ClipEnv(
         dataset=Dataset.from_list(rows),
         rubric=vf.Rubric(funcs=[correct_answer]),
         sampling_args={"temperature": EVAL["temperature"]},
