@@ -18,6 +18,7 @@ def _study(scratch: Path, clips: int) -> tuple[Path, Usage]:
     folder = fresh(scratch / f"study-{clips}")
     with serving(0) as server:
         config = labelled(scratch / f"footage-{clips}", "droid-wrist-100", clips) | server.models()
+        config["dataset"]["decoder"] = "pyav"  # With decord, cutting this H.264 would drown the other stages.
         return folder, snakemake(folder, config | {"candidates": ["cand"], "route": {}})
 
 

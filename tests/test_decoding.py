@@ -114,6 +114,17 @@ def test_variable_rate_video_is_cut_by_time(tmp_path, name, codec):
     ]
 
 
+def test_a_long_video_is_routed_in_order_and_a_clip_at_a_time(tmp_path):
+    write_video(tmp_path / "v/long.mp4", [numbered(n) for n in range(600)], g=10)
+    with sampling(tmp_path / "v", tmp_path, keyframes=1) as (sampler, episodes):
+        cuts = sampler.every_clip(episodes, None)
+        first = next(cuts)
+        assert len(list(tmp_path.glob("v1/cuts/*/*"))) <= 2
+        assert [shown(frames) for _, frames in [first, *cuts]] == [[n] for n in range(10, 600, 20)]
+        sampled = sorted(clip.start for clip, _ in sampler.uncropped(episodes, 7))
+        assert [clip.start for clip, _ in sampler.every_clip(episodes, 7)] == sampled
+
+
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 def test_a_rotation_tag_is_applied_as_ffmpeg_applies_it(tmp_path, degrees):
     plain, tagged = write_video(tmp_path / "plain.mp4", [numbered(5)] * 3), tmp_path / "v" / "phone.mp4"

@@ -30,6 +30,8 @@ def read(tmp_path, content, root=SAMPLE):
         ),
         '{"episode": 3, "start": 0.5, "end": 2.5, "answer": true}\n\n'
         '{"Episode": "7", "end": null, "answer": "no"}',
+        '# Mine\r\n{"episode": 3, "start": 0.5, "end": 2.5, "answer": "yes"}\r\n// day 2\r\n'
+        '{"episode": 7, "answer": "no"}',
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):

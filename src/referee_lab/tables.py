@@ -21,6 +21,7 @@ MAX_ROWS = 1_000_000
 _HEADER_WITHIN = 50
 # A last line of our own. An open quotation mark swallows it, along with the rows before it.
 _END = "\x03"
+_NOT_DATA = ("#", "//", "```")
 _TRUE = {"1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "y", "t"}
 _FALSE = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no", "n", "f"}
 
@@ -54,7 +55,10 @@ class TableRow:
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
-            raise self.error(f'{column} "{cell[:40]}" is not a number. Write a plain one, such as 2.5.')
+            raise self.error(
+                f'{column} "{cell[:40]}" is not a number. Write one such as 1200.5, with no unit or '
+                "thousands separator."
+            )
         return value
 
     def flag(self, column: str) -> bool:
@@ -75,7 +79,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str]) -> 
     text = str(decoded.best()).lstrip("\ufeff")
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS + 1:
         raise UserError(f"{path} is over the limit of {MAX_ROWS:,} rows. Use a random sample of them.")
-    read = _json_rows if text.lstrip().startswith(("{", "[")) else _csv_rows
+    is_json = re.match(rf"(\s*+({'|'.join(_NOT_DATA)}).*+)*+\s*+[{{\[]", text)
+    read = _json_rows if is_json else _csv_rows
     return (row for row in read(path, text, required, optional) if any(row.cells.values()))
 
 
@@ -134,7 +139,7 @@ def _csv_rows(path: Path, text: str, required: Sequence[str], optional: Sequence
 def _json_rows(path: Path, text: str, required: Sequence[str], optional: Sequence[str]) -> Iterator[TableRow]:
     checked = set()
     for number, line in enumerate(io.StringIO(text, newline=None), start=1):
-        if not line.strip():
+        if not line.strip() or line.lstrip().startswith(_NOT_DATA):
             continue
         place = f"{path}, row {number}"
         try:

@@ -73,6 +73,9 @@ class Cutter:
         self._recipe = digest(code_digest(Path(__file__).parent), settings.model_dump(exclude={"count"}))
         self._times = lru_cache(256)(decoder.times)
         self._gripper = lru_cache(2048)(self._survey)
+        # Worked out for each clip, these would make a long episode take quadratic time.
+        self._tiles = lru_cache(256)(lambda episode: tiles(self._times(episode), settings.seconds))
+        self._tile_order = lru_cache(256)(lambda episode, count: self._rng(episode).permutation(count))
 
     def constructed(self, episode: Episode, turn: int) -> list[Cut]:
         """A "yes" clip and a "no" clip of the same frames and size, or nothing."""
@@ -82,12 +85,16 @@ class Cutter:
         """The episode's next uncropped clip in a seeded order, or nothing once all are used."""
 
         def cut() -> list[Cut]:
-            spans = tiles(self._times(episode), self._settings.seconds)
+            spans = self._tiles(episode)
             if turn >= len(spans):
                 return []
-            return [self._uncropped(episode, spans[self._rng(episode).permutation(len(spans))[turn]])]
+            return [self._uncropped(episode, spans[self._tile_order(episode, len(spans))[turn]])]
 
         return self._cached(episode, ("tile", turn), cut)
+
+    def turns_by_time(self, episode: Episode, tile_count: int, wanted: int | None) -> list[int]:
+        """The first `wanted` turns of `tile`, in the order in which their clips play."""
+        return [int(turn) for turn in np.argsort(self._tile_order(episode, tile_count)[:wanted])]
 
     def between(self, episode: Episode, start: float | None, end: float | None) -> list[Cut]:
         def cut() -> list[Cut]:
@@ -185,7 +192,7 @@ class Cutter:
             brightness=round(sum(brightness) / len(frames), 2),
             sharpness=round(sum(sharp) / len(frames), 3),
             episode_seconds=round(float(times[-1]), 3),
-            episode_clips=len(tiles(times, self._settings.seconds)),
+            episode_clips=len(self._tiles(episode)),
             source_file=episode.file,
             source_hash=self._source.content_hash(episode.file),
         )

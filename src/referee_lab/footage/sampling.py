@@ -85,13 +85,14 @@ class Sampler:
         return (cuts[0] for cuts in itertools.islice(turns, count))
 
     def every_clip(self, episodes: Sequence[Episode], per_episode: int | None) -> Iterator[Cut]:
+        """In the order in which they play, and one at a time: an episode may be hours long."""
         for episode in episodes:
-            cuts: list[Cut] = []
-            while len(cuts) != per_episode and (more := self.attempt(episode, len(cuts), self.cutter.tile)):
-                cuts += more
-                if len(cuts) == cuts[0][0].episode_clips:
+            if not (first := self.attempt(episode, 0, self.cutter.tile)):
+                continue
+            for turn in self.cutter.turns_by_time(episode, first[0][0].episode_clips, per_episode):
+                if not (cuts := self.attempt(episode, turn, self.cutter.tile) if turn else first):
                     break
-            yield from sorted(cuts, key=lambda cut: cut[0].start)
+                yield from cuts
 
     def constructed(self, episodes: Sequence[Episode], count: int) -> Iterator[Cut]:
         yield from itertools.islice(self._balanced(episodes), count)
