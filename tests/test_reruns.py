@@ -3,10 +3,8 @@
 import os
 import resource
 import shutil
-import threading
 from collections import Counter
 
-from tests.support.model_server import by_darkness
 from tests.support.studies import ROOT, wait_until
 from tests.support.videos import numbered, write_video
 
@@ -110,14 +108,7 @@ def test_a_video_or_label_changed_under_an_old_date_redoes_what_depends_on_it(st
 
 
 def test_a_live_run_is_protected_and_a_killed_one_loses_only_the_calls_in_flight(study, server):
-    release = threading.Event()
-
-    def stall(call, seed):
-        if len(server.samples) >= 10:
-            release.wait()
-        return by_darkness(call, seed)
-
-    server.script = stall
+    release = server.stall_after(10)
     study.config["models"]["ref"]["concurrency"] = 2
     first = study.start("gold")
     wait_until(lambda: len(server.samples) >= 10 and server.in_flight == 2)

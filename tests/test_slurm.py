@@ -1,9 +1,7 @@
 import subprocess
-import threading
 
 import psutil
 
-from tests.support.model_server import by_darkness
 from tests.support.slurm import cluster
 from tests.support.studies import wait_until
 
@@ -14,14 +12,7 @@ WITHOUT_ACCOUNTING = [
 
 
 def test_slurm_gives_the_local_content_id_although_a_job_is_cancelled_midway(finished, study, server):
-    release = threading.Event()
-
-    def stall(call, seed):
-        if len(server.samples) >= 10:
-            release.wait()
-        return by_darkness(call, seed)
-
-    server.script = stall
+    release = server.stall_after(10)
     study.config |= {"clips": finished.config["clips"], "batches": 2}
     study.config["models"]["ref"]["concurrency"] = 1
     with cluster() as environment:

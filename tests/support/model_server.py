@@ -109,6 +109,18 @@ class ModelServer(LoopbackServer):
             samples, self.samples, self.calls = self.samples, [], []
         return samples
 
+    def stall_after(self, samples):
+        """Calls hang once that many samples are given, until the returned event is set."""
+        release, script = threading.Event(), self.script
+
+        def stall(call, seed):
+            if len(self.samples) >= samples:
+                release.wait()
+            return script(call, seed)
+
+        self.script = stall
+        return release
+
     def complete(self, call):
         choices, samples = [], []
         for index in range((call.body.get("n") or 1) if self.honours_n else 1):
