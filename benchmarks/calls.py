@@ -69,6 +69,6 @@ def server_kept_busy(scratch: Path) -> Iterator[str]:
             served = server.take()
             yield verdict(
                 f"concurrency {concurrency}: {served['calls']:,} calls used {served['used']:.1%} of the "
-                f"slots' time, against 95%. Every slot was taken {served['full']:.1%} of the time",
+                f"slots' time, against 95%. 64 or more were there {served['full']:.1%} of the time",
                 served["used"] >= 0.95,
             )

@@ -139,7 +139,8 @@ def test_real_vllm_answers_with_probabilities_and_distinct_repeats(study):
     }  # fmt: skip
     study.config |= {
         "clips": {"count": 4, "keyframes": 1},
-        "referee": {"model": "ref", "repeats": 4, "temperature": 1.0},
+        # This model is 98% sure of "No.", so true samples would agree at a lower temperature.
+        "referee": {"model": "ref", "repeats": 4, "temperature": 2.0},
     }
     study.config["models"]["ref"] = {
         "backend": "vllm",

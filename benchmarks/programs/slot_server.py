@@ -26,19 +26,20 @@ def _choice(index: int, answers: tuple[str, str], rng: random.Random) -> dict[st
     }
 
 
-def _shares(events: list[tuple[float, int]], slots: int) -> dict[str, float]:
-    taken, used, full = 0, 0.0, 0.0
-    for (start, change), (stop, _) in pairwise(events):
-        taken += change
+def _shares(events: list[tuple[float, int, int]], slots: int) -> dict[str, float]:
+    """An event is a time, and the change in the calls that are present and in those that hold a slot."""
+    present, taken, used, full = 0, 0, 0.0, 0.0
+    for (start, arrived, started), (stop, _, _) in pairwise(events):
+        present, taken = present + arrived, taken + started
         used += (stop - start) * taken / slots
-        full += (stop - start) * (taken == slots)
+        full += (stop - start) * (present >= slots)
     span = events[-1][0] - events[0][0] if events else 1
-    return {"calls": len(events) // 2, "used": used / span, "full": full / span}
+    return {"calls": len(events) // 3, "used": used / span, "full": full / span}
 
 
 async def serve(delay: float, slots: int) -> None:
     free, rng = asyncio.Semaphore(slots), random.Random(0)
-    events: list[tuple[float, int]] = []
+    events: list[tuple[float, int, int]] = []
 
     async def complete(request: web.Request) -> web.Response:
         data = await request.read()
@@ -46,10 +47,11 @@ async def serve(delay: float, slots: int) -> None:
             json.loads(data),
             ("Easy", "Hard") if b"easy or hard" in data[-400:] else ("Yes", "No"),
         )
+        events.append((time.monotonic(), 1, 0))
         async with free:
-            events.append((time.monotonic(), 1))
+            events.append((time.monotonic(), 0, 1))
             await asyncio.sleep(delay)
-            events.append((time.monotonic(), -1))
+            events.append((time.monotonic(), -1, -1))
         choices = [_choice(index, answers, rng) for index in range(body.get("n") or 1)]
         usage = {"prompt_tokens": 300, "completion_tokens": len(choices), "total_tokens": 300 + len(choices)}
         about = {"id": "1", "object": "chat.completion", "created": 1, "model": body["model"]}

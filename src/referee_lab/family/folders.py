@@ -27,7 +27,7 @@ class EvalFolder:
     problems: list[str] = field(default_factory=list)
     """Lines of the manifest that could not be used. Filled when `rows` is first read."""
 
-    @property
+    @cached_property
     def assets(self) -> Path:
         return self.root / "assets" / "dev"
 
