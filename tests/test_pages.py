@@ -53,7 +53,10 @@ def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, page)
         "question": "hands",
         "clips": {"count": 5, "seconds": 1.1},
     }
-    study.run("label")
+    too_soon = study.run(fails=True)
+    assert "labels.csv: there is no such label file" in too_soon and "run label" in too_soon
+    assert "rule fetch" not in too_soon
+    assert "save its download as labels.csv" in study.run("label")
     page.goto((study.results / "label.html").as_uri())
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 4
     for key in ("y", "y", "u", "n"):

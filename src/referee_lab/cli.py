@@ -28,8 +28,13 @@ def _init(options: argparse.Namespace) -> int:
     if not config.with_name("README.md").exists():
         shutil.copyfile(bundled / "config" / "README.md", config.with_name("README.md"))
     config.write_text(text, encoding="utf-8")
-    step = "Run" if options.demo else "Edit it, then run"
-    print(f"Wrote {config}. {step} `referee-lab run` in {options.folder.resolve()}.")
+    if options.demo:
+        print(f"Wrote {config}. Run `referee-lab run` in {options.folder.resolve()}.")
+    else:
+        print(
+            f"Wrote {config}. Edit it. Then, in {options.folder.resolve()}, "
+            "`referee-lab run label` makes labels if you have none, and `referee-lab run` runs the study."
+        )
     return 0
 
 

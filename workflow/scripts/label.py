@@ -16,4 +16,7 @@ with running(snakemake) as job:
     write_text(
         page, label_page(f"Label {len(clips):,} clips", "labels.csv", job.study.question, clips, job.clips)
     )
-    log.info("Open %s, download labels.csv, and point `labels` at it.", page)
+    if isinstance(job.study.labels, Path):
+        log.info("Label the clips in %s, and save its download as %s.", page, job.study.labels)
+    else:
+        log.info("Label the clips in %s, and point `labels` in the config at its download.", page)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection
+from pathlib import Path
 
 from referee_lab.config import Study
 from referee_lab.errors import UserError
@@ -24,6 +25,11 @@ def preflight(
     if "route_scores" in rules and not study.asks_route_call:
         raise UserError(
             "`route` needs a target. Add route: {max_error: 0.05, confidence: 0.95} to the config."
+        )
+    if "fetch" in rules and isinstance(study.labels, Path) and not study.labels.exists():
+        raise UserError(
+            f"{study.labels}: there is no such label file. Check the path, which starts at {Path.cwd()}. "
+            "If you have no labels yet, `referee-lab run label` writes a page on which to make them."
         )
     essential = {name for stage, name in asked if stage not in DISPENSABLE}
     for name in sorted({name for _, name in asked}, key=lambda name: (name not in essential, name)):
