@@ -14,6 +14,7 @@ def test_the_report_opens_with_the_verdict_and_filters_by_keyboard(finished, pag
     hard = {row["id"] for row in finished.table("gold.csv") if row["gold"] == "hard"}
     assert page.inner_text("#verdict").startswith(f"ref finds {len(hard)} of 20 clips hard")
     assert page.locator(".card samp").count() == 60
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 40
     page.focus("[name=gold]")
     page.keyboard.press("h")
     assert page.locator(".card:visible").count() == len(hard)

@@ -42,9 +42,7 @@ def verdict(study: Row, checks: Sequence[Row], gold: Sequence[Row], baselines: S
     accuracy = percent(best["accuracy"])
     if ahead:
         return f"{opening} {best['model']} predicts which with {accuracy} accuracy, which beats {constant}."
-    return (
-        f"{opening} No candidate is shown to predict which better than {constant}: the best has {accuracy}."
-    )
+    return f"{opening} At predicting which, the best candidate ({accuracy}) is not shown to beat {constant}."
 
 
 def _replies(
