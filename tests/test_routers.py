@@ -6,6 +6,7 @@ from sklearn.preprocessing import StandardScaler
 
 from referee_lab.config import Route
 from referee_lab.routing.choice import choose_and_certify, is_for_choosing, past_the_cap, routing_scores
+from referee_lab.routing.comparison import Labelled, context, probe_verdict
 from referee_lab.routing.routers import KINDS, Fitted, Linear, out_of_fold
 from referee_lab.routing.signals import NO_ANSWER, Signals
 from referee_lab.routing.verdicts import judge_episodes
@@ -51,6 +52,19 @@ def test_the_probe_finds_errors_by_disagreeing_with_the_referee():
         for name in ("probe+referee", "confidence")
     }
     assert area["probe+referee"] > 0.95 and area["confidence"] < 0.65
+
+
+@pytest.mark.parametrize(
+    ("share_of_rare", "shown", "recommended"), [(0.5, 1, True), (0.05, 0, False), (0, 0, False)]
+)
+def test_a_probe_is_recommended_only_if_it_beats_the_commonest_answer(share_of_rare, shown, recommended):
+    rng = np.random.default_rng(6)
+    truth, wrong = (rng.random(100) < share_of_rare) * 1, rng.random(100) < 0.4
+    embedding = (rng.normal(size=(100, 40)) + shown * truth[:, None]).astype(np.float32)
+    signals = Signals(2, rng.random((100, 2)), truth ^ wrong, None, None, embedding)
+    said = probe_verdict(context(Labelled([], signals, truth, np.arange(100), wrong, wrong, None)))
+    assert ("cheapest first stage" in said) == recommended
+    assert (f"commonest answer ({1 - truth.mean():.1%})" in said) != recommended
 
 
 def chosen(signals, truth, source="model:big"):

@@ -14,7 +14,7 @@ from referee_lab.family.folders import Family
 from referee_lab.family.gold import derive_gold
 from referee_lab.family.manifest import episodes_of
 from referee_lab.family.runs import by_clip
-from referee_lab.family.statistics import Interval, auroc, clips_needed, proportion
+from referee_lab.family.statistics import SIGNIFICANCE, Interval, auroc, clips_needed, proportion
 from referee_lab.files import Row
 
 _THUMBNAIL = 12
@@ -110,7 +110,7 @@ class Soundness:
                 answer = max(areas, key=lambda a: abs(areas[a] - 0.5))
                 area = max(areas[answer], 1 - areas[answer])
                 chance = scipy.stats.mannwhitneyu(values[answers == answer], values[answers != answer]).pvalue
-                shortcut = area >= _SHORTCUT_AUROC and chance < 0.05 / len(self._looks[1])
+                shortcut = area >= _SHORTCUT_AUROC and chance < SIGNIFICANCE / len(self._looks[1])
                 sound &= not shortcut
                 figures.append(f"{name} {area:.2f}{' (a shortcut)' if shortcut else ''}")
             parts.append(f"{folder.root.name}: {', '.join(figures)}")
@@ -211,4 +211,4 @@ class Soundness:
 def winners(baselines: list[Row]) -> list[str]:
     """The candidates that beat the best constant answer, allowing for how many were tried."""
     tested = [row for row in baselines if row["p_beats_constant"] not in (None, "")]
-    return [row["model"] for row in tested if float(row["p_beats_constant"]) < 0.05 / len(tested)]
+    return [row["model"] for row in tested if float(row["p_beats_constant"]) < SIGNIFICANCE / len(tested)]

@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
+SIGNIFICANCE = 0.05
 _EXACT_UP_TO = 2000
 
 

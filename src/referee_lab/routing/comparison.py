@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from referee_lab.family.baselines import chance_of_hard
 from referee_lab.family.questions import HARD
 from referee_lab.family.runs import Run
-from referee_lab.family.statistics import auroc, p_better, proportion
+from referee_lab.family.statistics import SIGNIFICANCE, auroc, p_better, proportion
 from referee_lab.files import Row
 from referee_lab.routing.curves import Cascade, Floats, aurc, calibration, calibration_error, risk_coverage
 from referee_lab.routing.routers import Integers, available, out_of_fold, probe_out_of_fold
@@ -137,6 +137,9 @@ def context(clips: Labelled) -> Row:
         hits = probe_out_of_fold(clips.signals, clips.truth, clips.episodes).argmax(axis=1) == clips.truth
         figures["probe_accuracy"] = float(hits.mean())
         figures["p_probe_beats_referee"] = p_better(hits, ~clips.wrong, clips.episodes.tolist())
+        commonest = clips.truth == np.bincount(clips.truth).argmax()
+        figures["commonest_answer_accuracy"] = float(commonest.mean())
+        figures["p_probe_beats_commonest"] = p_better(hits, commonest, clips.episodes.tolist())
     if clips.strong_correct is not None and clips.wrong is not None:
         gain = clips.strong_correct.astype(int) - ~clips.wrong
         oracle = Cascade.of(gain, ~clips.wrong, clips.strong_correct)
@@ -148,9 +151,15 @@ def context(clips: Labelled) -> Row:
 def probe_verdict(figures: Row) -> str | None:
     if figures.get("probe_accuracy", 0) <= figures.get("referee_accuracy", 1):
         return None
+    scores = f"{figures['probe_accuracy']:.1%} out of fold, against {figures['referee_accuracy']:.1%}"
+    # Where one answer dominates, a probe that ignores the frames can still beat the referee.
+    if figures["p_probe_beats_commonest"] >= SIGNIFICANCE:
+        return (
+            f"The probe by itself outscores the referee ({scores}), but is not shown to beat giving every "
+            f"clip the commonest answer ({figures['commonest_answer_accuracy']:.1%}). Do not use it alone."
+        )
     return (
-        f"The probe by itself answers the question better than the referee: {figures['probe_accuracy']:.1%} "
-        f"out of fold, against {figures['referee_accuracy']:.1%} "
+        f"The probe by itself answers the question better than the referee: {scores} "
         f"(p = {figures['p_probe_beats_referee']:.2g}). "
         "On such footage it is the cheapest first stage of a cascade."
     )
