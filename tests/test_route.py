@@ -97,6 +97,15 @@ def test_decisions_of_an_earlier_config_do_not_linger(routed, server, tmp_path):
     assert not server.take()
 
 
+def test_a_router_that_accepts_nothing_says_so_before_the_footage_is_asked_about(routed, server, tmp_path):
+    again = routed.copy(tmp_path / "again", server.url)
+    again.config["route"]["max_error"] = 0.01
+    again.run("routers")
+    output = again.run("route")
+    assert output.index("every clip will be escalated") < output.index("rule ask")
+    assert {row["decision"] for row in again.table("decisions.csv")} == {"escalate"}
+
+
 @pytest.fixture
 def borrower(routed, study, server):
     """A study with no labels, which applies the other's router to new footage."""
@@ -112,6 +121,7 @@ def borrower(routed, study, server):
 def test_drifted_footage_gets_a_warning_and_no_promise(borrower):
     output = borrower.run("route")
     assert "has drifted" in output and "With 95% confidence" not in output
+    assert "every clip will be escalated" not in output
     assert borrower.json("route.json")["promise"] is None and not (borrower.results / "gold.csv").exists()
 
 

@@ -55,7 +55,13 @@ def preflight(
         require_disk(
             study.results.resolve().parent, study.clips.wanted * study.clips.keyframes * _BYTES_PER_KEYFRAME
         )
-    if "route_referee" in rules and study.routing.router:
+    # A router that this run has yet to make describes itself when it is made.
+    if "route_referee" in rules and (study.routing.router or "routers" not in rules):
         from referee_lab.pipeline.routing import checked_router
 
-        checked_router(study)
+        if checked_router(study).threshold is None:
+            print(
+                "Warning: the router has no certified threshold, so every clip will be escalated, whatever "
+                "the referee answers. Label more episodes first, unless you want only the answers.",
+                file=sys.stderr,
+            )
