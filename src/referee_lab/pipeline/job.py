@@ -72,6 +72,7 @@ def _die_with_the_run() -> None:
 
 def _log_to(file: Path) -> None:
     log.setLevel(logging.INFO)
+    log.propagate = False  # lerobot gives the root logger a handler, which would print each line again.
     log.addHandler(logging.StreamHandler(sys.stderr))
     log.addHandler(logging.FileHandler(file, encoding="utf-8"))
     logging.raiseExceptions = False  # On a full disk the log fails too.
