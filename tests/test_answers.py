@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from referee_lab.errors import UserError
-from referee_lab.family.answers import locate_answer, parse_answer
 from referee_lab.family.gold import check_losses, derive_gold
 from referee_lab.family.runs import Run, score
+from referee_lab.questions.answers import locate_answer, parse_answer
 
 YES_NO = ["yes", "no"]
 

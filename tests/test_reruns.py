@@ -76,7 +76,7 @@ def test_an_edited_result_is_made_again(again, server):
 def test_a_changed_parser_rescores_without_a_call(again, server, tmp_path):
     for name in ("src", "workflow"):
         shutil.copytree(ROOT / name, tmp_path / "edited" / name)
-    with (tmp_path / "edited/src/referee_lab/family/answers.py").open("a") as parser:
+    with (tmp_path / "edited/src/referee_lab/questions/answers.py").open("a") as parser:
         parser.write("\ndef locate_answer(reply, answers):\n    return None\n")
     again.environment["PYTHONPATH"] = str(tmp_path / "edited/src")
     again.run("gold")

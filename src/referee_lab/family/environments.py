@@ -81,7 +81,7 @@ def _write_evidence(folder: Path, role: str, findings: Findings) -> None:
 
 def _write_package(root: Path, role: str, answers: dict[str, str], findings: Findings) -> None:
     task = root.name
-    for module in [*(_HERE / "package").glob("*.py"), _HERE / "answers.py"]:
+    for module in [*(_HERE / "package").glob("*.py"), _HERE.parent / "questions" / "answers.py"]:
         write_text(root / task / module.name, module.read_text(encoding="utf-8"))
     scored = [bool(run.correct) for run in findings.referee if run.error is None]
     context = {

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from referee_lab.family.answers import parse_answer
 from referee_lab.family.folders import EvalFolder, Family
 from referee_lab.family.gold import derive_gold, read_gold
 from referee_lab.family.manifest import PROVENANCE, manifest_order
 from referee_lab.family.runs import Run, read_runs
 from referee_lab.files import Row, sha256
 from referee_lab.paths import Results
+from referee_lab.questions.answers import parse_answer
 
 
 def manifests_are_valid(family: Family) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from referee_lab.config import HANDS_VISIBLE, OpenAIModel, Question, Study, public_name
 from referee_lab.models.calls import Prompt
+from referee_lab.questions.prompts import question_prompt
 
 EASY, HARD = GOLD_ANSWERS = ("easy", "hard")
 # The folders under runs/ that belong to no eval.
@@ -41,15 +42,6 @@ def router_task(question: Question) -> str:
         if question.name == HANDS_VISIBLE
         else f"{question_task(question)}_escalation_router"
     )
-
-
-def _choices(answers: list[str]) -> str:
-    return f"{', '.join(answers[:-1])} or {answers[-1]}"
-
-
-def question_prompt(question: Question) -> Prompt:
-    before = f"These images are keyframes of one short video clip, in time order. {question.guidance}".strip()
-    return Prompt(before, f"{question.text} Answer {_choices(question.answers)}.")
 
 
 def candidate_prompt(question: Question, referee: str) -> Prompt:

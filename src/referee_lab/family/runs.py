@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 
-from referee_lab.family.answers import locate_answer
 from referee_lab.files import Row, read_jsonl
 from referee_lab.models.calls import Token
+from referee_lab.questions.answers import locate_answer
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,6 @@ from referee_lab.family.questions import (
     GOLD_ANSWERS,
     LABELS,
     candidate_prompt,
-    question_prompt,
     question_task,
     referee_description,
     router_task,
@@ -20,6 +19,7 @@ from referee_lab.family.runs import Run, read_runs
 from referee_lab.files import Row, read_csv, read_json
 from referee_lab.footage.clips import ClipFolder
 from referee_lab.pipeline.job import Job
+from referee_lab.questions.prompts import question_prompt
 
 LEFT_OUT_COLUMNS = ["stage", "episode", "id", "reason"]
 

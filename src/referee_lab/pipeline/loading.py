@@ -14,7 +14,7 @@ from referee_lab.errors import UserError
 from referee_lab.files import digest
 from referee_lab.models.identity import settings
 
-_UNION_MEMBERS = ("constrained-int", "ModelLabels")
+_UNION_MEMBERS = ("constrained-int", "ByModel")
 
 
 def load_study(config: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:

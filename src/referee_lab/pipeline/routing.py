@@ -10,7 +10,7 @@ import numpy as np
 from referee_lab.config import Probe, Study
 from referee_lab.errors import UserError
 from referee_lab.family.gold import read_gold
-from referee_lab.family.questions import AGREEMENT, ESCALATION, HARD, ROUTE_CALL, UNLABELLED, question_prompt
+from referee_lab.family.questions import AGREEMENT, ESCALATION, HARD, ROUTE_CALL, UNLABELLED
 from referee_lab.family.runs import Run, read_runs
 from referee_lab.family.statistics import group_numbers
 from referee_lab.files import Row, read_jsonl, replacing, write_csv, write_json, write_jsonl
@@ -19,6 +19,7 @@ from referee_lab.pipeline.findings import candidate_runs, label_source, referee_
 from referee_lab.pipeline.job import Job
 from referee_lab.pipeline.stages import router_path
 from referee_lab.progress import progress
+from referee_lab.questions.prompts import question_prompt
 from referee_lab.routing.choice import choose_and_certify, past_the_cap, routing_scores
 from referee_lab.routing.comparison import ROUTER_COLUMNS, Labelled, compare, context, probe_verdict
 from referee_lab.routing.drift import drift_reference, drifted

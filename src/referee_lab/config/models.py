@@ -1,0 +1,96 @@
+"""An entry under `models`, for each backend."""
+
+import re
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, JsonValue, field_validator
+
+from referee_lab.config.section import Count, Names, Section
+
+
+class _Model(Section):
+    revision: str | None = None
+    max_tokens: int = Field(256, ge=1, le=32_768)
+    cost: float | None = Field(None, ge=0)
+
+
+class VllmModel(_Model):
+    backend: Literal["vllm"]
+    weights: str
+    dtype: str = "auto"
+    quantization: str | None = None
+    image: dict[str, JsonValue] = Field(default_factory=dict)
+    max_model_len: Count = 8192
+    extra_args: Names = Field(default_factory=list)
+    command: Names = Field(["vllm", "serve"], min_length=1)
+    device: Literal["cuda", "cpu"] = "cuda"
+    gpu_memory_share: float | None = Field(None, gt=0, le=1)
+    tensor_parallel: Count = 1
+    port: int | None = Field(None, ge=1, le=65_535)
+    startup_timeout: float = Field(1800, gt=0)
+    concurrency: int = Field(64, ge=1, le=1024)
+    timeout: float = Field(300, gt=0)
+    retries: int = Field(2, ge=0, le=20)
+
+
+class TransformersModel(_Model):
+    backend: Literal["transformers"]
+    weights: str
+    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    image: dict[str, JsonValue] = Field(default_factory=dict)
+    device: Literal["cuda", "cpu"] = "cpu"
+    batch_size: int = Field(4, ge=1, le=256)
+
+
+class OpenAIModel(_Model):
+    backend: Literal["openai"]
+    url: str
+    name: str | None = None
+    api_key_env: str | None = None
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    logprobs: bool = True
+    send_n: bool = True
+    concurrency: int = Field(16, ge=1, le=1024)
+    jobs: int = Field(1, ge=1, le=64)
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(3, ge=0, le=20)
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("write the whole address, such as http://127.0.0.1:8000/v1")
+        if parts.username or parts.query:
+            raise ValueError("an address may hold no password or query. Name a key's variable in api_key_env")
+        return url.rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _check_variable(cls, name: str | None) -> str | None:
+        if name and not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise ValueError("give the name of an environment variable, not the key itself")
+        return name
+
+    @field_validator("extra_body")
+    @classmethod
+    def _check_body(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := sorted(body.keys() & {"model", "messages", "temperature", "seed", "n", "stream"}):
+            raise ValueError(f"the pipeline sets {', '.join(taken)} itself. Remove that")
+        if any(re.search(r"api.?key|secret|password|authorization|access.?token", key, re.I) for key in body):
+            raise ValueError("a key here would be stored with the results. Name its variable in api_key_env")
+        return body
+
+
+Model = VllmModel | TransformersModel | OpenAIModel
+
+
+def gpus_needed(model: Model) -> int:
+    if isinstance(model, OpenAIModel) or model.device == "cpu":
+        return 0
+    return model.tensor_parallel if isinstance(model, VllmModel) else 1
+
+
+def file_name(model: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]|^\.", "_", model)

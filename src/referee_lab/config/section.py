@@ -1,0 +1,58 @@
+"""What every part of the config shares."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def _answer_text(value: object) -> str:
+    # YAML reads a bare yes or no as a boolean.
+    text = ("yes" if value else "no") if isinstance(value, bool) else str(value)
+    return " ".join(text.lower().split())
+
+
+def as_list(value: object) -> object:
+    return [value] if isinstance(value, str | bool) else value
+
+
+Location = Annotated[Path, AfterValidator(Path.expanduser)]
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Answer = Annotated[str, BeforeValidator(_answer_text), Field(pattern=r"^\w[\w -]{0,39}$")]
+Answers = Annotated[list[Answer], BeforeValidator(as_list)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_key_takes_its_default(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+
+
+def local_folder(source: str) -> Path | None:
+    path = Path(source).expanduser()
+    return path if path.is_dir() else None
+
+
+def public_name(source: str) -> str:
+    """A Hub id as it is, and a folder without the path that leads to it."""
+    folder = local_folder(source)
+    return folder.resolve().name if folder else source
+
+
+def is_hub_id(source: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source, re.ASCII))

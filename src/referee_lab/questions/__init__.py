@@ -1,0 +1,1 @@
+"""Prompts, and reading an answer out of a reply."""
