@@ -1,1 +1,13 @@
 """Measure where a cheap vision-language model fails, and route clips accordingly."""
+
+from importlib import import_module
+
+# Loaded on first use: every job of the pipeline imports this package, and few need SciPy.
+_HOMES = {"certify_pool": "referee_lab.audit.pool", "load_audit": "referee_lab.audit.loading"}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
