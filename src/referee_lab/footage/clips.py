@@ -3,15 +3,15 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from referee_lab.files import Row, read_json, read_jsonl, replacing
+from referee_lab.files import read_json, read_jsonl, replacing, write_json, write_jsonl
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Clip:
     id: str
     episode: int | str
@@ -31,10 +31,12 @@ class Clip:
     source_hash: str
     answer: str | None = None
     gripper_share: float | None = None
+    task: str | None = None
+    """The instruction of a LeRobot episode."""
     offset: int = 0
     """Where its keyframes start in the folder's pack."""
 
-    def row(self) -> Row:
+    def row(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _FIELDS}
 
     def split(self, packed: bytes) -> list[bytes]:
@@ -45,8 +47,37 @@ class Clip:
         return frames
 
 
-_FIELDS = [field.name for field in fields(Clip)]
+_FIELDS = [one.name for one in fields(Clip)]
 Cut = tuple[Clip, list[bytes]]
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """Footage that gave no clip. With no start and end, it is the whole episode."""
+
+    episode: int | str
+    reason: str
+    start: float | None = None
+    end: float | None = None
+    seconds: float | None = None
+    """None where the footage is too damaged to tell."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    dataset: str
+    revision: str | None = None
+    attribution: str | None = None
+    left_out: list[LeftOut] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, path: Path) -> "Summary":
+        stored = read_json(path)
+        return cls(**stored | {"left_out": [LeftOut(**row) for row in stored["left_out"]]})
+
+    def write(self, path: Path) -> None:
+        write_json(path, asdict(self))
 
 
 class ClipFolder:
@@ -65,8 +96,8 @@ class ClipFolder:
             return sum(1 for _ in file)
 
     @property
-    def summary(self) -> Row:
-        return dict(read_json(self.summary_file))
+    def summary(self) -> Summary:
+        return Summary.read(self.summary_file)
 
     @cached_property
     def _packed(self) -> BinaryIO:
@@ -79,8 +110,11 @@ class ClipFolder:
         count = 0
         with replacing(self.table) as table, replacing(self.pack, "wb") as pack:
             for clip, frames in cuts:
-                clip.offset = pack.tell()
+                table.write(json.dumps(replace(clip, offset=pack.tell()).row()) + "\n")
                 pack.writelines(frames)
-                table.write(json.dumps(clip.row()) + "\n")
                 count += 1
         return count
+
+    def write_table(self, clips: Iterable[Clip]) -> None:
+        """For a stage that keeps some of the folder's clips, in a `table` of its own."""
+        write_jsonl(self.table, (clip.row() for clip in clips))

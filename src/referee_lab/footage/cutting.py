@@ -4,6 +4,7 @@ import io
 import json
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -110,6 +111,13 @@ class Cutter:
 
         return self._cached(episode, ("between", start, end), cut)
 
+    def whole(self, episode: Episode) -> list[Cut]:
+        def cut() -> list[Cut]:
+            span = range(len(self._times(episode)) - 1)
+            return [self._uncropped(episode, span, max(2, self._settings.keyframes))]
+
+        return self._cached(episode, "whole", cut)
+
     def _cached(self, episode: Episode, what: object, cut: Callable[[], list[Cut]]) -> list[Cut]:
         if episode.problem:
             raise UnusableEpisodeError(episode.problem)
@@ -154,20 +162,29 @@ class Cutter:
             span = range(first, first + length)
             frames = self._decoder.frames(episode, spread(span, count))
             if windows := choose_windows(gripper, frames, rng):
-                yes, no = (self._clip(episode, span, frames, box) for box in (windows.yes, windows.no))
-                yes[0].answer, yes[0].gripper_share = "yes", windows.gripper_share
-                no[0].answer, no[0].gripper_share = "no", 0.0
-                return [yes, no]
+                yes, no = (
+                    self._clip(episode, span, spread(span, count), frames, box)
+                    for box in (windows.yes, windows.no)
+                )
+                return [
+                    (replace(yes[0], answer="yes", gripper_share=windows.gripper_share), yes[1]),
+                    (replace(no[0], answer="no", gripper_share=0.0), no[1]),
+                ]
         return []
 
-    def _uncropped(self, episode: Episode, span: range) -> Cut:
-        indices = spread(span, self._settings.keyframes)
+    def _uncropped(self, episode: Episode, span: range, keyframes: int | None = None) -> Cut:
+        indices = spread(span, keyframes or self._settings.keyframes)
         return self._clip(
-            episode, span, self._decoder.frames(episode, indices, self._settings.max_side), None
+            episode, span, indices, self._decoder.frames(episode, indices, self._settings.max_side), None
         )
 
     def _clip(
-        self, episode: Episode, span: range, pixels: Sequence[NDArray[np.uint8]], box: Box | None
+        self,
+        episode: Episode,
+        span: range,
+        indices: list[int],
+        pixels: Sequence[NDArray[np.uint8]],
+        box: Box | None,
     ) -> Cut:
         crop = _in_pixels(box, *pixels[0].shape[:2]) if box else None
         frames, brightness, sharp = [], [], []
@@ -178,7 +195,7 @@ class Cutter:
             grey = np.asarray(image.convert("L"), dtype=np.float32)
             brightness.append(float(grey.mean()))
             sharp.append(sharpness(grey))
-        times, indices = self._times(episode), spread(span, self._settings.keyframes)
+        times = self._times(episode)
         clip = Clip(
             id="c" + digest(episode.episode, episode.camera, indices, crop)[:15],
             episode=episode.episode,
@@ -195,6 +212,7 @@ class Cutter:
             episode_clips=len(self._tiles(episode)),
             source_file=episode.file,
             source_hash=self._source.content_hash(episode.file),
+            task=episode.task,
         )
         return clip, frames
 

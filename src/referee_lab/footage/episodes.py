@@ -31,6 +31,7 @@ class Episode:
     length: int | None = None
     fps: float | None = None
     problem: str | None = None
+    task: str | None = None
 
 
 def write_episodes(path: Path, episodes: Sequence[Episode]) -> None:
@@ -155,7 +156,9 @@ class Catalogue:
             number = int(row["episode_index"])
             file = self.v2_file(number, None if images else camera)
             layout: Any = "images" if images else "video"
-            yield Episode(number, camera, file, layout, 0, int(row["length"]), self.info["fps"])
+            yield Episode(
+                number, camera, file, layout, 0, int(row["length"]), self.info["fps"], task=_task(row)
+            )
 
     def _v3(self, camera: str) -> Iterator[Episode]:
         import pyarrow.parquet as pq
@@ -168,7 +171,7 @@ class Catalogue:
         template = self.info["data_path" if images else "video_path"]
         for table in [path for path in self.source.list("meta/episodes") if path.endswith(".parquet")]:
             with self.source.open(table) as file:
-                rows = pq.ParquetFile(file).read(columns, use_threads=False).to_pylist()
+                rows = pq.ParquetFile(file).read([*columns, "tasks"], use_threads=False).to_pylist()
             for place, row in enumerate(rows, start=1):
                 if problem := _row_problem(row, columns):
                     yield _unusable(row, camera, f"{table} row {place}", problem)
@@ -176,18 +179,26 @@ class Catalogue:
                 number, length, chunk, index = (int(row[column]) for column in columns[:4])
                 path = _inside(template.format(video_key=camera, chunk_index=chunk, file_index=index))
                 if images:
-                    yield Episode(number, camera, path, "images", 0, length, fps)
+                    yield Episode(number, camera, path, "images", 0, length, fps, task=_task(row))
                     continue
                 first, stop = (round(row[column] * fps) for column in columns[4:])
                 if stop - first < length:
                     problem = f"it has {length} rows but only {stop - first} frames of video"
-                yield Episode(number, camera, path, "shard", first, length, fps, problem)
+                yield Episode(number, camera, path, "shard", first, length, fps, problem, _task(row))
 
 
 def _inside(path: str) -> str:
     if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
         raise ValueError(f"the path {path} leads out of the dataset")
     return path
+
+
+def _task(row: Row) -> str | None:
+    tasks = row.get("tasks")
+    texts = (
+        task.strip() for task in (tasks if isinstance(tasks, list) else [tasks]) if isinstance(task, str)
+    )
+    return "; ".join(dict.fromkeys(filter(None, texts))) or None
 
 
 def _is_number(value: object) -> bool:

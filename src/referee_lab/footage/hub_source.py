@@ -23,6 +23,8 @@ TABLE_BLOCK = 64 * 1024
 DOWNLOAD_STEP = 16 * 1024 * 1024
 # The Hub allows an anonymous user 3,000 file requests in five minutes, which touch six of our minutes.
 REQUESTS_PER_MINUTE = 480
+# A shard's index and one episode, in blocks of half a megabyte.
+_RANGE_BYTES_PER_EPISODE = 3_000_000
 
 
 class RemoteFile(NamedTuple):
@@ -103,6 +105,11 @@ class HubSource:
                 return None
             self._verified.add(whole)
         return whole
+
+    def expect_reads(self, episodes: int) -> None:
+        size = episodes * _RANGE_BYTES_PER_EPISODE
+        log.info("Reading byte ranges: about %.0f MB to download, less what is cached.", size / 1e6)
+        require_disk(self._cache, size)
 
     def download(self, paths: Sequence[str]) -> None:
         """Fetch whole files. The Hub client's own download starts again after an interruption."""

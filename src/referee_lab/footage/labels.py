@@ -1,9 +1,10 @@
 """A user's label file, checked against the episodes that exist."""
 
+import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -11,6 +12,8 @@ from referee_lab.errors import UserError
 from referee_lab.footage.episodes import Catalogue, Episode
 from referee_lab.tables import TableRow, as_bool, read_table
 
+log = logging.getLogger(__name__)
+CANNOT_TELL = "?"
 _PROBLEMS_SHOWN = 20
 
 
@@ -21,6 +24,7 @@ class Label:
     start: float | None
     end: float | None
     answer: str
+    check: str | None = None
 
 
 def _plain_path(path: str) -> str:
@@ -72,7 +76,7 @@ def _seconds(row: TableRow, column: str) -> float | None:
 
 def _answer(row: TableRow, answers: Sequence[str]) -> str:
     answer = " ".join(row["answer"].lower().split()).rstrip(".")
-    if set(answers) == {"yes", "no"} and (flag := as_bool(answer)) is not None:
+    if set(answers) - {CANNOT_TELL} == {"yes", "no"} and (flag := as_bool(answer)) is not None:
         return "yes" if flag else "no"
     if answer not in answers:
         choices = " or ".join(answers)
@@ -80,7 +84,7 @@ def _answer(row: TableRow, answers: Sequence[str]) -> str:
     return answer
 
 
-def _label(row: TableRow, episode: Episode, answers: Sequence[str]) -> Label:
+def _label(row: TableRow, episode: Episode, answers: Sequence[str], check: str | None) -> Label:
     start, end = _seconds(row, "start"), _seconds(row, "end")
     if end is not None and end <= (start or 0):
         raise row.error(f"end ({row['end']}) is not after start ({row['start'] or 0}). Correct one of them.")
@@ -88,20 +92,48 @@ def _label(row: TableRow, episode: Episode, answers: Sequence[str]) -> Label:
         seconds = episode.length / episode.fps
         if (start or 0) >= seconds or (end or 0) > seconds + 1:
             raise row.error(f"episode {episode.episode} is only {seconds:.2f} s long. Correct start and end.")
-    return Label(row.number, episode, start or None, end, _answer(row, answers))
+    return Label(row.number, episode, start or None, end, _answer(row, answers), check)
 
 
-def read_labels(path: Path, catalogue: Catalogue, camera: str | None, answers: Sequence[str]) -> list[Label]:
-    """Each row with an answer, once. All the rows that are wrong are named in one message."""
+def _check(row: TableRow, checks: Mapping[str, Sequence[str]]) -> str | None:
+    """None for a check that is not among these."""
+    if row["check"]:
+        return next((name for name in checks if name.casefold() == row["check"].casefold()), None)
+    if len(checks) > 1:
+        raise row.error(f"it names no check. Give it a `check` column, with one of: {', '.join(checks)}.")
+    return next(iter(checks))
+
+
+def read_labels(
+    path: Path,
+    catalogue: Catalogue,
+    camera: str | None,
+    answers: Sequence[str],
+    *,
+    cannot_tell: bool = False,
+    checks: Mapping[str, Sequence[str]] | None = None,
+) -> list[Label]:
+    """Each row with an answer, once. All the rows that are wrong are named in one message.
+
+    The options are for a judge's file. With `cannot_tell`, `CANNOT_TELL` is an answer too, and the file
+    may hold no answer yet. With `checks`, a row takes the answers of the check that it names.
+    """
     finder_for = _finders(catalogue, camera)
     labels: dict[object, Label] = {}
-    problems = []
-    for row in read_table(path, ["episode", "answer"], ["start", "end", "camera"]):
+    problems, other_checks = [], set()
+    for row in read_table(
+        path, ["episode", "answer"], ["start", "end", "camera", *(["check"] if checks else [])]
+    ):
         if not row["answer"]:
             continue
         try:
-            label = _label(row, finder_for(row).find(row, catalogue.source.name), answers)
-            earlier = labels.setdefault((label.episode, label.start, label.end), label)
+            check = _check(row, checks) if checks else None
+            if checks and check is None:
+                other_checks.add(row["check"])
+                continue
+            allowed = [*(checks[check] if checks and check else answers), *[CANNOT_TELL] * cannot_tell]
+            label = _label(row, finder_for(row).find(row, catalogue.source.name), allowed, check)
+            earlier = labels.setdefault((label.episode, label.start, label.end, check), label)
             if earlier.answer != label.answer:
                 raise disagreement(path, earlier, label)
         except UserError as error:
@@ -110,7 +142,13 @@ def read_labels(path: Path, catalogue: Catalogue, camera: str | None, answers: S
                 break
     if problems:
         raise UserError("\n".join(problems))
-    if not labels:
+    if other_checks:
+        log.warning(
+            "%s: the audit has no check %s, so those rows are not used.",
+            path,
+            ", ".join(sorted(other_checks)),
+        )
+    if not labels and not cannot_tell:
         raise UserError(f"{path} has no row with an answer. Fill in its answer column.")
     return list(labels.values())
 

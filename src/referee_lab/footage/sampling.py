@@ -4,12 +4,13 @@ import itertools
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from referee_lab.config import Clips
 from referee_lab.errors import UserError
-from referee_lab.files import Row, digest
-from referee_lab.footage.clips import Cut
+from referee_lab.files import digest
+from referee_lab.footage.clips import Cut, LeftOut
 from referee_lab.footage.cutting import Cutter, OutsideEpisodeError
 from referee_lab.footage.decoder import UnusableEpisodeError
 from referee_lab.footage.episodes import Episode
@@ -40,14 +41,21 @@ def chosen_labels(labels: Iterable[Label], count: int | None, seed: int) -> list
 @dataclass
 class Sampler:
     cutter: Cutter
+    settings: Clips = field(default_factory=Clips)
     undecodable: dict[str, str] = field(default_factory=dict)
     """Failures by `attempt_name`. They are never cached, so batch jobs hand them on."""
     left_out: dict[tuple[int | str, str], str] = field(default_factory=dict)
     _with_gripper: set[int | str] = field(default_factory=set)
     _without_gripper: Counter[str] = field(default_factory=Counter)
 
-    def left_out_rows(self) -> list[Row]:
-        return [{"episode": episode, "reason": reason} for (episode, _), reason in self.left_out.items()]
+    def shuffled(self, episodes: Iterable[Episode]) -> list[Episode]:
+        return shuffled(episodes, self.settings.seed)
+
+    def chosen(self, labels: Iterable[Label]) -> list[Label]:
+        return chosen_labels(labels, self.settings.count, self.settings.seed)
+
+    def left_out_rows(self) -> list[LeftOut]:
+        return [LeftOut(episode, reason) for (episode, _), reason in self.left_out.items()]
 
     def attempt(self, episode: Episode, turn: int, cut: CutOne) -> list[Cut] | None:
         """None if the episode is of no further use."""
@@ -93,6 +101,10 @@ class Sampler:
                 if not (cuts := self.attempt(episode, turn, self.cutter.tile) if turn else first):
                     break
                 yield from cuts
+
+    def whole(self, episodes: Sequence[Episode]) -> Iterator[Cut]:
+        for episode in episodes:
+            yield from self.attempt(episode, 0, lambda episode, _: self.cutter.whole(episode)) or []
 
     def constructed(self, episodes: Sequence[Episode], count: int) -> Iterator[Cut]:
         yield from itertools.islice(self._balanced(episodes), count)
@@ -144,5 +156,4 @@ class Sampler:
                 if earlier.answer != label.answer:
                     raise disagreement(path, earlier, label)
                 if earlier is label:
-                    clip.answer = label.answer
-                    yield clip, frames
+                    yield replace(clip, answer=label.answer), frames

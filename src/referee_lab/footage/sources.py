@@ -1,5 +1,6 @@
 """A dataset's files behind one interface, whether they lie in a folder or on the Hub."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -21,6 +22,12 @@ class Source(Protocol):
 
     def on_disk(self, path: str) -> Path | None:
         """The whole file, or None where it is read by ranges."""
+
+    def download(self, paths: Sequence[str]) -> None:
+        """Have these files on disk."""
+
+    def expect_reads(self, episodes: int) -> None:
+        """Make sure of the room for reading that many episodes by ranges."""
 
 
 class LocalSource:
@@ -45,6 +52,12 @@ class LocalSource:
 
     def on_disk(self, path: str) -> Path | None:
         return self.root / path
+
+    def download(self, paths: Sequence[str]) -> None:
+        pass
+
+    def expect_reads(self, episodes: int) -> None:
+        pass
 
 
 def open_source(dataset: Dataset, cache_folder: Path) -> Source:

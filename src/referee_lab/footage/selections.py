@@ -1,0 +1,141 @@
+"""Which clips of the footage are wanted. The Snakefile imports this, so what decodes is imported late."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from referee_lab.config import Clips
+from referee_lab.footage.clips import Cut
+from referee_lab.footage.episodes import Catalogue, Episode
+from referee_lab.footage.labels import Label, read_labels
+
+if TYPE_CHECKING:
+    from referee_lab.footage.sampling import Sampler
+
+
+@dataclass(frozen=True)
+class Fetched:
+    episodes: Sequence[Episode]
+    labels: Sequence[Label]
+
+
+@dataclass(frozen=True)
+class Batch:
+    number: int
+    of: int
+
+    def share(self, count: int) -> slice:
+        return slice(count * self.number // self.of, count * (self.number + 1) // self.of)
+
+
+def _place(episode: Episode) -> tuple[str, int]:
+    return episode.file, episode.first_frame
+
+
+class Selection(ABC):
+    def expected_clips(self, clips: Clips) -> int | None:
+        """How many there will be at most, if that is known before anything is read."""
+        return None
+
+    def labels(self, catalogue: Catalogue, camera: str | None) -> list[Label]:
+        """The user's labels. Where there are any, only their episodes are read."""
+        return []
+
+    @property
+    def reads_every_frame(self) -> bool:
+        """Whether whole files are cheaper to download than byte ranges."""
+        return False
+
+    @abstractmethod
+    def cut_ahead(self, sampler: "Sampler", fetched: Fetched, batch: Batch) -> Iterator[object]:
+        """Cut the batch's share of the clips that `draw` will probably want, in the order of their files."""
+
+    @abstractmethod
+    def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]: ...
+
+
+@dataclass(frozen=True)
+class RandomSample(Selection):
+    """`clips.count` uncropped clips, spread over the episodes."""
+
+    def expected_clips(self, clips: Clips) -> int | None:
+        return clips.wanted
+
+    def cut_ahead(self, sampler: "Sampler", fetched: Fetched, batch: Batch) -> Iterator[object]:
+        wanted = sampler.settings.wanted
+        order = sampler.shuffled(fetched.episodes)[:wanted]
+        turns = {episode: math.ceil((wanted - rank) / len(order)) for rank, episode in enumerate(order)}
+        for episode in sorted(order, key=_place)[batch.share(len(order))]:
+            for turn in range(turns[episode]):
+                if not (cuts := self._cut(sampler, episode, turn)):
+                    break
+                yield cuts
+
+    def _cut(self, sampler: "Sampler", episode: Episode, turn: int) -> list[Cut] | None:
+        return sampler.attempt(episode, turn, sampler.cutter.tile)
+
+    def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
+        return sampler.uncropped(sampler.shuffled(fetched.episodes), sampler.settings.wanted)
+
+
+@dataclass(frozen=True)
+class Constructed(RandomSample):
+    """`clips.count` windows on a wrist camera's gripper or clear of it, which carry their answers."""
+
+    def _cut(self, sampler: "Sampler", episode: Episode, turn: int) -> list[Cut] | None:
+        return sampler.attempt(episode, turn, sampler.cutter.constructed)
+
+    def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
+        return sampler.constructed(sampler.shuffled(fetched.episodes), sampler.settings.wanted)
+
+
+@dataclass(frozen=True)
+class Labelled(Selection):
+    """The clips that a label file names, or `clips.count` of them."""
+
+    path: Path
+    answers: Sequence[str]
+
+    def expected_clips(self, clips: Clips) -> int | None:
+        return clips.count
+
+    def labels(self, catalogue: Catalogue, camera: str | None) -> list[Label]:
+        return read_labels(self.path, catalogue, camera, self.answers)
+
+    def cut_ahead(self, sampler: "Sampler", fetched: Fetched, batch: Batch) -> Iterator[object]:
+        labels = sorted(sampler.chosen(fetched.labels), key=lambda x: (_place(x.episode), x.start or 0))
+        return (sampler.cut_label(label, self.path) for label in labels[batch.share(len(labels))])
+
+    def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
+        return sampler.labelled(sampler.chosen(fetched.labels), self.path)
+
+
+@dataclass(frozen=True)
+class EveryClip(Selection):
+    """Back-to-back clips of every episode, or a seeded choice of `per_episode` of them."""
+
+    per_episode: int | None = None
+
+    @property
+    def reads_every_frame(self) -> bool:
+        return self.per_episode is None
+
+    def cut_ahead(self, sampler: "Sampler", fetched: Fetched, batch: Batch) -> Iterator[object]:
+        return sampler.every_clip(fetched.episodes[batch.share(len(fetched.episodes))], self.per_episode)
+
+    def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
+        return sampler.every_clip(fetched.episodes, self.per_episode)
+
+
+@dataclass(frozen=True)
+class WholeEpisodes(Selection):
+    """One clip per episode, with at least two keyframes: its first frame and its last."""
+
+    def cut_ahead(self, sampler: "Sampler", fetched: Fetched, batch: Batch) -> Iterator[object]:
+        return sampler.whole(fetched.episodes[batch.share(len(fetched.episodes))])
+
+    def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
+        return sampler.whole(fetched.episodes)
