@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from referee_lab.config import VllmModel
+from referee_lab.models.backends import backend_for
 from referee_lab.models.calls import ModelUnavailableError
-from referee_lab.models.readiness import check_ready
 from tests.support.asking import ask
 from tests.support.hub_server import COMMIT, HubServer
 from tests.support.studies import ROOT, jsonl, wait_until
@@ -78,9 +78,9 @@ def test_weights_too_large_for_the_gpu_are_refused_unless_memory_is_unified(mach
         file.truncate(3 * 10**9)
     (machine / "bin/nvidia-smi").write_text("#!/bin/sh\necho '0, GPU-a, T400, 2000'\n")
     with pytest.raises(ModelUnavailableError, match="3 GB, and it may use 2 GB"):
-        check_ready(VllmModel(**served(machine)), machine)
+        backend_for("m", VllmModel(**served(machine)), machine).check_ready()
     (machine / "bin/nvidia-smi").write_text("#!/bin/sh\necho '0, GPU-a, NVIDIA GB10, [N/A]'\n")
-    check_ready(VllmModel(**served(machine)), machine)
+    backend_for("m", VllmModel(**served(machine)), machine).check_ready()
 
 
 def test_a_server_that_dies_shows_its_last_words(machine, study):

@@ -5,6 +5,7 @@ import io
 
 from PIL import Image
 
+from referee_lab.models.backends import backend_for
 from referee_lab.models.calls import Prompt
 from referee_lab.models.client import Ask, Client
 from tests.support.videos import numbered
@@ -24,7 +25,12 @@ def asks(clips, draws=TWO_REPEATS, prompt=PROMPT):
     ]
 
 
-def ask(model, cache, clips=1, draws=TWO_REPEATS, prompt=PROMPT):
-    client, replies = Client("m", model, cache, 1, cache / "server.log"), []
-    client.ask_all(asks(clips, draws, prompt), replies.append)
+def client_for(model, cache, meter=None):
+    return Client(backend_for("m", model, cache), 1, cache / "server.log", meter)
+
+
+def ask(model, cache, clips=1, draws=TWO_REPEATS, prompt=PROMPT, meter=None):
+    replies = []
+    with client_for(model, cache, meter) as client:
+        client.ask_all(asks(clips, draws, prompt), replies.append)
     return replies, client

@@ -37,7 +37,7 @@ class VllmModel(_Model):
 class TransformersModel(_Model):
     backend: Literal["transformers"]
     weights: str
-    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "float32"
     image: dict[str, JsonValue] = Field(default_factory=dict)
     device: Literal["cuda", "cpu"] = "cpu"
     batch_size: int = Field(4, ge=1, le=256)

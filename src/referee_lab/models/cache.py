@@ -1,11 +1,15 @@
 """The reply cache, and the keys and seeds that tie a reply to exactly what was asked."""
 
 import json
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypedDict
 
-from referee_lab.files import Row, digest, sha256
-from referee_lab.models.calls import Prompt, Reply, Sample
+from referee_lab.errors import UserError
+from referee_lab.files import digest, sha256
+from referee_lab.models.calls import Identity, Prompt, Reply, Sample
+from referee_lab.models.gpus import Hardware
 from referee_lab.store import Store
 
 REPLY_FIELDS = Reply.__slots__
@@ -21,14 +25,42 @@ def sample(request: str, temperature: float, repeat: int) -> Sample:
     return Sample(float(temperature), repeat, int(request[:16], 16) % _SEEDS + repeat)
 
 
+def require_writable_cache(cache: Path) -> None:
+    """A reply that cannot be stored would be paid for again. Any folder that may take one is tried."""
+    replies = Store(cache, "replies").folder
+    for folder in (replies, *replies.glob("*/")):
+        _require_writable(folder, cache)
+
+
+def _require_writable(folder: Path, cache: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise UserError(
+            f"the cache {cache} cannot take new replies ({folder}: {error.strerror}). "
+            "Make it writable, or set `cache` to a copy of it that is."
+        ) from None
+
+
+class Origin(TypedDict):
+    hardware: Hardware
+    packages: dict[str, str]
+
+
 class ReplyCache:
-    def __init__(self, cache: Path, identity: Row) -> None:
-        self._model = digest(identity)
+    def __init__(self, cache: Path, identity: Identity) -> None:
+        self._cache, self._model = cache, digest(identity)
         self._replies = Store(cache, f"replies/{self._model[:32]}")
         self._origins = Store(cache, "origins")
 
     def is_empty(self) -> bool:
         return self._replies.is_empty()
+
+    def require_writable(self) -> None:
+        for folder in (self._replies.folder, *self._replies.folder.glob("*/")):
+            _require_writable(folder, self._cache)
 
     def _key(self, request: str, sample: Sample) -> str:
         return sha256(f"{self._model} {request} {sample.temperature!r} {sample.repeat}".encode())
@@ -44,10 +76,10 @@ class ReplyCache:
         fields = {name: getattr(reply, name) for name in REPLY_FIELDS}
         return Reply(**self._replies.keep_first(self._key(request, sample), fields))
 
-    def origins(self) -> list[Row]:
+    def origins(self) -> list[Origin]:
         """The machines that produced this model's replies, which may not be the one reading them."""
         return list(self._origins.get_json(self._model) or [])
 
-    def add_origin(self, origin: Row) -> None:
+    def add_origin(self, origin: Origin) -> None:
         if origin not in (known := self.origins()):
             self._origins.put_json(self._model, [*known, origin])

@@ -2,13 +2,16 @@
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from referee_lab.errors import UserError
 
 MAX_REPLY_CHARS = 200_000
 # A token as it was written, and the log probabilities of the likeliest ones in its place.
 Token = tuple[str, dict[str, float]]
+# A model's settings as JSON. Which keys it has depends on the backend.
+Identity = dict[str, Any]
+REFUSED = "refused"
 TOP_LOGPROBS = 10
 _ENDS_WITH_LOGPROBS = 8
 
@@ -30,7 +33,7 @@ class Sample(NamedTuple):
     seed: int
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Reply:
     reply: str | None = None
     error: str | None = None
@@ -41,6 +44,11 @@ class Reply:
     served_by: str | None = None
     tokens: list[Token] | None = None
 
+    @property
+    def refused(self) -> bool:
+        """A filter or the model itself turned the clip down at every try, so asking again is no use."""
+        return self.error is not None and self.error.startswith(REFUSED)
+
 
 def trim_tokens(tokens: list[Token]) -> list[Token]:
     """An answer stands at the start or the end, and alternatives for the rest would swamp the results."""
@@ -48,7 +56,7 @@ def trim_tokens(tokens: list[Token]) -> list[Token]:
     return [(text, {} if place in middle else top) for place, (text, top) in enumerate(tokens)]
 
 
-class Backend(Protocol):
+class Connection(Protocol):
     def ask(
         self, prompt: Prompt, frames: Sequence[bytes], samples: Sequence[Sample]
     ) -> AsyncIterator[tuple[Sample, Reply]]:

@@ -1,20 +1,18 @@
 """Asking one model about many clips: from the cache, or else a backend opened on the first miss."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from typing import Self
 
-from referee_lab.config import Model, OpenAIModel, TransformersModel
-from referee_lab.files import Row
-from referee_lab.models.cache import ReplyCache, request_key, sample
-from referee_lab.models.calls import Backend, ModelUnavailableError, Prompt, Reply
-from referee_lab.models.identity import identity
-
-log = logging.getLogger(__name__)
+from referee_lab.models.backends import Backend
+from referee_lab.models.cache import Origin, ReplyCache, request_key, sample
+from referee_lab.models.calls import Connection, ModelUnavailableError, Prompt, Reply, Sample
+from referee_lab.models.gpus import hardware
+from referee_lab.models.meter import Account, CostLimitError, Meter
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +25,33 @@ class Ask:
 
 
 class Client:
-    def __init__(self, name: str, model: Model, cache: Path, keyframes: int, server_log: Path) -> None:
-        self._name, self._model, self._cache_folder = name, model, cache
-        self._keyframes, self._server_log = keyframes, server_log
-        self.identity = identity(name, model, cache)
-        self.cache = ReplyCache(cache, self.identity)
+    """Use it in a `with` block. Weights that were loaded stay so until the block ends."""
+
+    def __init__(
+        self, backend: Backend, keyframes: int, server_log: Path, meter: Meter | None = None
+    ) -> None:
+        if not backend.is_resolved():
+            backend.check_ready()  # A missing GPU is a better reason than a Hub error.
+        self._backend, self._keyframes, self._server_log = backend, keyframes, server_log
+        self._account = Account(meter, backend.name, backend.model.cost or 0.0)
+        self.identity = backend.identity()
+        self.cache = ReplyCache(backend.cache, self.identity)
         self.calls = 0
         self.unavailable: str | None = None
         """Why the model stopped being asked. From then on every miss is a failed call."""
-        self._backend: Backend | None = None
+        self._connection: Connection | None = None
+        self._runner, self._stack, self._opening = asyncio.Runner(), AsyncExitStack(), asyncio.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._runner:
+            self._runner.run(self._stack.aclose())
+
+    def missing(self, asks: Iterable[Ask]) -> int:
+        """How many calls `ask_all` would make. This makes none, and needs no server."""
+        return sum(reply is None for ask in asks for reply in self._look_up(ask)[1].values())
 
     def ask_all(
         self,
@@ -48,86 +64,72 @@ class Client:
 
         `while_loaded` only fills the cache, and only if weights had to be loaded for `asks`.
         """
-
-        async def run() -> None:
-            self._opening = asyncio.Lock()
-            async with AsyncExitStack() as self._stack:
-                await self._work_through(iter(asks), deliver, jobs)
-                if self._backend and not self.unavailable and not isinstance(self._model, OpenAIModel):
-                    await self._work_through(iter(while_loaded()), lambda _: None, jobs)
-
-        asyncio.run(run())
+        self._runner.run(self._work_through(asks, deliver, jobs))
+        if self._connection and self._backend.loads_weights and not self.unavailable:
+            with suppress(CostLimitError):  # Whoever needs those replies will meet the limit.
+                self._runner.run(self._work_through(while_loaded(), lambda _: None, jobs))
 
     async def _work_through(
-        self, asks: Iterator[Ask], deliver: Callable[[list[Reply]], None], jobs: int
+        self, asks: Iterable[Ask], deliver: Callable[[list[Reply]], None], jobs: int
     ) -> None:
         numbered, early, delivered = enumerate(asks), {}, 0
+        limit: CostLimitError | None = None
 
         async def worker() -> None:
-            nonlocal delivered
+            nonlocal delivered, limit
             for number, ask in numbered:
-                early[number] = await self._answer(ask)
+                try:
+                    early[number] = await self._answer(ask)
+                except CostLimitError as error:
+                    limit = error  # Not raised yet: the other workers' calls are paid for, and must land.
                 while delivered in early:
                     deliver(early.pop(delivered))
                     delivered += 1
+                if limit:
+                    return
 
-        model = self._model
-        workers = (
-            model.batch_size if isinstance(model, TransformersModel) else max(1, model.concurrency // jobs)
-        )
-        tasks = [asyncio.create_task(worker()) for _ in range(workers)]
+        tasks = [asyncio.create_task(worker()) for _ in range(self._backend.callers(jobs))]
         try:
             await asyncio.gather(*tasks)
         finally:
             for task in tasks:
                 task.cancel()
+        if limit:
+            raise limit
+
+    def _look_up(self, ask: Ask) -> tuple[str, dict[Sample, Reply | None]]:
+        request = request_key(ask.prompt, ask.frame_hashes)
+        samples = (sample(request, temperature, repeat) for temperature, repeat in ask.draws)
+        return request, {wanted: self.cache.get(request, wanted) for wanted in samples}
 
     async def _answer(self, ask: Ask) -> list[Reply]:
-        request = request_key(ask.prompt, ask.frame_hashes)
-        samples = [sample(request, temperature, repeat) for temperature, repeat in ask.draws]
-        replies = {wanted: self.cache.get(request, wanted) for wanted in samples}
+        request, replies = self._look_up(ask)
         if missing := [wanted for wanted, reply in replies.items() if reply is None]:
             try:
-                backend = await self._open()
-                async for wanted, reply in backend.ask(ask.prompt, ask.load_frames(), missing):
+                connection = await self._open()
+                async for wanted, reply in connection.ask(ask.prompt, ask.load_frames(), missing):
                     replies[wanted] = self.cache.keep(request, wanted, reply)
                     self.calls += 1
             except ModelUnavailableError as error:
                 self.unavailable = self.unavailable or str(error)
-        return [replies[wanted] or Reply(error=f"not asked: {self.unavailable}") for wanted in samples]
+        drawn = (replies[sample(request, *draw)] for draw in ask.draws)
+        return [reply or Reply(error=f"not asked: {self.unavailable}") for reply in drawn]
 
-    async def _open(self) -> Backend:
+    async def _open(self) -> Connection:
         async with self._opening:
             if self.unavailable:
                 raise ModelUnavailableError(self.unavailable)
-            if self._backend is None:
-                from referee_lab.models.readiness import check_ready
-
-                check_ready(self._model, self._cache_folder)
-                self._backend = await self._stack.enter_async_context(self._starter())
-                if not isinstance(self._model, OpenAIModel):
+            if self._connection is None:
+                self.cache.require_writable()
+                self._backend.check_ready()
+                opening = self._backend.open(self._keyframes, self._server_log, self._account)
+                self._connection = await self._stack.enter_async_context(opening)
+                if self._backend.loads_weights:
                     self.cache.add_origin(_origin())
-            return self._backend
-
-    def _starter(self) -> AbstractAsyncContextManager[Backend]:
-        # Imported late: torch takes seconds, and a cached run needs none of the three.
-        if isinstance(self._model, OpenAIModel):
-            from referee_lab.models.endpoint import open_endpoint
-
-            return open_endpoint(self._model.model_copy(update={"name": self.identity["name"]}))
-        if isinstance(self._model, TransformersModel):
-            from referee_lab.models.local import load_local
-
-            log.info("Loading %s.", self.identity["weights"])
-            return load_local(self._model, self.identity)
-        from referee_lab.models.vllm_server import serve_vllm
-
-        return serve_vllm(self._name, self._model, self.identity, self._keyframes, self._server_log)
+            return self._connection
 
 
-def _origin() -> Row:
-    from referee_lab.models.gpus import hardware
-
+def _origin() -> Origin:
     packages = {}
     for package in ("torch", "transformers", "vllm"):
         with suppress(metadata.PackageNotFoundError):

@@ -28,6 +28,7 @@ from referee_lab.models.calls import (
     Token,
     trim_tokens,
 )
+from referee_lab.models.meter import Account
 
 MAX_RESPONSE_BYTES = 64_000_000
 MAX_RETRY_AFTER = 600
@@ -80,7 +81,10 @@ def _content(prompt: Prompt, frames: Sequence[bytes]) -> bytes:
 
 
 class Endpoint:
-    def __init__(self, model: OpenAIModel, session: aiohttp.ClientSession, key: str | None) -> None:
+    def __init__(
+        self, model: OpenAIModel, session: aiohttp.ClientSession, key: str | None, account: Account
+    ) -> None:
+        self._account = account
         self._model, self._session, self._key = model, session, key
         self._send_n = model.send_n
         self._options: Row = {"max_tokens": model.max_tokens}
@@ -111,11 +115,14 @@ class Endpoint:
             while (pause := self._quiet_until - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
             body = self._body(samples)
+            self._account.charge(len(samples))
             try:
                 replies = await self._post(body, content, len(samples))
+                self._account.refund(len(samples) - len(replies))
                 self._unanswered = 0
                 return replies
             except _FailedCallError as failure:
+                self._account.refund(len(samples))
                 message = self._redact(str(failure))[:300]
                 if failure.status in (400, 422):
                     self._drop_refused(body, str(failure).lower())
@@ -234,7 +241,7 @@ def _tokens(choice: Row) -> list[Token] | None:
 
 
 @asynccontextmanager
-async def open_endpoint(model: OpenAIModel) -> AsyncIterator[Endpoint]:
+async def open_endpoint(model: OpenAIModel, account: Account) -> AsyncIterator[Endpoint]:
     key = api_key(model)
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
     async with aiohttp.ClientSession(
@@ -243,7 +250,7 @@ async def open_endpoint(model: OpenAIModel) -> AsyncIterator[Endpoint]:
         connector=aiohttp.TCPConnector(limit=0),
         proxy=proxy_for(model.url),
     ) as session:
-        yield Endpoint(model, session, key)
+        yield Endpoint(model, session, key, account)
 
 
 def proxy_for(url: str) -> str | None:

@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import platform
+import re
 import shutil
 import subprocess
 import tempfile
@@ -12,10 +13,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 import psutil
 
-from referee_lab.files import Row, digest
+from referee_lab.files import digest
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +31,17 @@ class Gpu:
     unified: bool
 
 
-def visible_gpus() -> list[Gpu]:
+def _query(fields: str) -> list[str]:
     if not shutil.which("nvidia-smi"):
         return []
-    query = ["nvidia-smi", "--query-gpu=index,uuid,name,memory.total", "--format=csv,noheader,nounits"]
+    query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
     listing = subprocess.run(query, capture_output=True, text=True, check=False)
+    return listing.stdout.splitlines() if listing.returncode == 0 else []
+
+
+def visible_gpus() -> list[Gpu]:
     found: dict[str, Gpu] = {}
-    for line in listing.stdout.splitlines() if listing.returncode == 0 else []:
+    for line in _query("index,uuid,name,memory.total"):
         if len(cells := [cell.strip() for cell in line.split(",")]) != 4:
             continue
         index, uuid, name, megabytes = cells
@@ -84,7 +90,29 @@ def _try_lock(name: str, stack: ExitStack) -> int | None:
     return stack.enter_context(file).fileno()
 
 
-def hardware() -> Row:
+def gpu_version(field: str) -> float | None:
+    """The lowest `driver_version` or `compute_cap` among the GPUs, if nvidia-smi tells it."""
+    found = (re.match(r"\d+\.\d+", line) for line in _query(field))
+    return min((float(version[0]) for version in found if version), default=None)
+
+
+def fastest_dtype(device: str) -> str:
+    """bfloat16 where the hardware computes in it. Where it is emulated, it is far slower than float32."""
+    if device == "cuda":
+        return "bfloat16" if (gpu_version("compute_cap") or 8) >= 8 else "float32"
+    cpu = Path("/proc/cpuinfo")
+    native = cpu.exists() and re.search(r"\b(avx512_|amx_)?bf16\b", cpu.read_text())
+    return "bfloat16" if native else "float32"
+
+
+class Hardware(TypedDict):
+    system: str
+    cpus: int | None
+    memory_gib: int
+    gpus: list[str]
+
+
+def hardware() -> Hardware:
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "cpus": os.cpu_count(),

@@ -5,16 +5,14 @@ import io
 import time
 import warnings
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 import transformers
 from PIL import Image
 
-from referee_lab.config import TransformersModel, gpus_needed, local_folder
-from referee_lab.files import Row
+from referee_lab.config import TransformersModel, local_folder
 from referee_lab.models.calls import (
     TOP_LOGPROBS,
     ModelUnavailableError,
@@ -23,7 +21,7 @@ from referee_lab.models.calls import (
     Sample,
     trim_tokens,
 )
-from referee_lab.models.gpus import lease, visible_gpus
+from referee_lab.models.meter import Account
 
 
 @dataclass
@@ -56,7 +54,8 @@ class _SeededSampler(transformers.LogitsProcessor):
 
 
 class LocalModel:
-    def __init__(self, model: TransformersModel, revision: str | None, device: str) -> None:
+    def __init__(self, model: TransformersModel, revision: str | None, device: str, account: Account) -> None:
+        self._account = account
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         folder = local_folder(model.weights)
@@ -73,7 +72,7 @@ class LocalModel:
                 f"transformers could not load it ({cause}). Check `weights`."
             ) from None
         self._processor.tokenizer.padding_side = "left"
-        self._image_options: Row = dict(model.image)
+        self._image_options: dict[str, Any] = dict(model.image)
         if hasattr(self._processor.image_processor, "do_image_splitting"):
             # SmolVLM would otherwise enlarge each frame and cut it into as many as 17 tiles.
             self._image_options = {"do_image_splitting": False, "size": {"longest_edge": 512}} | model.image
@@ -92,6 +91,7 @@ class LocalModel:
     async def ask(
         self, prompt: Prompt, frames: Sequence[bytes], samples: Sequence[Sample]
     ) -> AsyncIterator[tuple[Sample, Reply]]:
+        self._account.charge(len(samples))
         answered: asyncio.Future[list[Reply]] = asyncio.get_running_loop().create_future()
         self._waiting.append((_Request(prompt, frames, samples), answered))
         await asyncio.sleep(0.005)  # Lets the other callers join this batch.
@@ -108,6 +108,7 @@ class LocalModel:
         except (RuntimeError, ValueError) as error:
             if len(requests) > 1:  # One clip's fault, or a batch too large for memory.
                 return [self._answer([request])[0] for request in requests]
+            self._account.refund(len(requests[0].samples))
             return [[Reply(error=str(error)[:300]) for _ in requests[0].samples]]
 
     def _encode(self, requests: list[_Request]) -> Any:
@@ -147,8 +148,8 @@ class LocalModel:
         replies: list[list[Reply]] = [[] for _ in requests]
         for row, place in enumerate(rows.tolist()):
             reply = self._reply([step[row] for step in sampler.steps])
-            reply.prompt_tokens, reply.latency = int(inputs["attention_mask"][place].sum()), latency
-            replies[place].append(reply)
+            read = int(inputs["attention_mask"][place].sum())
+            replies[place].append(replace(reply, prompt_tokens=read, latency=latency))
         return replies
 
     def _reply(self, steps: list[tuple[int, dict[int, float]]]) -> Reply:
@@ -161,10 +162,3 @@ class LocalModel:
             finish_reason="stop" if end < len(steps) else "length",
             tokens=trim_tokens(tokens) or None,
         )
-
-
-@asynccontextmanager
-async def load_local(model: TransformersModel, identity: Row) -> AsyncIterator[LocalModel]:
-    with lease(gpus_needed(model)) as (gpus, _):
-        device = f"cuda:{visible_gpus().index(gpus[0])}" if gpus else "cpu"
-        yield LocalModel(model, identity["revision"], device)

@@ -34,7 +34,7 @@ def _mentions(answers: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w-])(?:{'|'.join(words)})(?!\w)", re.IGNORECASE)
 
 
-def locate_answer(reply: str, answers: Sequence[str]) -> tuple[str, int] | None:
+def locate_answer(reply: str, answers: Sequence[str], cut_off: bool = False) -> tuple[str, int] | None:
     """The answer and where it stands. None if the reply names several without settling on one, or none."""
     # Blanked, not removed, so that places in the text stay what they were.
     text = _DECORATION.sub(" ", _THINKING.sub(lambda thought: " " * len(thought[0]), reply))
@@ -62,6 +62,6 @@ def locate_answer(reply: str, answers: Sequence[str]) -> tuple[str, int] | None:
     return named[0] if len({answer for answer, _ in named}) == 1 else None
 
 
-def parse_answer(reply: str, answers: Sequence[str]) -> str | None:
-    located = locate_answer(reply, answers)
+def parse_answer(reply: str, answers: Sequence[str], cut_off: bool = False) -> str | None:
+    located = locate_answer(reply, answers, cut_off)
     return located[0] if located else None

@@ -1,0 +1,44 @@
+"""`backend: transformers`: weights loaded into the job's own process."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from referee_lab.config import TransformersModel
+from referee_lab.models.backends.weights import WeightsBackend
+from referee_lab.models.calls import Connection, Identity
+from referee_lab.models.gpus import fastest_dtype, lease, visible_gpus
+from referee_lab.models.meter import Account
+from referee_lab.models.readiness import require_torch
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TransformersBackend(WeightsBackend):
+    model: TransformersModel
+
+    @property
+    def dtype(self) -> str:
+        return fastest_dtype(self.model.device) if self.model.dtype == "auto" else self.model.dtype
+
+    def identity(self) -> Identity:
+        return super().identity() | {"dtype": self.dtype}
+
+    def callers(self, jobs: int) -> int:
+        return self.model.batch_size
+
+    def _check_software(self) -> None:
+        require_torch("the transformers backend")
+
+    @asynccontextmanager
+    async def open(self, keyframes: int, log: Path, account: Account) -> AsyncIterator[Connection]:
+        from referee_lab.models.local import LocalModel
+
+        logger.info("Loading %s in %s.", self.known_as, self.dtype)
+        model = self.model.model_copy(update={"dtype": self.dtype})
+        with lease(self.gpus_needed) as (gpus, _):
+            device = f"cuda:{visible_gpus().index(gpus[0])}" if gpus else "cpu"
+            yield LocalModel(model, None if self.folder else self.commit(), device, account)

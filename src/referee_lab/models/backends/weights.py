@@ -1,0 +1,144 @@
+"""What the backends that load weights share: which weights they are, and whether they fit here."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from referee_lab.config import Clips, TransformersModel, VllmModel, is_hub_id, local_folder, public_name
+from referee_lab.errors import UserError
+from referee_lab.files import digest, files_under, require_disk
+from referee_lab.hub import call_hub, known_commit, resolve_commit
+from referee_lab.models.backends.interface import Backend, Resources
+from referee_lab.models.calls import Identity, ModelUnavailableError
+from referee_lab.models.gpus import Gpu, visible_gpus
+from referee_lab.store import remembered_sha256
+
+# Activations and a first few sequences of KV cache. Deliberately low: this refuses only the hopeless.
+_OVERHEAD_BYTES = 2e9
+_CLIPS_PER_GPU = 250
+
+
+@dataclass(frozen=True)
+class WeightsBackend(Backend):
+    model: VllmModel | TransformersModel
+    loads_weights = True
+    _cpu_mem_mb = 8000
+
+    @property
+    def known_as(self) -> str:
+        return public_name(self.model.weights)
+
+    @property
+    def stated_revision(self) -> str | None:
+        return self.model.revision
+
+    @property
+    def gpus_needed(self) -> int:
+        return int(self.model.device == "cuda")
+
+    @property
+    def folder(self) -> Path | None:
+        return local_folder(self.model.weights)
+
+    def commit(self) -> str:
+        """Of weights on the Hub."""
+        if not is_hub_id(self.model.weights):
+            raise UserError(f"{self.model.weights} is neither a folder nor a Hub id. Correct `weights`.")
+        return resolve_commit(self.cache, "model", self.model.weights, self.model.revision)
+
+    def settings(self) -> Identity:
+        return super().settings() | {"weights": self.known_as}
+
+    def identity(self) -> Identity:
+        stated = self.settings()
+        if files := self.named_files():
+            stated["files"] = digest([(file.name, remembered_sha256(file, self.cache)) for file in files])
+        try:
+            return stated if self.folder else stated | {"revision": self.commit()}
+        except UserError as error:
+            raise ModelUnavailableError(str(error)) from None
+
+    def named_files(self) -> list[Path]:
+        folder = self.folder
+        return [folder / name for name in files_under(folder)] if folder else []
+
+    def is_resolved(self) -> bool:
+        return bool(self.folder or known_commit(self.cache, "model", self.model.weights, self.model.revision))
+
+    def resources(self, gpus: int) -> Resources:
+        if taken := min(self.gpus_needed, max(1, gpus)):
+            return Resources(threads=2, gpu=taken, mem_mb=32_000 * taken)
+        return Resources(threads=8, gpu=0, mem_mb=self._cpu_mem_mb)
+
+    def jobs(self, clips: int | None, gpus: int, batches: int | None) -> int:
+        if not self.gpus_needed:
+            return batches or 1
+        # One job per GPU, so that weights load once on each, and none for less work than loading is worth.
+        worthwhile = batches or (math.ceil(clips / _CLIPS_PER_GPU) if clips else gpus)
+        return max(1, min(gpus // self.gpus_needed, worthwhile))
+
+    def _check(self, runs_here: bool, clips: Clips | None) -> None:
+        if not runs_here:
+            self._weights_size()
+            return
+        gpus = self._gpus()
+        self._check_software()
+        self._check_memory(self._weights_size(), gpus)
+
+    @abstractmethod
+    def _check_software(self) -> None: ...
+
+    def _gpus(self) -> list[Gpu]:
+        gpus = visible_gpus() if self.gpus_needed else []
+        if self.gpus_needed and not gpus:
+            raise UserError(
+                "it needs an NVIDIA GPU, and none is visible here. `make demo` "
+                "(or `referee-lab init --demo`) runs the whole pipeline on the CPU, and `backend: openai` "
+                "uses a server elsewhere."
+            )
+        if len(gpus) < self.gpus_needed:
+            raise UserError(
+                f"tensor_parallel is {self.gpus_needed}, but {len(gpus)} GPUs are visible. Lower it."
+            )
+        return gpus
+
+    def _weights_size(self) -> int:
+        """In bytes, or 0 where the Hub does not say."""
+        if folder := self.folder:
+            return sum(file.stat().st_size for file in folder.glob("*.safetensors"))
+        from huggingface_hub import HfApi, constants, hf_hub_download, try_to_load_from_cache
+
+        repo, commit = self.model.weights, self.commit()
+        if isinstance(config := try_to_load_from_cache(repo, "config.json", revision=commit), str) and (
+            held := list(Path(config).parent.glob("*.safetensors"))
+        ):
+            return sum(file.stat().st_size for file in held)
+        try:  # A gated repository shows its listing to anyone, but not its files.
+            call_hub(repo, lambda: hf_hub_download(repo, "config.json", revision=commit))
+        except FileNotFoundError:
+            raise UserError(f"{repo} has no config.json. Name a model in the transformers format.") from None
+        info = call_hub(
+            repo, lambda: HfApi().model_info(repo, revision=commit, files_metadata=True, timeout=30)
+        )
+        files = [file for file in info.siblings or [] if "/" not in file.rfilename]
+        size = sum(file.size or 0 for file in files if file.rfilename.endswith(".safetensors"))
+        require_disk(Path(constants.HF_HUB_CACHE), size)
+        return size
+
+    def memory_share(self, gpu: Gpu) -> float:
+        return 1
+
+    def _check_memory(self, size: int, gpus: list[Gpu]) -> None:
+        if gpus:
+            available = min(gpu.memory for gpu in gpus) * self.memory_share(gpus[0]) * self.gpus_needed
+        else:
+            available = psutil.virtual_memory().total
+        if size + _OVERHEAD_BYTES * bool(gpus) > available:
+            raise UserError(
+                f"its weights take {size / 1e9:.0f} GB, and it may use {available / 1e9:.0f} GB of "
+                f"{'GPU ' if gpus else ''}memory. Choose smaller or quantized weights, or raise "
+                "gpu_memory_share or tensor_parallel."
+            )
