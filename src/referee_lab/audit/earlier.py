@@ -1,0 +1,118 @@
+"""What one audit leaves for a later one, and what that one takes. The earlier folder is only read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from referee_lab.audit.certificate import Subject, read_certificate
+from referee_lab.audit.folder import AuditFolder
+from referee_lab.audit.inputs import AuditInput
+from referee_lab.audit.items import question_keys
+from referee_lab.audit.learning import Examples, Floats
+from referee_lab.audit.material import Material
+from referee_lab.audit.rig import Rig
+from referee_lab.audit.tally import Tally
+from referee_lab.errors import UserError
+from referee_lab.files import replacing
+
+MAX_EXAMPLES = 2000
+_MOVED_BEYOND = 0.5
+
+
+@dataclass(frozen=True)
+class Earlier:
+    name: str
+    folder: AuditFolder
+    subject: Subject
+
+    def stored(self, question: str, *names: str) -> list[Any] | None:
+        """None if it did not ask this question, or had no features."""
+        if not self.folder.examples.exists():
+            return None
+        with np.load(self.folder.examples) as arrays:
+            keys = [f"{question}.{name}" for name in names]
+            return [arrays[key] for key in keys] if keys[0] in arrays else None
+
+
+def earlier_audits(given: AuditInput) -> list[Earlier]:
+    questions, found = question_keys(given.settings.checks), []
+    for name in dict.fromkeys(given.settings.after):
+        folder = AuditFolder(given.audits / name)
+        if not folder.certificate.exists():
+            raise UserError(
+                f"audit.after: there is no audit in {folder.root}. Run it first, or correct the name."
+            )
+        subject = read_certificate(folder).subject
+        theirs = question_keys(subject.settings.checks)
+        changed = [
+            check for check, key in questions.items() if check in theirs and key not in theirs.values()
+        ]
+        if changed or set(questions.values()).isdisjoint(theirs.values()):
+            asked = next(c for c in subject.settings.checks if not changed or c.name == changed[0])
+            raise UserError(
+                f'audit.after: "{name}" asked another question: "{asked.text}". Give the check the same '
+                "text, guidance and answers as it had there, or take that audit out of `after`."
+            )
+        if given.encoder and subject.encoder and given.encoder != subject.encoder:
+            raise UserError(
+                f'audit.after: "{name}" used another encoder, {_named(subject.encoder)}, and this audit uses '
+                f"{_named(given.encoder)}. Set `probe` as it was there, or take that audit out of `after`."
+            )
+        found.append(Earlier(name, folder, subject))
+    return found
+
+
+def _named(encoder: Mapping[str, object]) -> str:
+    return " ".join(str(value) for value in encoder.values() if value)
+
+
+def examples_from(earlier: Sequence[Earlier], material: Material, question: str) -> Examples | None:
+    """Without the clips that today's pool holds too: their answers are in today's ledger."""
+    met, features, verdicts = set(material.items.contents), [], []
+    for audit in reversed(earlier):
+        if stored := audit.stored(question, "contents", "features", "answers"):
+            for content, row, answer in zip(*stored, strict=True):
+                if content not in met:
+                    met.add(content)
+                    features.append(row)
+                    verdicts.append(material.check.answers.index(answer))
+    return Examples(np.array(features, np.float32), np.array(verdicts, np.intp)) if verdicts else None
+
+
+def _look(features: Floats) -> tuple[Floats, Floats]:
+    sample = np.asarray(features[:: -(-len(features) // MAX_EXAMPLES)], np.float32)
+    return sample.mean(axis=0), sample.var(axis=0)
+
+
+def write_examples(
+    folder: AuditFolder, material: Mapping[str, Material], tallies: Mapping[str, Tally]
+) -> None:
+    """The first clips that were judged: those that trained the referee, and then the draw."""
+    arrays: dict[str, Any] = {}
+    for name, one in material.items():
+        if one.features is None:
+            continue
+        tally = tallies[name]
+        positions = [position for position in tally.history if tally.verdicts[position] >= 0][:MAX_EXAMPLES]
+        stored = {
+            "contents": np.array([one.items.contents[position] for position in positions], str),
+            "features": np.asarray(one.features[one.rows[positions]], np.float16),
+            "answers": np.array(one.check.answers)[tally.verdicts[positions]],
+            "look": np.array(_look(one.features)),
+        }
+        arrays |= {f"{tally.question}.{key}": value for key, value in stored.items()}
+    if arrays or folder.examples.exists():
+        with replacing(folder.examples, "wb") as file:
+            np.savez(file, **arrays)
+
+
+def rig_changes(last: Earlier, rig: Rig, material: Mapping[str, Material]) -> Iterator[str]:
+    yield from rig.changes_since(last.subject.rig)
+    for name, question in question_keys([one.check for one in material.values()]).items():
+        if (features := material[name].features) is not None and (stored := last.stored(question, "look")):
+            centre, variance = stored[0]
+            if np.square(_look(features)[0] - centre).sum() > _MOVED_BEYOND * variance.sum():
+                yield "the encoder sees a different scene"
+            return

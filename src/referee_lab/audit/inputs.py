@@ -1,0 +1,63 @@
+"""All that an audit is given. Stored, it lets the labelling app open the audit without the config."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from referee_lab.audit.tally import FILE, PEOPLE
+from referee_lab.config import Audit, Dataset
+from referee_lab.files import write_text
+from referee_lab.footage.episodes import Catalogue
+from referee_lab.footage.sources import open_source
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Party(Record):
+    """Someone who answers: a model, people or a file."""
+
+    name: str
+    identity: str
+    """For a model, the digest of its identity."""
+    cost: float | None = None
+
+
+class CheckInput(Record):
+    clips: Path
+    """A ClipFolder."""
+    readings: Path | None = None
+    """What `Readings.save` wrote, for the clips of `clips_for`."""
+    features: Path | None = None
+    """A .npy file with a row for every clip of the folder."""
+
+
+class AuditInput(Record):
+    settings: Audit
+    """After `Audit.completed`."""
+    audits: Path
+    dataset: Dataset
+    cache: Path
+    checks: dict[str, CheckInput]
+    referee: Party | None = None
+    judge_model: Party | None = None
+    escalate_to: Party | None = None
+    encoder: dict[str, JsonValue] | None = None
+    min_share: float = 1.0
+
+    @classmethod
+    def load(cls, path: Path) -> "AuditInput":
+        return cls.model_validate_json(path.read_bytes())
+
+    def save(self, path: Path) -> None:
+        write_text(path, self.model_dump_json(indent=2) + "\n")
+
+    @property
+    def judge(self) -> Party:
+        if file := self.settings.judge_file:
+            return Party(name=file.name, identity=FILE)
+        return self.judge_model or Party(name=PEOPLE, identity=PEOPLE)
+
+    def catalogue(self) -> Catalogue:
+        return Catalogue.open(open_source(self.dataset, self.cache))

@@ -1,0 +1,44 @@
+"""A referee's answers and probabilities for every clip of a check, as arrays."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from referee_lab.audit.attempt import NO_ANSWER
+from referee_lab.files import replacing
+from referee_lab.questions.reading import Reading
+
+
+@dataclass(frozen=True)
+class Readings:
+    answers: NDArray[np.intp]
+    """Places among the check's answers, or NO_ANSWER."""
+    probabilities: NDArray[np.float64]
+    """A column per answer. A row is NaN where the model gave none."""
+
+    @classmethod
+    def of(cls, readings: Iterable[Reading], answers: Sequence[str]) -> "Readings":
+        codes, rows = [], []
+        for reading in readings:
+            codes.append(NO_ANSWER if reading.answer is None else answers.index(reading.answer))
+            known = reading.probabilities
+            rows.append([known.get(answer, 0.0) if known else np.nan for answer in answers])
+        return cls(np.array(codes, np.intp), np.array(rows, float).reshape(-1, len(answers)))
+
+    @classmethod
+    def load(cls, path: Path) -> "Readings":
+        with np.load(path) as stored:
+            return cls(stored["answers"], stored["probabilities"])
+
+    def save(self, path: Path) -> None:
+        with replacing(path, "wb") as file:
+            np.savez(file, answers=self.answers, probabilities=self.probabilities)
+
+    @property
+    def scores(self) -> NDArray[np.float64]:
+        """The chance that the model gave to any other answer. Where it gave none, the doubt is full."""
+        own = self.probabilities[np.arange(len(self.answers)), self.answers]
+        return np.where(np.isfinite(own) & (self.answers != NO_ANSWER), 1 - own, 1.0)

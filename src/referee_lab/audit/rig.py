@@ -1,0 +1,44 @@
+"""Whether today's footage looks like an earlier audit's. It explains a cost. No promise rests on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from referee_lab.audit.inputs import Record
+from referee_lab.footage.clips import Clip
+
+_QUANTILES = [0.05, 0.5, 0.95]
+_SMALLEST_CHANGE = 0.1
+
+
+class Rig(Record):
+    camera: str
+    keyframes: int
+    brightness: list[float]
+    sharpness: list[float]
+
+    @classmethod
+    def of(cls, clips: Sequence[Clip]) -> "Rig":
+        return cls(
+            camera=clips[0].camera,
+            keyframes=len(clips[0].sha256),
+            brightness=np.quantile([clip.brightness for clip in clips], _QUANTILES).round(4).tolist(),
+            sharpness=np.quantile([clip.sharpness for clip in clips], _QUANTILES).round(4).tolist(),
+        )
+
+    def changes_since(self, earlier: "Rig") -> list[str]:
+        changes = [
+            f"{name} was {was} and is {now}"
+            for name, was, now in [
+                ("the camera", earlier.camera, self.camera),
+                ("the number of keyframes", earlier.keyframes, self.keyframes),
+            ]
+            if was != now
+        ]
+        for name, (low, usual, high), (_, today, _) in [
+            ("brightness", earlier.brightness, self.brightness),
+            ("sharpness", earlier.sharpness, self.sharpness),
+        ]:
+            if not low <= today <= high and abs(today - usual) > _SMALLEST_CHANGE * abs(usual):
+                changes.append(f"the median {name} was {usual:.3g} and is {today:.3g}")
+        return changes

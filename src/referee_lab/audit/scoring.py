@@ -1,0 +1,74 @@
+"""The answers and scores that an attempt will freeze: a referee model's, or those of one that is learned."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from referee_lab.audit.earlier import Earlier, examples_from
+from referee_lab.audit.frozen import Scored, passing_of, promises_of
+from referee_lab.audit.inputs import AuditInput
+from referee_lab.audit.items import question_keys
+from referee_lab.audit.learning import Examples, Learner, Lesson, MoreAnswers
+from referee_lab.audit.material import Material
+from referee_lab.audit.state import State
+from referee_lab.errors import UserError
+from referee_lab.files import digest, sha256
+
+
+class Scorer:
+    def __init__(
+        self, given: AuditInput, material: Mapping[str, Material], earlier: Sequence[Earlier]
+    ) -> None:
+        self._given, self._material, self._earlier = given, material, earlier
+        self._learners: dict[Path | None, Learner] = {}
+        self._examples: dict[str, Examples | None] = {}
+
+    def recipe(self) -> dict[str, str]:
+        """All that an attempt is opened for, under the names by which a change is reported."""
+        given, settings = self._given, self._given.settings
+        readings = {
+            name: one.readings and sha256(one.readings.answers.tobytes() + one.readings.scores.tobytes())
+            for name, one in self._material.items()
+        }
+        terms = {c.name: (c.max_error, c.max_missed, c.max_missed and c.passing) for c in settings.checks}
+        return {
+            "the footage": digest(sorted({digest(one.items.contents) for one in self._material.values()})),
+            "the questions": digest(
+                question_keys(settings.checks), {c.name: c.answers for c in settings.checks}
+            ),
+            "the referee": digest(readings, settings.learn and (given.encoder, settings.after)),
+            "the judge": given.judge.identity,
+            "the promises": digest(terms, settings.confidence),
+            "having a budget": digest(settings.budget is not None),
+            "the seed": digest(settings.seed),
+        }
+
+    def step(self, state: State) -> dict[str, Scored | MoreAnswers]:
+        shares = state.shares(sorted(self._material))
+        return {name: self._score(one, state, shares[name]) for name, one in self._material.items()}
+
+    def _score(self, one: Material, state: State, budget_left: int | None) -> Scored | MoreAnswers:
+        settings, name = self._given.settings, one.check.name
+        if not settings.learn and one.readings:
+            return Scored(one.items.contents, one.readings.answers, one.readings.scores)
+        if not settings.learn or one.features is None:
+            raise UserError(f'audit: nothing scores the clips of "{name}". Set referee.model or audit.learn.')
+        tally = state.tallies[name]
+        if name not in self._examples:
+            self._examples[name] = examples_from(self._earlier, one, tally.question)
+        lesson = Lesson(
+            rows=one.rows,
+            episodes=np.unique(np.array(one.items.episodes, str), return_inverse=True)[1],
+            verdicts=tally.verdicts,
+            passing=passing_of(one.check),
+            readings=one.readings,
+            earlier=self._examples[name],
+            promises=promises_of(one.check, settings),
+            budget_left=budget_left,
+            seed=settings.seed,
+        )
+        step = self._learners.setdefault(one.files.features, Learner(one.features)).step(lesson)
+        if isinstance(step, MoreAnswers):
+            return step
+        return Scored(one.items.contents, step.answers, step.scores, step.referee)
