@@ -1,9 +1,11 @@
 import io
+import os
 
 import pytest
 from PIL import Image
 
 from referee_lab.config import TransformersModel
+from referee_lab.models.backends import backend_for
 from tests.support.asking import PROMPT, ask, jpeg
 
 WEIGHTS = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -40,3 +42,13 @@ def test_batched_repeats_match_plain_generation_and_keep_their_seeds(tmp_path):
     )
     first, options = greedy.tokens[0]
     assert options[first] == pytest.approx(float(plain.logits[0].log_softmax(-1).max()), abs=1e-3)
+
+
+@pytest.mark.parametrize(("capability", "dtype"), [("7.5", "float32"), ("9.0", "bfloat16")])
+def test_dtype_auto_is_keyed_as_the_type_that_the_hardware_gets(tmp_path, monkeypatch, capability, dtype):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {capability}\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    stated = {"backend": "transformers", "weights": WEIGHTS, "revision": "0" * 40, "device": "cuda"}
+    auto, named = (backend_for("m", TransformersModel(**stated, dtype=d), tmp_path) for d in ("auto", dtype))
+    assert auto.identity() == named.identity() and auto.settings()["dtype"] == "auto"

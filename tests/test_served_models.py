@@ -1,14 +1,17 @@
+import json
 import os
 import signal
+import subprocess
 import sys
+from contextlib import nullcontext
 
 import psutil
 import pytest
 
-from referee_lab.config import VllmModel
+from referee_lab.config import Clips, VllmModel
 from referee_lab.models.backends import backend_for
 from referee_lab.models.calls import ModelUnavailableError
-from tests.support.asking import ask
+from tests.support.asking import ask, asks, check_real_model, client_for
 from tests.support.hub_server import COMMIT, HubServer
 from tests.support.studies import ROOT, jsonl, wait_until
 
@@ -37,6 +40,30 @@ def served(machine, **settings):
     return {"backend": "vllm", "weights": str(machine / "weights"), "command": COMMAND} | settings
 
 
+def check_ready(machine, clips=None, **settings):
+    backend_for("m", VllmModel(**served(machine, **settings)), machine).check_ready(clips=clips)
+
+
+def start_asking(machine, settings, **environment):
+    """One clip, asked about in a process of its own."""
+    program = (
+        "import sys; from pathlib import Path; from referee_lab.config import VllmModel;"
+        "from tests.support.asking import ask;"
+        "print(ask(VllmModel.model_validate_json(sys.argv[1]), Path(sys.argv[2]))[1].unavailable)"
+    )
+    return subprocess.Popen(
+        [sys.executable, "-c", program, json.dumps(settings), machine],
+        cwd=ROOT,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        # Started in the background, the tests themselves would hand on an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
 def survivors(machine):
     pids = [pid for start in jsonl(machine / "starts") for pid in start["pids"]]
     return [p.pid for p in psutil.process_iter(["status"]) if p.pid in pids and p.info["status"] != "zombie"]
@@ -58,7 +85,7 @@ def test_a_server_starts_on_the_first_miss_with_safe_flags_and_is_stopped(machin
         "--enforce-eager",
     ):
         assert flag in line
-    assert start["gpus"] == "0,1" and first[0][0].reply
+    assert start["gpus"] == "0,1" and start["flashinfer"] == "0" and first[0][0].reply
     wait_until(lambda: not survivors(machine), 10)
 
 
@@ -78,32 +105,89 @@ def test_weights_too_large_for_the_gpu_are_refused_unless_memory_is_unified(mach
         file.truncate(3 * 10**9)
     (machine / "bin/nvidia-smi").write_text("#!/bin/sh\necho '0, GPU-a, T400, 2000'\n")
     with pytest.raises(ModelUnavailableError, match="3 GB, and it may use 2 GB"):
-        backend_for("m", VllmModel(**served(machine)), machine).check_ready()
+        check_ready(machine)
     (machine / "bin/nvidia-smi").write_text("#!/bin/sh\necho '0, GPU-a, NVIDIA GB10, [N/A]'\n")
-    backend_for("m", VllmModel(**served(machine)), machine).check_ready()
+    check_ready(machine)
 
 
-def test_a_server_that_dies_shows_its_last_words(machine, study):
-    study.config["models"]["ref"] = served(machine, extra_args=["--crash"])
-    assert "| CUDA out of memory" in study.run("referee", fails=True)
+def test_several_rounds_share_one_server(machine):
+    with client_for(VllmModel(**served(machine)), machine) as client:
+        client.ask_all(asks(1), print)
+        client.ask_all(asks(2), print, while_loaded=lambda: asks(3))
+    assert (client.calls, len(jsonl(machine / "starts"))) == (6, 1)
+    assert not survivors(machine)
+
+
+def test_a_driver_too_old_for_the_wheel_is_refused(machine):
+    (machine / "bin/vllm").touch(0o755)
+    (machine / "bin/gcc").touch(0o755)
+    for driver, outcome in (
+        ("580.65.06", nullcontext()),
+        ("550.54.15", pytest.raises(ModelUnavailableError, match="580")),
+    ):
+        (machine / "bin/nvidia-smi").write_text(
+            f"#!/bin/sh\ncase $1 in *driver*) echo {driver};; *) echo '0, GPU-a, A10, 24000';; esac\n"
+        )
+        with outcome:
+            check_ready(machine, command=["vllm", "serve"])
+
+
+def test_too_many_keyframes_for_the_context_are_refused_before_any_is_cut(machine):
+    (machine / "weights/config.json").write_text('{"mm_tokens_per_image": 256}')
+    check_ready(machine, Clips(keyframes=31))  # 31 * 256 + 256 = 8,192
+    with pytest.raises(ModelUnavailableError, match=r"8,192 tokens .* max_model_len is 8,192"):
+        check_ready(machine, Clips(keyframes=32))
+
+
+def test_keyframes_too_large_for_the_context_are_refused_before_the_server_starts(machine):
+    (machine / "weights/config.json").write_text(
+        '{"vision_config": {"patch_size": 1, "spatial_merge_size": 2}}'
+    )
+    small = served(machine, max_model_len=400)
+    assert "max_model_len is 400" in ask(VllmModel(**small), machine)[1].unavailable
+    assert not jsonl(machine / "starts")
+    assert ask(VllmModel(**small, image={"max_pixels": 400}), machine)[1].calls == 2
+
+
+def test_a_server_that_dies_shows_the_cause_and_its_last_words(machine, caplog):
+    _, client = ask(VllmModel(**served(machine, extra_args=["--crash"])), machine)
+    assert "(torch.OutOfMemoryError: CUDA out of memory)" in client.unavailable
+    assert "| RuntimeError: Engine core initialization failed" in caplog.text
     wait_until(lambda: not survivors(machine), 10)
 
 
-@pytest.mark.parametrize("how", ["ctrl-c", "kill -9 of snakemake", "kill -9 of everything"])
-def test_no_server_outlives_its_run(machine, study, how):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_no_server_outlives_its_job(machine, stop):
+    job = start_asking(machine, served(machine), SCRIPTED_DELAY="300")
+    wait_until(lambda: survivors(machine))
+    os.killpg(job.pid, stop)
+    wait_until(lambda: not survivors(machine), 30)
+    job.communicate(timeout=60)
+
+
+def test_no_server_outlives_a_kill_9_of_snakemake(machine, study):
     study.config["models"]["ref"] = served(machine)
     study.environment["SCRIPTED_DELAY"] = "300"
-    # Started in the background, the tests themselves would hand on an ignored SIGINT.
-    run = study.start(
-        "referee", start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    run = study.start("referee", start_new_session=True)
     wait_until(lambda: survivors(machine))
-    if how == "kill -9 of snakemake":
-        run.kill()
-    else:
-        os.killpg(run.pid, signal.SIGINT if how == "ctrl-c" else signal.SIGKILL)
+    run.kill()
     wait_until(lambda: not survivors(machine), 30)
     run.communicate(timeout=60)
+
+
+def test_weights_are_downloaded_before_the_server_starts_and_a_narrow_token_is_named(machine):
+    for copy in ("model", "consolidated"):
+        (machine / f"weights/{copy}.safetensors").write_text(copy)
+    with HubServer({"org/open": machine / "weights"}) as hub:
+        settings, environment = (
+            served(machine, weights="org/open"),
+            hub.environment | {"HF_HOME": str(machine / "hf")},
+        )
+        hub.refuse = lambda method, path: 403 if "/resolve/" in path else None
+        assert "public gated repos" in start_asking(machine, settings, **environment).communicate()[0]
+        hub.refuse = lambda method, path: None
+        start_asking(machine, settings, **environment).communicate()
+    assert [start["weights_held"] for start in jsonl(machine / "starts")] == [["model.safetensors"]]
 
 
 def test_shared_weights_load_once_per_gpu_and_a_gated_candidate_is_tried_again(machine, study):
@@ -130,34 +214,26 @@ def test_shared_weights_load_once_per_gpu_and_a_gated_candidate_is_tried_again(m
     assert [COMMIT in start["arguments"] for start in jsonl(machine / "starts")] == [True] * 3
 
 
-@pytest.mark.skipif("REFEREE_LAB_CPU_VLLM" not in os.environ, reason="opt-in: see docs/development.md")
-def test_real_vllm_answers_with_probabilities_and_distinct_repeats(study):
-    study.environment |= {
+@pytest.mark.skipif("REFEREE_LAB_CPU_VLLM" not in os.environ, reason="opt-in: see docs/models.md")
+def test_real_vllm_answers_with_probabilities_and_distinct_repeats(tmp_path, monkeypatch):
+    for name, value in {
         "VLLM_TARGET_DEVICE": "cpu", "VLLM_CPU_KVCACHE_SPACE": "1", "VLLM_CPU_OMP_THREADS_BIND": "nobind",
         "OMP_WAIT_POLICY": "PASSIVE", "TORCHDYNAMO_DISABLE": "1", "VLLM_HOST_IP": "127.0.0.1",
         "GLOO_SOCKET_IFNAME": "lo",
-    }  # fmt: skip
-    study.config |= {
-        "clips": {"count": 4, "keyframes": 1},
-        # This model is 98% sure of "No.", so true samples would agree at a lower temperature.
-        "referee": {"model": "ref", "repeats": 4, "temperature": 2.0},
-    }
-    study.config["models"]["ref"] = {
-        "backend": "vllm",
-        "weights": "HuggingFaceTB/SmolVLM-256M-Instruct",
-        "command": [os.environ["REFEREE_LAB_CPU_VLLM"], "-m", "vllm.entrypoints.openai.api_server"],
-        "device": "cpu",
-        "dtype": "bfloat16",
-        "max_model_len": 1024,
-        "max_tokens": 6,
-        "image": {"do_image_splitting": False, "size": {"longest_edge": 512}},
-        "extra_args": ["--enforce-eager"],
-    }
-    study.run("gold")
-    runs = study.runs()
-    assert len(runs) == 16 and not any(run["error"] for run in runs)
-    assert any(run["probability"] for run in runs)
-    assert len({(run["id"], run["reply"]) for run in runs}) > 4
+    }.items():  # fmt: skip
+        monkeypatch.setenv(name, value)
+    model = VllmModel(
+        backend="vllm",
+        weights="HuggingFaceTB/SmolVLM-256M-Instruct",
+        command=[os.environ["REFEREE_LAB_CPU_VLLM"], "-m", "vllm.entrypoints.openai.api_server"],
+        device="cpu",
+        dtype="bfloat16",
+        max_model_len=1024,
+        max_tokens=6,
+        image={"do_image_splitting": False, "size": {"longest_edge": 512}},
+        extra_args=["--enforce-eager"],
+    )
+    check_real_model(model, tmp_path)
     assert not [
         p for p in psutil.process_iter(["cmdline"]) if "vllm.entrypoints" in " ".join(p.info["cmdline"] or [])
     ]

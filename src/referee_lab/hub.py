@@ -16,6 +16,18 @@ log = logging.getLogger(__name__)
 _ATTEMPTS = 5
 
 
+def _unmasked(request: Callable[[], T]) -> T:
+    """The Hub client reports most refusals of a file as a network fault, with the refusal as its cause."""
+    from huggingface_hub import errors
+
+    try:
+        return request()
+    except errors.LocalEntryNotFoundError as error:
+        if isinstance(error.__cause__, errors.HfHubHTTPError):
+            raise error.__cause__ from None
+        raise
+
+
 def call_hub(repo: str, request: Callable[[], T]) -> T:
     """The Hub client waits out a 429 on file requests, but not on all its API calls."""
     from huggingface_hub import errors
@@ -25,7 +37,7 @@ def call_hub(repo: str, request: Callable[[], T]) -> T:
     while True:
         attempt += 1
         try:
-            return request()
+            return _unmasked(request)
         except errors.EntryNotFoundError as error:
             if isinstance(error, errors.LocalEntryNotFoundError):
                 raise UserError(f"{repo}: the Hub cannot be reached. Check the network.") from None
@@ -43,8 +55,14 @@ def call_hub(repo: str, request: Callable[[], T]) -> T:
             ) from None
         except errors.HfHubHTTPError as error:
             status, headers = error.response.status_code, error.response.headers
+            if status == 403:
+                raise UserError(
+                    f"{repo}: the Hub answered HTTP 403. If HF_TOKEN is a fine-grained token, give it the "
+                    'permission "Read access to contents of all public gated repos you can access", or read '
+                    "access to this repository."
+                ) from None
             if attempt == _ATTEMPTS or status not in (429, 500, 502, 503, 504):
-                fix = "Check the name and HF_TOKEN" if status in (401, 403, 404) else "Try again later"
+                fix = "Check the name and HF_TOKEN" if status in (401, 404) else "Try again later"
                 raise UserError(f"{repo}: the Hub answered HTTP {status}. {fix}.") from None
             limit, after = parse_ratelimit_headers(headers), headers.get("retry-after", "")
             wait = int(after) if after.isdigit() else limit.reset_in_seconds if limit else 2**attempt

@@ -21,6 +21,7 @@ class Call:
     headers: dict
     text: str
     frames: list
+    path: str = ""
 
     @property
     def model(self):
@@ -171,9 +172,8 @@ class _ChatHandler(Handler):
         frames = [
             base64.b64decode(p["image_url"]["url"].split(",")[1]) for p in parts if p["type"] == "image_url"
         ]
-        call = Call(
-            body, dict(self.headers), " ".join(p["text"] for p in parts if p["type"] == "text"), frames
-        )
+        text = " ".join(p["text"] for p in parts if p["type"] == "text")
+        call = Call(body, dict(self.headers), text, frames, self.path)
         with server.lock:
             server.calls.append(call)
             server.in_flight += 1

@@ -14,11 +14,16 @@ record = {
     "arguments": sys.argv[1:],
     "pids": [os.getpid(), worker.pid],
     "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
+    "flashinfer": os.environ.get("VLLM_USE_FLASHINFER_SAMPLER"),
+    "weights_held": [file.name for file in Path(os.environ.get("HF_HOME", "absent")).rglob("*.safetensors")],
 }
 with Path(os.environ["SCRIPTED_STARTS"]).open("a") as starts:
     starts.write(json.dumps(record) + "\n")
 if "--crash" in sys.argv:
-    sys.exit("CUDA out of memory")
+    print("WARNING 01-01 [cuda.py:1] ImportError: an optional kernel is missing")
+    print("(EngineCore pid=2) ERROR 01-01 [core.py:9] torch.OutOfMemoryError: CUDA out of memory")
+    print('(APIServer pid=1)   File "utils.py", line 1, in wait_for_engine_startup\n' * 60, flush=True)
+    sys.exit("RuntimeError: Engine core initialization failed. See root cause above.")
 server = ModelServer(port=int(sys.argv[sys.argv.index("--port") + 1]))
 server.delay = float(os.environ.get("SCRIPTED_DELAY", "0"))
 server.serve_forever()

@@ -2,7 +2,7 @@
 
 from referee_lab.config.audit import Audit, ByModel, Check, FromFile
 from referee_lab.config.footage import MAX_CLIPS, Clips, Dataset
-from referee_lab.config.models import Model, OpenAIModel, TransformersModel, VllmModel, file_name, gpus_needed
+from referee_lab.config.models import Model, OpenAIModel, TransformersModel, VllmModel, file_name
 from referee_lab.config.question import HANDS_VISIBLE, WORDINGS, Question
 from referee_lab.config.section import Section, is_hub_id, local_folder, public_name
 from referee_lab.config.study import MAX_REPEATS, Agreement, Export, Probe, Referee, Route, Study
@@ -10,6 +10,6 @@ from referee_lab.config.study import MAX_REPEATS, Agreement, Export, Probe, Refe
 __all__ = [
     "HANDS_VISIBLE", "MAX_CLIPS", "MAX_REPEATS", "WORDINGS", "Agreement", "Audit", "ByModel", "Check",
     "Clips", "Dataset", "Export", "FromFile", "Model", "OpenAIModel", "Probe", "Question", "Referee", "Route",
-    "Section", "Study", "TransformersModel", "VllmModel", "file_name", "gpus_needed", "is_hub_id",
+    "Section", "Study", "TransformersModel", "VllmModel", "file_name", "is_hub_id",
     "local_folder", "public_name",
 ]  # fmt: skip

@@ -1,12 +1,16 @@
 """An entry under `models`, for each backend."""
 
+import os
 import re
-from typing import Literal
-from urllib.parse import urlsplit
+from typing import Literal, Self
+from urllib.parse import parse_qsl, unquote, urlsplit
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
+from referee_lab.config.secrets import SHORTEST_KEY, holds_secret
 from referee_lab.config.section import Count, Names, Section
+
+_KEY_ADVICE = "would be stored with the results. Remove it, and name its variable in api_key_env"
 
 
 class _Model(Section):
@@ -51,10 +55,13 @@ class OpenAIModel(_Model):
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     logprobs: bool = True
     send_n: bool = True
+    send_temperature: bool = True
+    between_frames: str | None = Field(None, min_length=1, max_length=200)
     concurrency: int = Field(16, ge=1, le=1024)
     jobs: int = Field(1, ge=1, le=64)
     timeout: float = Field(120, gt=0)
     retries: int = Field(3, ge=0, le=20)
+    max_wait: float = Field(180, ge=0)
 
     @field_validator("url")
     @classmethod
@@ -62,9 +69,11 @@ class OpenAIModel(_Model):
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("write the whole address, such as http://127.0.0.1:8000/v1")
-        if parts.username or parts.query:
-            raise ValueError("an address may hold no password or query. Name a key's variable in api_key_env")
-        return url.rstrip("/").removesuffix("/chat/completions")
+        query: JsonValue = [{name: value or name} for name, value in parse_qsl(parts.query, True)]
+        if "@" in parts.netloc or holds_secret({"query": query}):
+            raise ValueError(f"a password or key in the address {_KEY_ADVICE}")
+        path = parts.path.rstrip("/").removesuffix("/chat/completions")
+        return parts._replace(path=path, fragment="").geturl()
 
     @field_validator("api_key_env")
     @classmethod
@@ -78,18 +87,20 @@ class OpenAIModel(_Model):
     def _check_body(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if taken := sorted(body.keys() & {"model", "messages", "temperature", "seed", "n", "stream"}):
             raise ValueError(f"the pipeline sets {', '.join(taken)} itself. Remove that")
-        if any(re.search(r"api.?key|secret|password|authorization|access.?token", key, re.I) for key in body):
-            raise ValueError("a key here would be stored with the results. Name its variable in api_key_env")
+        if holds_secret(body):
+            raise ValueError(f"a key here {_KEY_ADVICE}")
         return body
+
+    @model_validator(mode="after")
+    def _check_key_is_not_repeated(self) -> Self:
+        key = os.environ.get(self.api_key_env or "", "").strip()
+        for field in ("url", "extra_body") if len(key) >= SHORTEST_KEY else ():
+            if key in unquote(str(getattr(self, field))):
+                raise ValueError(f"the key in {field} would be stored with the results. Remove it there")
+        return self
 
 
 Model = VllmModel | TransformersModel | OpenAIModel
-
-
-def gpus_needed(model: Model) -> int:
-    if isinstance(model, OpenAIModel) or model.device == "cpu":
-        return 0
-    return model.tensor_parallel if isinstance(model, VllmModel) else 1
 
 
 def file_name(model: str) -> str:

@@ -9,6 +9,7 @@ from typing import TypedDict
 from referee_lab.errors import UserError
 from referee_lab.files import digest, sha256
 from referee_lab.models.calls import Identity, Prompt, Reply, Sample
+from referee_lab.models.failures import unfinished
 from referee_lab.models.gpus import Hardware
 from referee_lab.store import Store
 
@@ -67,14 +68,21 @@ class ReplyCache:
 
     def get(self, request: str, sample: Sample) -> Reply | None:
         payload = self._replies.get(self._key(request, sample))
-        return None if payload is None else Reply(**json.loads(payload))
+        reply = None if payload is None else Reply(**json.loads(payload))
+        # Earlier releases stored filtered and broken replies.
+        return None if reply is None or unfinished(reply.reply or "", reply.finish_reason) else reply
 
     def keep(self, request: str, sample: Sample, reply: Reply) -> Reply:
         """The first reply to a request stands, whoever got it. Failures are never stored."""
         if reply.error is not None:
             return reply
+        if failure := unfinished(reply.reply or "", reply.finish_reason):
+            return Reply(error=str(failure))
+        if earlier := self.get(request, sample):
+            return earlier
         fields = {name: getattr(reply, name) for name in REPLY_FIELDS}
-        return Reply(**self._replies.keep_first(self._key(request, sample), fields))
+        self._replies.put_json(self._key(request, sample), fields)
+        return reply
 
     def origins(self) -> list[Origin]:
         """The machines that produced this model's replies, which may not be the one reading them."""

@@ -1,6 +1,7 @@
 """What goes to a model and what comes back, whichever backend serves it."""
 
-from collections.abc import AsyncIterator, Sequence
+import math
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -48,6 +49,19 @@ class Reply:
     def refused(self) -> bool:
         """A filter or the model itself turned the clip down at every try, so asking again is no use."""
         return self.error is not None and self.error.startswith(REFUSED)
+
+
+def is_cut_off(finish_reason: str | None) -> bool:
+    return (finish_reason or "").lower() in ("length", "max_tokens", "max_output_tokens", "model_length")
+
+
+def token_options(logprobs: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """Different tokens can be spelt alike, and their probabilities then add up."""
+    options: dict[str, float] = {}
+    for text, logprob in logprobs:
+        low, high = sorted((options.get(text, -math.inf), logprob))
+        options[text] = round(high + math.log1p(math.exp(low - high)), 6)
+    return options
 
 
 def trim_tokens(tokens: list[Token]) -> list[Token]:

@@ -1,6 +1,8 @@
 """Asking one model about many clips: from the cache, or else a backend opened on the first miss."""
 
 import asyncio
+import logging
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
@@ -10,9 +12,12 @@ from typing import Self
 
 from referee_lab.models.backends import Backend
 from referee_lab.models.cache import Origin, ReplyCache, request_key, sample
-from referee_lab.models.calls import Connection, ModelUnavailableError, Prompt, Reply, Sample
+from referee_lab.models.calls import Connection, ModelUnavailableError, Prompt, Reply, Sample, is_cut_off
 from referee_lab.models.gpus import hardware
 from referee_lab.models.meter import Account, CostLimitError, Meter
+
+log = logging.getLogger(__name__)
+_OPEN_THOUGHT = re.compile(r"\s*[<\[◁][\w|:]{0,20}(think|thought|reason|channel)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +45,7 @@ class Client:
         self.unavailable: str | None = None
         """Why the model stopped being asked. From then on every miss is a failed call."""
         self._connection: Connection | None = None
+        self._warned = False
         self._runner, self._stack, self._opening = asyncio.Runner(), AsyncExitStack(), asyncio.Lock()
 
     def __enter__(self) -> Self:
@@ -106,22 +112,31 @@ class Client:
         request, replies = self._look_up(ask)
         if missing := [wanted for wanted, reply in replies.items() if reply is None]:
             try:
-                connection = await self._open()
+                connection = await self._open(ask)
                 async for wanted, reply in connection.ask(ask.prompt, ask.load_frames(), missing):
                     replies[wanted] = self.cache.keep(request, wanted, reply)
                     self.calls += 1
+                    self._notice_endless_thought(reply)
             except ModelUnavailableError as error:
                 self.unavailable = self.unavailable or str(error)
         drawn = (replies[sample(request, *draw)] for draw in ask.draws)
         return [reply or Reply(error=f"not asked: {self.unavailable}") for reply in drawn]
 
-    async def _open(self) -> Connection:
+    def _notice_endless_thought(self, reply: Reply) -> None:
+        if not self._warned and is_cut_off(reply.finish_reason) and _OPEN_THOUGHT.match(reply.reply or ""):
+            self._warned = True
+            log.warning(
+                "%s ran out of tokens while it was reasoning. Raise `max_tokens`.", self._backend.name
+            )
+
+    async def _open(self, first: Ask) -> Connection:
         async with self._opening:
             if self.unavailable:
                 raise ModelUnavailableError(self.unavailable)
             if self._connection is None:
                 self.cache.require_writable()
                 self._backend.check_ready()
+                self._backend.check_fits(first.load_frames())
                 opening = self._backend.open(self._keyframes, self._server_log, self._account)
                 self._connection = await self._stack.enter_async_context(opening)
                 if self._backend.loads_weights:

@@ -1,45 +1,34 @@
 """Any server that speaks OpenAI's chat completions. Trust what came back, not what was asked for."""
 
 import asyncio
-import base64
 import itertools
 import json
-import math
+import logging
 import os
 import random
-import re
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
-from email.utils import parsedate_to_datetime
-from typing import Any
+from dataclasses import replace
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
 from referee_lab.config import OpenAIModel
-from referee_lab.files import Row
-from referee_lab.models.calls import (
-    MAX_REPLY_CHARS,
-    TOP_LOGPROBS,
-    ModelUnavailableError,
-    Prompt,
-    Reply,
-    Sample,
-    Token,
-    trim_tokens,
-)
+from referee_lab.config.secrets import SHORTEST_KEY
+from referee_lab.models.calls import ModelUnavailableError, Prompt, Reply, Sample
+from referee_lab.models.chat_request import RequestFields, encode_request, message_content
+from referee_lab.models.completions import excerpt, read_completion
+from referee_lab.models.failures import Failure, Kind, reported_failure, retry_after
 from referee_lab.models.meter import Account
+from referee_lab.models.pacing import Pacer, backoff
 
+log = logging.getLogger(__name__)
 MAX_RESPONSE_BYTES = 64_000_000
-MAX_RETRY_AFTER = 600
 _GIVE_UP_AFTER = 20
-_NAMES_N = re.compile(r"(?<![\w\\-])n(?![\w-])|candidate|choices|completions? choice")
-
-
-class _FailedCallError(Exception):
-    def __init__(self, message: str, status: int | None = None, wait: float | None = None) -> None:
-        super().__init__(message)
-        self.status, self.wait = status, wait
+_SILENT_SECONDS = 10
+_CHECK_SERVER = "Check on the server."
 
 
 def api_key(model: OpenAIModel) -> str | None:
@@ -56,16 +45,6 @@ def api_key(model: OpenAIModel) -> str | None:
     return key
 
 
-def retry_after(header: str | None) -> float | None:
-    """Seconds to wait. The header holds either a number or a date."""
-    try:
-        if header and re.fullmatch(r"[\d.]+", header):
-            return float(header)
-        return max(0.0, parsedate_to_datetime(header or "").timestamp() - time.time())
-    except ValueError:
-        return None
-
-
 def _requests(samples: Sequence[Sample]) -> Iterator[list[Sample]]:
     """Consecutive repeats at one temperature can share a request."""
     for _, run in itertools.groupby(enumerate(samples), lambda p: (p[1].temperature, p[1].seed - p[0])):
@@ -73,171 +52,127 @@ def _requests(samples: Sequence[Sample]) -> Iterator[list[Sample]]:
         yield from [group] if group[0].temperature else ([sample] for sample in group)
 
 
-def _content(prompt: Prompt, frames: Sequence[bytes]) -> bytes:
-    # Base64 needs no escaping, and passing it through the JSON encoder is most of a call's CPU.
-    image = b'{"type":"image_url","image_url":{"url":"data:image/jpeg;base64,%s"}}'
-    before, after = (json.dumps({"type": "text", "text": text}).encode() for text in prompt)
-    return b",".join([before, *(image % base64.b64encode(frame) for frame in frames), after])
-
-
 class Endpoint:
     def __init__(
         self, model: OpenAIModel, session: aiohttp.ClientSession, key: str | None, account: Account
     ) -> None:
-        self._account = account
-        self._model, self._session, self._key = model, session, key
-        self._send_n = model.send_n
-        self._options: Row = {"max_tokens": model.max_tokens}
-        if model.logprobs:
-            self._options |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
-        self._send_seed = True
-        self._quiet_until = 0.0
-        self._unanswered = 0
+        self._model, self._session, self._account = model, session, account
+        self._key = key if key and len(key) >= SHORTEST_KEY else None
+        address = urlsplit(model.url)
+        self._url = address._replace(path=f"{address.path}/chat/completions").geturl()
+        self._fields, self._pacer = RequestFields(model), Pacer(account.model, model.max_wait)
+        self._failed_in_a_row = 0
+        self._stopped: ModelUnavailableError | None = None
 
     async def ask(
         self, prompt: Prompt, frames: Sequence[bytes], samples: Sequence[Sample]
     ) -> AsyncIterator[tuple[Sample, Reply]]:
-        content = _content(prompt, frames)
-        for waiting in _requests(samples):
-            together = True
-            while waiting:
-                asked = waiting if together and self._send_n else waiting[:1]
-                replies = await self._call(content, asked)
-                for sample, reply in zip(asked, replies, strict=False):
-                    yield sample, reply
+        content = message_content(prompt, frames, self._model.between_frames)
+        try:
+            for group in _requests(samples):
+                async for answered in self._answer(content, group):
+                    yield answered
+        except ModelUnavailableError as error:
+            self._stopped = error  # The callers that are waiting to try again stop too.
+            raise
+
+    async def _answer(self, content: bytes, samples: list[Sample]) -> AsyncIterator[tuple[Sample, Reply]]:
+        attempts = dict.fromkeys(samples, 0)
+        together, doubts_n = True, False
+        while attempts:
+            asked = list(attempts)[: None if together and self._fields.send_n else 1]
+            fields = self._fields.of(asked)
+            outcomes = await self._call(encode_request(fields, content), len(asked))
+            if isinstance(outcomes, Failure):
+                if self._fields.adapt(fields, outcomes):
+                    continue
+                if len(asked) > 1 and outcomes.kind is Kind.REJECTED and outcomes.status in (400, 422):
+                    together, doubts_n = False, True  # It may be n that it refuses, in words of its own.
+                    continue
+                outcomes = [outcomes] * len(asked)
+            else:
                 # A server that ignores n answers once. The other repeats then go with their own seeds.
-                waiting, together = waiting[len(replies) :], False
+                together = False
+                self._fields.send_n &= not doubts_n
+            failures = {}
+            for sample, outcome in zip(asked, outcomes, strict=False):
+                if isinstance(outcome, Failure):
+                    failures[sample] = outcome
+                    continue
+                self._pacer.answered()
+                self._failed_in_a_row = 0
+                del attempts[sample]
+                yield sample, outcome
+            for sample in await self._given_up(failures, attempts):
+                del attempts[sample]
+                yield sample, Reply(error=str(failures[sample]))
 
-    async def _call(self, content: bytes, samples: Sequence[Sample]) -> list[Reply]:
-        """The replies to the first few samples. None at all means: ask again without n."""
-        attempt = 0
-        while True:
-            while (pause := self._quiet_until - time.monotonic()) > 0:
-                await asyncio.sleep(pause)
-            body = self._body(samples)
-            self._account.charge(len(samples))
-            try:
-                replies = await self._post(body, content, len(samples))
-                self._account.refund(len(samples) - len(replies))
-                self._unanswered = 0
-                return replies
-            except _FailedCallError as failure:
-                self._account.refund(len(samples))
-                message = self._redact(str(failure))[:300]
-                if failure.status in (400, 422):
-                    self._drop_refused(body, str(failure).lower())
-                    if "n" in body and not self._send_n:
-                        return []
-                    if self._body(samples) != body:
-                        continue
-                if failure.status in (401, 403, 404):
-                    fix = "`url` and `name`" if failure.status == 404 else "the key in `api_key_env`"
-                    raise ModelUnavailableError(f"its server answered {message}. Check {fix}.") from None
-                passing = failure.status is None or failure.status in (408, 409, 429) or failure.status >= 500
-                if not passing or attempt >= self._model.retries or (failure.wait or 0) > MAX_RETRY_AFTER:
-                    self._count_unanswered(failure, message)
-                    return [Reply(error=message) for _ in samples]
-                if failure.wait is None:
-                    await asyncio.sleep(min(30, 0.5 * 2**attempt) * random.uniform(0.75, 1.25))
-                else:  # The limit is the key's, so every caller waits.
-                    self._quiet_until = max(self._quiet_until, time.monotonic() + failure.wait)
-                attempt += 1
+    async def _given_up(self, failures: dict[Sample, Failure], attempts: dict[Sample, int]) -> list[Sample]:
+        """The samples that have had their last try. For the others, it waits until the next is due."""
+        lost, pause = [], 0.0
+        for sample, failure in failures.items():
+            if failure.kind is Kind.FATAL:
+                raise ModelUnavailableError(f"its server answered {failure}")
+            if failure.kind is Kind.LIMITED:
+                self._pacer.limited(failure)
+            elif not failure.may_pass or attempts[sample] >= self._model.retries:
+                lost.append(sample)
+            else:
+                due = backoff(attempts[sample]) * random.uniform(0.75, 1.25)
+                pause = due if failure.wait is None else failure.wait
+                attempts[sample] += 1
+        if lost:
+            self._failed_in_a_row = self._failed_in_a_row + 1 if failures[lost[0]].advice else 0
+            if self._failed_in_a_row >= _GIVE_UP_AFTER:
+                raise ModelUnavailableError(f"{_GIVE_UP_AFTER} calls in a row failed: {failures[lost[0]]}")
+        if pause > _SILENT_SECONDS:
+            log.warning("%s: a call failed. Waiting %.0f s to try again.", self._account.model, pause)
+        if pause:
+            await asyncio.sleep(pause)
+        return lost
 
-    def _count_unanswered(self, failure: _FailedCallError, message: str) -> None:
-        self._unanswered = self._unanswered + 1 if failure.status is None else 0
-        if self._unanswered >= _GIVE_UP_AFTER:
-            raise ModelUnavailableError(f"its server stopped answering ({message}). Check on it.")
+    async def _call(self, request: bytes, wanted: int) -> list[Reply | Failure] | Failure:
+        """Each choice that comes back stays on the meter, usable or not, since the server bills it."""
+        async with self._pacer.turn():
+            if self._stopped:
+                raise self._stopped
+            self._account.charge(wanted)
+            outcomes = await self._post(request)
+        if isinstance(outcomes, Failure):
+            self._account.refund(wanted)
+            return outcomes
+        self._account.refund(max(0, wanted - len(outcomes)))
+        return outcomes
 
-    def _body(self, samples: Sequence[Sample]) -> Row:
-        body: Row = {"model": self._model.name, "temperature": samples[0].temperature, **self._options}
-        if self._send_seed:
-            body["seed"] = samples[0].seed
-        if len(samples) > 1:
-            body["n"] = len(samples)
-        return body | self._model.extra_body
-
-    def _drop_refused(self, body: Row, complaint: str) -> None:
-        """Stop sending an option that the server names in its refusal and that a study can do without."""
-        if "logprobs" in body and "logprob" in complaint:
-            self._options = {name: value for name, value in self._options.items() if "logprobs" not in name}
-        elif "max_tokens" in self._options and "max_completion_tokens" in complaint:
-            self._options["max_completion_tokens"] = self._options.pop("max_tokens")
-        elif "seed" in body and "seed" in complaint:
-            self._send_seed = False
-        elif "n" in body and _NAMES_N.search(complaint):
-            self._send_n = False
-
-    async def _post(self, body: Row, content: bytes, wanted: int) -> list[Reply]:
-        data = b'%s,"messages":[{"role":"user","content":[%s]}]}' % (json.dumps(body).encode()[:-1], content)
+    async def _post(self, request: bytes) -> list[Reply | Failure] | Failure:
         began, received = time.monotonic(), bytearray()
         try:
             # No redirects: they would carry the frames to an address that the config does not name.
-            url = f"{self._model.url}/chat/completions"
-            async with self._session.post(url, data=data, allow_redirects=False) as response:
+            async with self._session.post(self._url, data=request, allow_redirects=False) as response:
                 async for chunk in response.content.iter_any():
                     received += chunk
                     if len(received) > MAX_RESPONSE_BYTES:
-                        raise _FailedCallError(f"the response is over {MAX_RESPONSE_BYTES:,} bytes", 200)
+                        return Failure(Kind.REJECTED, f"the response is over {MAX_RESPONSE_BYTES:,} bytes")
         except TimeoutError:
-            raise _FailedCallError(f"no reply within {self._model.timeout:g} s") from None
+            return Failure(Kind.PASSING, f"no reply within {self._model.timeout:g} s", _CHECK_SERVER)
         except aiohttp.ClientError as error:
-            raise _FailedCallError(f"the connection failed ({type(error).__name__})") from None
+            return Failure(Kind.PASSING, f"the connection failed ({type(error).__name__})", _CHECK_SERVER)
+        body = self._redact(bytes(received))
         if response.status != 200:
-            text = " ".join(received[:20_000].decode(errors="replace").split())
             wait = retry_after(response.headers.get("Retry-After"))
-            raise _FailedCallError(f"HTTP {response.status}: {text}", response.status, wait)
-        try:
-            return self._replies(json.loads(received), round(time.monotonic() - began, 3))[:wanted]
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            text = received[:20_000].decode(errors="replace")
-            raise _FailedCallError(f"the response is not a chat completion: {text}", 502) from None
+            return reported_failure(f"HTTP {response.status}: {excerpt(body)}", response.status, wait)
+        outcomes = read_completion(body, round(time.monotonic() - began, 3))
+        if body == received or isinstance(outcomes, Failure):
+            return outcomes
+        # The tokens would spell the key out.
+        return [replace(one, tokens=None) if isinstance(one, Reply) else one for one in outcomes]
 
-    def _replies(self, response: Row, latency: float) -> list[Reply]:
-        choices = sorted(response["choices"], key=lambda choice: choice.get("index") or 0)
-        if not choices:
-            raise ValueError("no choices")
-        usage = response.get("usage") or {}
-        served_by = " ".join(
-            str(response[key]) for key in ("model", "system_fingerprint") if response.get(key)
-        )
-        replies = []
-        for choice in choices:
-            text = choice["message"].get("content") or choice["message"].get("refusal") or ""
-            if not isinstance(text, str):
-                text = "".join(part.get("text", "") for part in text)
-            if len(text) > MAX_REPLY_CHARS:
-                replies.append(Reply(error=f"the reply is over the limit of {MAX_REPLY_CHARS:,} characters"))
-                continue
-            clean, tokens = self._redact(text), _tokens(choice)
-            # Usage covers all the choices of a request.
-            written = len(tokens) if tokens else round((usage.get("completion_tokens") or 0) / len(choices))
-            replies.append(
-                Reply(
-                    reply=clean,
-                    prompt_tokens=int(usage.get("prompt_tokens") or 0) or None,
-                    completion_tokens=written or None,
-                    latency=latency,
-                    finish_reason=str(choice.get("finish_reason") or "")[:40] or None,
-                    served_by=self._redact(served_by)[:200] or None,
-                    tokens=tokens if clean == text else None,
-                )
-            )
-        return replies
-
-    def _redact(self, text: str) -> str:
-        # Local servers take placeholders such as "x" or "none", which are no secret and occur in words.
-        return text.replace(self._key, "[key]") if self._key and len(self._key) >= 8 else text
-
-
-def _tokens(choice: Row) -> list[Token] | None:
-    tokens: list[Token] = []
-    for entry in (choice.get("logprobs") or {}).get("content") or []:
-        options: list[Any] = [entry, *(entry.get("top_logprobs") or [])]
-        usable = [
-            o for o in options if isinstance(o.get("logprob"), int | float) and math.isfinite(o["logprob"])
-        ]
-        tokens.append((str(entry["token"]), {str(o["token"]): round(o["logprob"], 6) for o in usable}))
-    return trim_tokens(tokens) or None
+    def _redact(self, body: bytes) -> bytes:
+        if self._key:
+            escaped = json.dumps(self._key)[1:-1]
+            for spelling in (self._key, escaped, escaped.replace("/", "\\/")):
+                body = body.replace(spelling.encode(), b"[key]")
+        return body
 
 
 @asynccontextmanager
@@ -255,9 +190,6 @@ async def open_endpoint(model: OpenAIModel, account: Account) -> AsyncIterator[E
 
 def proxy_for(url: str) -> str | None:
     """Looked up once: aiohttp's own `trust_env` does it again, in a thread, for every call."""
-    from urllib.parse import urlsplit
-    from urllib.request import getproxies, proxy_bypass
-
     parts = urlsplit(url)
     local = parts.hostname in ("127.0.0.1", "localhost", "::1")
     return None if local or proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)

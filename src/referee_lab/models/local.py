@@ -19,6 +19,7 @@ from referee_lab.models.calls import (
     Prompt,
     Reply,
     Sample,
+    token_options,
     trim_tokens,
 )
 from referee_lab.models.meter import Account
@@ -155,7 +156,10 @@ class LocalModel:
     def _reply(self, steps: list[tuple[int, dict[int, float]]]) -> Reply:
         end = next((place for place, (token, _) in enumerate(steps) if token in self._stop), len(steps))
         decode = self._processor.tokenizer.decode
-        tokens = [(decode([token]), {decode([t]): p for t, p in top.items()}) for token, top in steps[:end]]
+        tokens = [
+            (decode([token]), token_options((decode([t]), p) for t, p in top.items()))
+            for token, top in steps[:end]
+        ]
         return Reply(
             reply=decode([token for token, _ in steps[:end]], skip_special_tokens=True),
             completion_tokens=end,

@@ -1,8 +1,10 @@
 """Starting vLLM for one job, and stopping it whatever becomes of that job."""
 
 import asyncio
+import itertools
 import logging
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -16,9 +18,21 @@ import aiohttp
 from referee_lab.models.calls import ModelUnavailableError, Prompt, Reply, Sample
 from referee_lab.models.endpoint import Endpoint
 from referee_lab.models.gpus import Gpu
+from referee_lab.models.readiness import search_path
 
 log = logging.getLogger(__name__)
 _LAST_LINES = 30
+_EXCEPTION = re.compile(r"\b(?:[\w.]*(?:Error|Exception)|error): \S.*")
+_POINTS_ELSEWHERE = re.compile(r"initialization failed|root cause|See stack trace|EngineDeadError")
+
+
+def cause_of_death(lines: Sequence[str]) -> str:
+    """The engine fails in a process of its own. The server's last exception only says that it did."""
+    found = (_EXCEPTION.search(line) for line in lines if "WARNING" not in line)
+    exceptions = [match[0] for match in found if match]
+    causes = list(itertools.takewhile(lambda text: not _POINTS_ELSEWHERE.search(text), exceptions))
+    last_line = next((line for line in reversed(lines) if line.strip()), "it printed nothing")
+    return causes[-1] if causes else next(iter(exceptions), last_line)
 
 
 def free_port(wanted: int | None) -> int:
@@ -36,10 +50,9 @@ class VllmServer:
         self._keeper, self._endpoint, self._log_file = keeper, endpoint, log_file
 
     def failure(self, what: str) -> ModelUnavailableError:
-        lines = self._log_file.read_text(errors="replace").splitlines()[-_LAST_LINES:]
-        log.error("vLLM's last words:\n%s", "\n".join(f"  | {line}" for line in lines))
-        last = next((line for line in reversed(lines) if line.strip()), "it printed nothing")
-        return ModelUnavailableError(f"vLLM {what} ({last[-200:]}). See {self._log_file}.")
+        lines = self._log_file.read_text(errors="replace").splitlines()
+        log.error("vLLM's last words:\n%s", "\n".join(f"  | {line}" for line in lines[-_LAST_LINES:]))
+        return ModelUnavailableError(f"vLLM {what} ({cause_of_death(lines)[:400]}). See {self._log_file}.")
 
     async def wait_until_healthy(self, port: int, timeout: float) -> None:
         deadline = time.monotonic() + timeout
@@ -70,6 +83,9 @@ def kept_running(
     # With VLLM_API_KEY set for some other server, this one would refuse us.
     environment = {key: value for key, value in os.environ.items() if key != "VLLM_API_KEY"}
     environment.setdefault("VLLM_NO_USAGE_STATS", "1")
+    # FlashInfer's sampler compiles itself at start, with an nvcc that few machines have.
+    environment.setdefault("VLLM_USE_FLASHINFER_SAMPLER", "0")
+    environment["PATH"] = search_path()
     if gpus:
         environment.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # As nvidia-smi counts.
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.device for gpu in gpus)

@@ -1,12 +1,20 @@
 """What a stored reply says. It is read afresh each time, so a better parser costs no call."""
 
+import itertools
 import math
+import re
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from referee_lab.models.calls import Reply, Token
+from referee_lab.models.calls import Reply, Token, is_cut_off
 from referee_lab.questions import answers_v1
 from referee_lab.questions.answers import locate_answer, parse_answer
+
+# Some servers give a token as the vocabulary spells it: byte-level BPE and SentencePiece mark white space.
+_MARKS = {"Ġ": " ", "▁": " ", "Ċ": "\n", "ĉ": "\t", "č": "\r", "<0x0A>": "\n", "<0x20>": " ", "</w>": " "}
+_MARK = re.compile("|".join(_MARKS))
+_AROUND_A_WORD = string.whitespace + string.punctuation + "“”\N{NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -17,10 +25,10 @@ class Reading:
 
 def read_reply(reply: Reply, answers: Sequence[str]) -> Reading:
     text = reply.reply or ""
-    located = None if reply.error else locate_answer(text, answers, reply.finish_reason == "length")
+    located = None if reply.error else locate_answer(text, answers, is_cut_off(reply.finish_reason))
     if located is None:
         return Reading(None, None)
-    return Reading(located[0], answer_probabilities(text, reply.tokens or [], *located, answers))
+    return Reading(located[0], _probabilities(text, reply.tokens or [], *located, answers))
 
 
 def answer_in(
@@ -29,30 +37,39 @@ def answer_in(
     """By the rules that results of that format were written under."""
     if results_format == 1:
         return answers_v1.parse_answer(text, answers)
-    return parse_answer(text, answers, finish_reason == "length")
+    return parse_answer(text, answers, is_cut_off(finish_reason))
 
 
-def answer_probabilities(
+def _unmarked(text: str) -> str:
+    return text if text.isascii() and "<" not in text else _MARK.sub(lambda mark: _MARKS[mark[0]], text)
+
+
+def _token_at(reply: str, place: int, tokens: Sequence[Token]) -> Token | None:
+    pieces = [_unmarked(text) for text, _ in tokens]
+    written, reply_text = "".join(pieces), _unmarked(reply).strip()
+    place = len(_unmarked(reply[:place]).lstrip())
+    # The tokens may begin with reasoning that the reply leaves out, or garble a character further on.
+    if (start := written.rfind(reply_text)) < 0:
+        start = len(written) - len(written.lstrip())
+        if not written.startswith(reply_text[:20], start):
+            return None
+    ends = itertools.accumulate(map(len, pieces))
+    return next((token for token, end in zip(tokens, ends, strict=True) if end > start + place), None)
+
+
+def _probabilities(
     reply: str, tokens: Sequence[Token], answer: str, place: int, answers: Sequence[str]
 ) -> dict[str, float] | None:
-    """Each answer's probability where the reply names its own, summed over case and space variants."""
-    if not "".join(text for text, _ in tokens).lstrip().startswith(reply.lstrip()[:20]):
-        return None  # The tokens include reasoning that the reply leaves out.
-    place -= len(reply) - len(reply.lstrip())
-    written = ""
-    for text, options in tokens:
-        written = (written + text).lstrip()
-        if len(written) <= place:
-            continue
-        mass = dict.fromkeys(answers, 0.0)
-        for option, logprob in options.items():
-            word = option.strip(" \n\t*\"'.,!").lower()
-            begun = [a for a in answers if a.startswith(word) and (len(word) > 2 or option == text)]
-            if word in answers or (word and len(begun) == 1):
-                mass[word if word in answers else begun[0]] += math.exp(min(0.0, logprob))
-        if not mass[answer]:
-            return None
-        # With a single answer among the likeliest tokens, normalising would claim certainty.
-        total = sum(mass.values()) if sum(map(bool, mass.values())) > 1 else max(1.0, mass[answer])
-        return {name: round(value / total, 9) for name, value in mass.items() if value}
-    return None
+    """Each answer's probability where the reply names its own, summed over the spellings of its token."""
+    text, options = _token_at(reply, place, tokens) or ("", {})
+    mass = dict.fromkeys(answers, 0.0)
+    for option, logprob in options.items():
+        word = _unmarked(option).strip(_AROUND_A_WORD).lower()
+        begun = [a for a in answers if a.startswith(word) and (len(word) > 2 or option == text)]
+        if word in answers or (word and len(begun) == 1):
+            mass[word if word in answers else begun[0]] += math.exp(min(0.0, logprob))
+    if not mass[answer]:
+        return None
+    # With a single answer among the likeliest tokens, normalising would claim certainty.
+    total = sum(mass.values()) if sum(map(bool, mass.values())) > 1 else max(1.0, mass[answer])
+    return {name: round(value / total, 9) for name, value in mass.items() if value}

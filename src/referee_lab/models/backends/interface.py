@@ -1,6 +1,7 @@
 """What every backend answers for itself. The Snakefile imports the backends, so heavy imports come late."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,9 +49,7 @@ class Backend(ABC):
 
     def settings(self) -> Identity:
         """The identity as the config states it, before the weights are looked up."""
-        # A setting that is off by default is left out, so that adding one loses no cached reply.
-        unset = {"between_frames"} if getattr(self.model, "between_frames", None) is None else set()
-        return self.model.model_dump(mode="json", exclude=OPERATIONAL | unset)
+        return self.model.model_dump(mode="json", exclude=OPERATIONAL)
 
     def identity(self) -> Identity:
         """Everything that can change an answer, and nothing else."""
@@ -85,6 +84,9 @@ class Backend(ABC):
 
     @abstractmethod
     def _check(self, runs_here: bool, clips: Clips | None) -> None: ...
+
+    def check_fits(self, frames: Sequence[bytes]) -> None:  # noqa: B027 - few backends can tell
+        """Refuse, before the model is opened, a clip that is too much for its context."""
 
     @abstractmethod
     def open(self, keyframes: int, log: Path, account: Account) -> AbstractAsyncContextManager[Connection]:

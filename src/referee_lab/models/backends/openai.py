@@ -12,6 +12,8 @@ from referee_lab.models.backends.interface import Backend, Resources
 from referee_lab.models.calls import Connection, Identity
 from referee_lab.models.meter import Account
 
+_OPT_IN = {"between_frames", "send_temperature"}
+
 
 @dataclass(frozen=True)
 class OpenAIBackend(Backend):
@@ -26,7 +28,10 @@ class OpenAIBackend(Backend):
         return self.model.url
 
     def settings(self) -> Identity:
-        return super().settings() | {"name": self.known_as}
+        # Left out while at their defaults, so that replies from before these settings existed are found.
+        unset = _OPT_IN - self.model.model_dump(exclude_defaults=True).keys()
+        stated = {key: value for key, value in super().settings().items() if key not in unset}
+        return stated | {"name": self.known_as}
 
     def resources(self, gpus: int) -> Resources:
         return Resources(threads=1, gpu=0, mem_mb=1000)

@@ -1,21 +1,34 @@
 """`backend: vllm`: a server that the job starts for itself."""
 
+import io
 import itertools
 import json
+import logging
+import math
+import os
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
+from importlib import metadata
 from pathlib import Path
 
-from referee_lab.config import OpenAIModel, VllmModel
+from referee_lab.config import Clips, OpenAIModel, VllmModel
+from referee_lab.config.secrets import holds_secret
 from referee_lab.errors import MissingExtraError, UserError
+from referee_lab.hub import call_hub
 from referee_lab.models.backends.weights import WeightsBackend
-from referee_lab.models.calls import Connection, Identity
-from referee_lab.models.gpus import Gpu, lease
+from referee_lab.models.calls import Connection, Identity, ModelUnavailableError
+from referee_lab.models.frame_tokens import frame_tokens
+from referee_lab.models.gpus import Gpu, gpu_version, lease
 from referee_lab.models.meter import Account
 from referee_lab.models.readiness import program_path
 
+logger = logging.getLogger(__name__)
+_OLDEST_DRIVER = 580  # CUDA 13's.
+_NEEDED = ["*.safetensors", "*.json", "*.txt", "*.model", "*.jinja"]
+_COPIES = ["*/*", "consolidated*"]  # The same weights in other formats.
 _SECRET_FLAG = re.compile(r"--(api[-_]key|hf[-_]token)")
 
 
@@ -31,7 +44,7 @@ class VllmBackend(WeightsBackend):
     def settings(self) -> Identity:
         in_command = itertools.dropwhile(lambda word: not word.startswith("--"), self.model.command)
         flags = [*in_command, *self.model.extra_args]
-        if any(_SECRET_FLAG.match(flag) for flag in flags):
+        if any(_SECRET_FLAG.match(flag) or holds_secret(flag) for flag in flags):
             raise UserError(
                 f"models.{self.name}: a key among the server's arguments would be stored with the results. "
                 "Remove it: the server listens on loopback only, and reads HF_TOKEN from the environment."
@@ -48,11 +61,38 @@ class VllmBackend(WeightsBackend):
         # Unified memory also holds the operating system and the pipeline.
         return self.model.gpu_memory_share or (0.7 if gpu.unified else 0.9)
 
+    def _check(self, runs_here: bool, clips: Clips | None) -> None:
+        super()._check(runs_here, clips)
+        if clips:
+            self._check_context(clips.keyframes, None)
+
+    def check_fits(self, frames: Sequence[bytes]) -> None:
+        from PIL import Image
+
+        self._check_context(len(frames), min(math.prod(Image.open(io.BytesIO(f)).size) for f in frames))
+
+    def _check_context(self, keyframes: int, pixels: int | None) -> None:
+        model = self.model
+        if any(re.match("--max[-_]model[-_]len", flag) for flag in model.extra_args):
+            return  # That one overrides ours.
+        processor = self._settings_file("preprocessor_config.json") | model.image
+        needed = keyframes * frame_tokens(self._settings_file("config.json"), processor, pixels)
+        if needed + model.max_tokens > model.max_model_len:
+            raise ModelUnavailableError(
+                f"{keyframes} keyframes take at least {needed:,} tokens and the reply {model.max_tokens:,}, "
+                f"but max_model_len is {model.max_model_len:,}. Raise it, or lower clips.keyframes or "
+                "clips.max_side."
+            )
+
     def _check_software(self) -> None:
         if program_path(program := self.model.command[0]) is None:
             if program == "vllm":
                 raise MissingExtraError("the vllm backend", "vLLM", "vllm")
             raise UserError(f"the program {program} was not found. Correct `command`.")
+        if self.gpus_needed and (lack := _what_the_wheel_lacks()):
+            if program == "vllm":
+                raise UserError(f"{lack} If your build of vLLM does without, give its path in `command`.")
+            logger.warning("%s may not start: %s", self.name, lack)
 
     def _check_memory(self, size: int, gpus: list[Gpu]) -> None:
         super()._check_memory(size // 4 if self.model.quantization else size, gpus)
@@ -84,11 +124,28 @@ class VllmBackend(WeightsBackend):
             *model.extra_args,
         ]
 
+    def _download(self) -> None:
+        """Here it shows its progress, holds no GPU and does not count against startup_timeout."""
+        if self.folder or any(re.match("--download[-_]dir", flag) for flag in self.model.extra_args):
+            return
+        from huggingface_hub import snapshot_download
+
+        repo = self.model.weights
+        logger.info("Fetching the weights of %s, unless they are here already.", repo)
+        download = partial(
+            snapshot_download, revision=self.commit(), allow_patterns=_NEEDED, ignore_patterns=_COPIES
+        )
+        try:
+            call_hub(repo, lambda: download(repo))
+        except UserError as error:
+            raise ModelUnavailableError(str(error)) from None
+
     @asynccontextmanager
     async def open(self, keyframes: int, log: Path, account: Account) -> AsyncIterator[Connection]:
         from referee_lab.models.endpoint import open_endpoint
         from referee_lab.models.vllm_server import VllmServer, free_port, kept_running
 
+        self._download()
         with lease(self.gpus_needed) as (gpus, locks):
             port = free_port(self.model.port)
             shared = self.model.model_dump(include={"max_tokens", "timeout", "retries"})
@@ -100,6 +157,18 @@ class VllmBackend(WeightsBackend):
                     server = VllmServer(keeper, endpoint, log)
                     await server.wait_until_healthy(port, self.model.startup_timeout)
                     yield server
+
+
+def _what_the_wheel_lacks() -> str | None:
+    driver = gpu_version("driver_version")
+    built_for_cuda_12 = any(metadata.distributions(name="nvidia-cuda-runtime-cu12"))
+    if driver and driver < _OLDEST_DRIVER and not built_for_cuda_12:
+        return (
+            f"vLLM's wheel needs NVIDIA driver {_OLDEST_DRIVER} or later, and this is {driver:g}. Update it."
+        )
+    if not (os.environ.get("CC") or program_path("gcc") or program_path("clang")):
+        return "vLLM compiles its kernels with gcc or clang, and neither is here. Install one."
+    return None
 
 
 def _named_file(argument: str) -> Path | None:

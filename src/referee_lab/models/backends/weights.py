@@ -4,12 +4,13 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from referee_lab.config import Clips, TransformersModel, VllmModel, is_hub_id, local_folder, public_name
 from referee_lab.errors import UserError
-from referee_lab.files import digest, files_under, require_disk
+from referee_lab.files import digest, files_under, read_json, require_disk
 from referee_lab.hub import call_hub, known_commit, resolve_commit
 from referee_lab.models.backends.interface import Backend, Resources
 from referee_lab.models.calls import Identity, ModelUnavailableError
@@ -104,6 +105,19 @@ class WeightsBackend(Backend):
                 f"tensor_parallel is {self.gpus_needed}, but {len(gpus)} GPUs are visible. Lower it."
             )
         return gpus
+
+    def _settings_file(self, name: str) -> dict[str, Any]:
+        """One of the JSON files beside the weights. If it is missing or broken, loading them will say so."""
+        from huggingface_hub import hf_hub_download
+
+        repo = self.model.weights
+        try:
+            if folder := self.folder:
+                return dict(read_json(folder / name))
+            file = call_hub(repo, lambda: hf_hub_download(repo, name, revision=self.commit()))
+            return dict(read_json(Path(file)))
+        except (OSError, ValueError, TypeError, UserError):
+            return {}
 
     def _weights_size(self) -> int:
         """In bytes, or 0 where the Hub does not say."""
