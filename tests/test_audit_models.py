@@ -38,7 +38,9 @@ def cuts(tmp_path_factory):
     root = tmp_path_factory.mktemp("videos")
     for video in range(2):
         write_video(root / f"monday/{video}.mp4", [numbered(150 * video + n) for n in range(150)])
-    footage = Footage(Dataset(source=str(root / "monday")), Clips(seconds=0.1, keyframes=1), EveryClip(), root / "cache")
+    footage = Footage(
+        Dataset(source=str(root / "monday")), Clips(seconds=0.1, keyframes=1), EveryClip(), root / "cache"
+    )
     fetch(footage, root / "fetched")
     gather_clips(footage, root / "fetched", [], root / "clips")
     folder = ClipFolder(root / "clips")
@@ -57,9 +59,17 @@ def day(tmp_path, cuts, server):
 def judge(day, server, meter=None, escalate=False, **settings):
     model = OpenAIModel(backend="openai", url=server.url, retries=0, cost=1)
     best = model.model_copy(update={"name": "best"})
-    extras = {"judge_model": STRONG, "escalate_to": Party(name="best", identity="best", cost=5) if escalate else None}
-    with client_for(model, day.root / "cache", meter) as strong, client_for(best, day.root / "cache") as escalation:
-        return day.run({"model": "strong"}, [strong, escalation if escalate else None], extras=extras, **settings)
+    extras = {
+        "judge_model": STRONG,
+        "escalate_to": Party(name="best", identity="best", cost=5) if escalate else None,
+    }
+    with (
+        client_for(model, day.root / "cache", meter) as strong,
+        client_for(best, day.root / "cache") as escalation,
+    ):
+        return day.run(
+            {"model": "strong"}, [strong, escalation if escalate else None], extras=extras, **settings
+        )
 
 
 def test_a_model_is_asked_once_about_each_judged_clip_and_the_bill_is_right(day, server):

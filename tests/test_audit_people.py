@@ -161,7 +161,9 @@ os.kill(os.getpid(), 9)
 
 def test_a_kill_and_a_torn_line_lose_no_acknowledged_answer(day, tmp_path):
     day.given("people").save(tmp_path / "input.json")
-    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path / "input.json"]).returncode == -signal.SIGKILL
+    assert (
+        subprocess.run([sys.executable, "-c", KILLED, tmp_path / "input.json"]).returncode == -signal.SIGKILL
+    )
     with (day.folder / "judged.jsonl").open("a") as ledger:
         ledger.write('{"id":"ann/mon')
     with OpenAudit(day.given("people")) as audit:

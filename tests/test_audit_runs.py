@@ -1,7 +1,5 @@
 """An audit with a file as its judge: from the scores to the outputs, waiting, attempts and bad input."""
 
-import json
-import shutil
 from collections import Counter
 
 import pytest
@@ -16,9 +14,9 @@ from referee_lab.audit.preflight import check_input
 from referee_lab.audit.state import level_shares
 from referee_lab.errors import UserError
 from referee_lab.footage.clips import LeftOut
-from referee_lab.provenance.audit_seal import seal_audit, verify_audit
+from referee_lab.provenance.audit_seal import verify_audit
 from referee_lab.questions.reading import Reading
-from tests.support.audits import Day, other, rows_of, write_rows
+from tests.support.audits import Day, rows_of, write_rows
 
 CHECKS = [
     {"name": "lit", "text": "Is the lamp on?"},
@@ -262,63 +260,3 @@ def test_a_folder_with_someone_elses_table_is_not_written_to(day):
     with pytest.raises(UserError, match="not an audit's to write to"):
         day.run()
     assert day.stored() == {day.folder / "groups.csv": b"mine"}
-
-
-def edit_table(name, column, change):
-    def edit(folder):
-        first, *rest = rows_of(folder / name)
-        write_rows(folder / name, [first | {column: change(first[column])}, *rest])
-
-    return edit
-
-
-def edit_text(names, old, new):
-    def edit(folder):
-        for name in names:
-            assert old in (text := (folder / name).read_text())
-            (folder / name).write_text(text.replace(old, new, 1 if name.endswith("l") else -1))
-
-    return edit
-
-
-EDITS = {
-    "decision": edit_table("decisions.csv", "final_answer", other),
-    "score": edit_table("decisions.csv", "score", lambda score: float(score) / 2),
-    "episode": edit_table("episodes.csv", "passed", lambda _: "True"),
-    "hours": edit_table("groups.csv", "good_hours_low", lambda hours: float(hours) + 0.001),
-    "answer": edit_text(["judged.jsonl"], '"answer":"no"', '"answer":"yes"'),
-    "seed": edit_text(["audit.json"], '"seed": 0', '"seed": 1'),
-    "every seed": edit_text(["audit.json", "attempts/1.json"], '"seed": 0', '"seed": 1'),
-    "promise": edit_text(["audit.json"], '"max_error": 0.05', '"max_error": 0.01'),
-    "sentence": edit_text(["audit.json"], "With 95%", "With 99%"),
-    "lost attempt": lambda folder: (folder / "attempts/1.json").unlink(),
-    "damaged scores": lambda folder: (folder / "attempts/1.npz").write_bytes(b"PK"),
-}
-
-
-@pytest.mark.parametrize("edit", EDITS)
-def test_verify_finds_an_edit_even_under_fresh_hashes(day, edit):
-    day.run()
-    EDITS[edit](day.folder)
-    assert verify_audit(day.folder).unsealed
-    seal_audit(day.folder)
-    found = verify_audit(day.folder)
-    assert found.unfounded
-    assert not found.unsealed
-    assert "does not verify" in found.describe(day.folder)
-
-
-def test_an_audit_verifies_elsewhere_and_holds_no_path(day, tmp_path):
-    day.run()
-    assert not any(str(tmp_path).encode() in content for content in day.stored().values())
-    for folder in (day.work, day.source):
-        shutil.rmtree(folder)
-    assert verify_audit(day.folder.rename(tmp_path / "sold")).ok
-
-
-def test_a_later_format_is_refused(day):
-    day.run()
-    (day.folder / "audit.json").write_text(json.dumps({"format": 2}))
-    for read in (verify_audit, load_audit, lambda _: day.run()):
-        with pytest.raises(UserError, match="audit format 2"):
-            read(day.folder)

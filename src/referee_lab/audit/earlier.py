@@ -1,7 +1,8 @@
 """What one audit leaves for a later one, and what that one takes. The earlier folder is only read."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from referee_lab.audit.folder import AuditFolder
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
 from referee_lab.audit.learning import Examples, Floats
+from referee_lab.audit.ledger import Entry, read_ledger
 from referee_lab.audit.material import Material
 from referee_lab.audit.rig import Rig
 from referee_lab.audit.tally import Tally
 from referee_lab.errors import UserError
 from referee_lab.files import replacing
 
+log = logging.getLogger(__name__)
 MAX_EXAMPLES = 2000
 _MOVED_BEYOND = 0.5
 
@@ -27,13 +30,24 @@ class Earlier:
     folder: AuditFolder
     subject: Subject
 
-    def stored(self, question: str, *names: str) -> list[Any] | None:
-        """None if it did not ask this question, or had no features."""
-        if not self.folder.examples.exists():
+    def answers_for(self, tallies: Iterable[Tally]) -> list[Entry]:
+        """What the same judge told this audit about today's very clips, which is not asked again."""
+        entries = read_ledger(self.folder.ledger)
+        return [
+            replace(entry, inherited_from=self.name)
+            for tally in tallies
+            for entry in entries
+            if (position := tally.position(entry)) is not None and position not in tally.history
+        ]
+
+    def stored(self, question: str, features: Floats | None, *names: str) -> list[Any] | None:
+        """None if it did not ask this question, or has no features of the same shape."""
+        if features is None or not self.folder.examples.exists():
             return None
         with np.load(self.folder.examples) as arrays:
-            keys = [f"{question}.{name}" for name in names]
-            return [arrays[key] for key in keys] if keys[0] in arrays else None
+            if (look := f"{question}.look") not in arrays or arrays[look].shape[1:] != features.shape[1:]:
+                return None
+            return [arrays[f"{question}.{name}"] for name in names]
 
 
 def earlier_audits(given: AuditInput) -> list[Earlier]:
@@ -60,6 +74,8 @@ def earlier_audits(given: AuditInput) -> list[Earlier]:
                 f'audit.after: "{name}" used another encoder, {_named(subject.encoder)}, and this audit uses '
                 f"{_named(given.encoder)}. Set `probe` as it was there, or take that audit out of `after`."
             )
+        if given.encoder and not subject.encoder:
+            log.warning('audit.after: "%s" ran without `learn`, so it has no features to train on.', name)
         found.append(Earlier(name, folder, subject))
     return found
 
@@ -72,7 +88,7 @@ def examples_from(earlier: Sequence[Earlier], material: Material, question: str)
     """Without the clips that today's pool holds too: their answers are in today's ledger."""
     met, features, verdicts = set(material.items.contents), [], []
     for audit in reversed(earlier):
-        if stored := audit.stored(question, "contents", "features", "answers"):
+        if stored := audit.stored(question, material.features, "contents", "features", "answers"):
             for content, row, answer in zip(*stored, strict=True):
                 if content not in met:
                     met.add(content)
@@ -111,7 +127,8 @@ def write_examples(
 def rig_changes(last: Earlier, rig: Rig, material: Mapping[str, Material]) -> Iterator[str]:
     yield from rig.changes_since(last.subject.rig)
     for name, question in question_keys([one.check for one in material.values()]).items():
-        if (features := material[name].features) is not None and (stored := last.stored(question, "look")):
+        features = material[name].features
+        if features is not None and (stored := last.stored(question, features, "look")):
             centre, variance = stored[0]
             if np.square(_look(features)[0] - centre).sum() > _MOVED_BEYOND * variance.sum():
                 yield "the encoder sees a different scene"

@@ -1,45 +1,34 @@
 """An audit that is open: it says what it wants, takes answers, and says how far it has come."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
 from referee_lab.audit.attempt import UNASKED
-from referee_lab.audit.certificate import Certificate, CheckResult
+from referee_lab.audit.certificate import Certificate
 from referee_lab.audit.earlier import earlier_audits, rig_changes, write_examples
 from referee_lab.audit.folder import AuditFolder
-from referee_lab.audit.frozen import Opening, Scored, read_openings, read_scored, write_attempt
+from referee_lab.audit.frozen import Scored, read_openings, read_scored, write_attempt
+from referee_lab.audit.headway import Progress, progress_of
 from referee_lab.audit.inputs import AuditInput, Party
 from referee_lab.audit.items import write_pool
 from referee_lab.audit.judge_file import Answer
 from referee_lab.audit.learning import MoreAnswers
-from referee_lab.audit.ledger import Entry, Ledger, now, read_ledger
+from referee_lab.audit.ledger import Entry, Ledger, now
 from referee_lab.audit.material import load_material
-from referee_lab.audit.outcome import Outcome, check_result
+from referee_lab.audit.outcome import Outcome
 from referee_lab.audit.preflight import subject_of
 from referee_lab.audit.rounds import Asking, Positions, Wanted, at_most, by_clip
-from referee_lab.audit.scoring import Scorer
+from referee_lab.audit.scoring import Scorer, next_opening
 from referee_lab.audit.state import CheckState, State
 from referee_lab.audit.tally import PEOPLE
 from referee_lab.audit.wanted_file import WantedFile
-from referee_lab.audit.wording import statement
 from referee_lab.errors import UserError
 from referee_lab.files import write_csv, write_text
 from referee_lab.footage.labels import CANNOT_TELL
 
 BATCH = 20
-
-
-@dataclass(frozen=True)
-class Progress:
-    phase: Literal["training", "judging", "done"]
-    answers: int
-    remaining: int
-    """An estimate. While training, it is what training alone will still take."""
-    statement: str
-    checks: list[CheckResult]
 
 
 class OpenAudit:
@@ -85,23 +74,12 @@ class OpenAudit:
         else:
             blank = {name: Scored.blank(one.items.contents) for name, one in self.material.items()}
             self.state = self._state_of(blank, self._batch)
-            self._inherit()
+            for audit in reversed(self._earlier):
+                self._append(audit.answers_for(self.state.tallies.values()))
         self._take_filled()
 
     def _state_of(self, scored: Mapping[str, Scored], opened: int) -> State:
         return State(self.settings, self.given.judge.identity, scored, self._ledger.entries, opened)
-
-    def _inherit(self) -> None:
-        """What this judge told earlier audits about these very clips is not asked again."""
-        for audit in reversed(self._earlier):
-            self._append(
-                [
-                    replace(entry, inherited_from=audit.name)
-                    for entry in read_ledger(audit.folder.ledger)
-                    for tally in self.state.tallies.values()
-                    if (position := tally.position(entry)) is not None and position not in tally.history
-                ]
-            )
 
     def _take_filled(self) -> None:
         by = self.folder.wanted.name
@@ -147,19 +125,10 @@ class OpenAudit:
         self._states = self.state.checks()
         if self._frozen:
             self._round = {state.check.name: state.standing.wanted for state in self._states}
-            remaining = sum(state.standing.remaining for state in self._states)
-        else:
-            remaining = max(1, Asking.load(self.folder.asking).trained_at - self.state.paid)
-        if (left := self.state.budget_left) is not None:
-            remaining = min(remaining, left)
-        results = [check_result(state, self._attempt, self.settings.confidence) for state in self._states]
-        self._progress = Progress(
-            "training" if not self._frozen else "judging" if self._unanswered(self._round) else "done",
-            self.state.paid,
-            remaining,
-            statement(results, self.settings),
-            results,
-        )
+        self._progress = progress_of(self.state, self._states, self._attempt, self._trained_at())
+
+    def _trained_at(self) -> int | None:
+        return None if self._frozen else Asking.load(self.folder.asking).trained_at
 
     def _train(self) -> Positions:
         """The training round, or else the attempt is opened."""
@@ -177,22 +146,9 @@ class OpenAudit:
         return {}
 
     def _freeze(self, scored: Mapping[str, Scored]) -> None:
-        state, before = self._state_of(scored, self._batch), self._openings[-1:]
-        changed = [
-            part for last in before for part in self._recipe if last.recipe.get(part) != self._recipe[part]
-        ]
-        opening = Opening(
-            number=len(self._openings) + 1,
-            at=now(),
-            why=f"a change of {' and of '.join(changed)}" if before else "the first",
-            recipe=self._recipe,
-            settings=self._subject.settings,
-            judge=self.given.judge,
-            referee=self.given.referee,
-            encoder=self.given.encoder,
-            clips={name: len(one.clips) for name, one in self.material.items()},
-            ledger_lines=self._batch,
-            queue_seed=state.queue_seed,
+        state = self._state_of(scored, self._batch)
+        opening = next_opening(
+            self._openings, self._subject, self._recipe, scored, self._batch, state.queue_seed
         )
         write_attempt(self.folder, opening, scored)
         self._openings.append(opening)
@@ -261,10 +217,10 @@ class OpenAudit:
         """Every output but the report and the seal. Each file is replaced whole, and audit.json last."""
         self._take_filled()
         outcome = self._outcome()
+        self._wanted_file.write(self._pending(), self.state.tallies)
         for path, columns, rows in outcome.tables():
             write_csv(path, columns, rows)
         write_pool(self.folder.pool, dict(outcome.pool))
         write_examples(self.folder, self.material, self.state.tallies)
-        self._wanted_file.write(self._pending(), self.state.tallies)
         write_text(self.folder.certificate, outcome.certificate.model_dump_json(indent=2) + "\n")
         return outcome.certificate

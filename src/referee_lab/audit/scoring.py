@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from referee_lab.audit.certificate import Subject
 from referee_lab.audit.earlier import Earlier, examples_from
-from referee_lab.audit.frozen import Scored, passing_of, promises_of
+from referee_lab.audit.frozen import Opening, Scored, passing_of, promises_of
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
 from referee_lab.audit.learning import Examples, Learner, Lesson, MoreAnswers
+from referee_lab.audit.ledger import now
 from referee_lab.audit.material import Material
 from referee_lab.audit.state import State
 from referee_lab.errors import UserError
@@ -72,3 +74,27 @@ class Scorer:
         if isinstance(step, MoreAnswers):
             return step
         return Scored(one.items.contents, step.answers, step.scores, step.referee)
+
+
+def next_opening(
+    before: Sequence[Opening],
+    subject: Subject,
+    recipe: dict[str, str],
+    scored: Mapping[str, Scored],
+    ledger_lines: int,
+    queue_seed: str,
+) -> Opening:
+    changed = [part for last in before[-1:] for part in recipe if last.recipe.get(part) != recipe[part]]
+    return Opening(
+        number=len(before) + 1,
+        at=now(),
+        why=f"a change of {' and of '.join(changed)}" if before else "the first",
+        recipe=recipe,
+        settings=subject.settings,
+        judge=subject.judge,
+        referee=subject.referee,
+        encoder=subject.encoder,
+        clips={name: len(one.contents) for name, one in scored.items()},
+        ledger_lines=ledger_lines,
+        queue_seed=queue_seed,
+    )

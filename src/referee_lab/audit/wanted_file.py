@@ -39,7 +39,14 @@ class WantedFile:
                     ]
         record(answers)
         kept = path.rename(path.with_name(f"wanted-{content[:12]}.csv"))
-        log.info("Took %s answers from %s, and kept that file as %s.", f"{len(answers):,}", path, kept.name)
+        level = logging.INFO if answers else logging.WARNING
+        log.log(
+            level,
+            "%s had %d answers that this audit asked for. It is kept as %s.",
+            path,
+            len(answers),
+            kept.name,
+        )
 
     def write(self, pending: Positions, tallies: Mapping[str, Tally]) -> None:
         path = self.folder.wanted

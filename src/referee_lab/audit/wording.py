@@ -1,7 +1,11 @@
-"""The certificate in plain sentences: what it says, what it leaves unsaid, and what to beware of."""
+"""The certificate in plain sentences: what it says, what it leaves unsaid, and what to beware of.
+
+`verify` compares the statement and what is unsaid word for word, so a change to them is a new format.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +27,7 @@ def _percent(share: float) -> str:
 
 def _at_most(share: float) -> str:
     """Rounded up, since it is a bound."""
-    return _percent(math.ceil(round(share * 1000, 6)) / 1000)
+    return _percent(float(Context(3, ROUND_CEILING).create_decimal(f"{share:.12f}")))
 
 
 def _some(names: Sequence[object]) -> str:

@@ -56,7 +56,8 @@ class AuditVerification:
     def describe(self, path: Path) -> str:
         lines = [
             f"Attempt {one.number} ({one.why}), opened {one.at} with seed {one.seed}: "
-            f"{one.answers:,} answers from {one.judge}, {one.accepted:,} accepted, error bound {one.error_bound:.2%}."
+            f"{one.answers:,} answers from {one.judge}, {one.accepted:,} accepted, "
+            f"error bound {one.error_bound:.2%}."
             for one in (self.certificate.attempts if self.certificate else [])
         ]
         if self.ok and self.certificate:
