@@ -90,7 +90,8 @@ def test_an_unreadable_reply_or_a_refusal_counts_and_a_failed_call_waits(day, se
     server.script = sees
     server.take()
     certificate = judge(day, server, max_error=0.001)
-    assert (certificate.status, certificate.checks[0].open, len(server.take())) == ("done", 2, 1)
+    assert (certificate.status, certificate.checks[0].open) == ("done", 2)
+    assert {number_in(call.frames[0]) for call, _ in server.take()} & set(replies) == {2}
 
 
 def test_max_cost_stops_with_the_outputs_written_and_a_higher_one_goes_on(day, server, tmp_path):

@@ -17,6 +17,7 @@ from referee_lab.footage.clips import LeftOut
 from referee_lab.provenance.audit_seal import verify_audit
 from referee_lab.questions.reading import Reading
 from tests.support.audits import Day, rows_of, write_rows
+from tests.support.videos import CAMERA, write_dataset
 
 CHECKS = [
     {"name": "lit", "text": "Is the lamp on?"},
@@ -220,6 +221,20 @@ def test_episodes_and_groups_follow_from_all_the_checks(tmp_path):
     assert load_audit(day.folder).passing_episodes == [good, failing]
 
 
+def test_lerobot_episodes_stay_numbers_through_a_group_file_and_the_outputs(tmp_path):
+    day = Day(tmp_path, episodes=3, length=2)
+    write_dataset(day.source, [[20, 20, 20]])
+    day.change_clips(episode=lambda clip: day.episodes.index(clip.episode), camera=lambda clip: CAMERA)
+    day.truth = lambda check, episode, start: "no" if episode == 1 else "yes"
+    (tmp_path / "groups.csv").write_text("episode;group\nepisode_000000;=Zoë\n1;Ann\n", encoding="utf-8")
+    day.run(group_by={"file": tmp_path / "groups.csv"})
+    audit = load_audit(day.folder)
+    assert audit.passing_episodes == [0, 2]
+    assert audit.groups.group.tolist() == ["all", "(none)", "=Zoë", "Ann"]
+    assert "'=Zoë" in (day.folder / "groups.csv").read_text(encoding="utf-8")
+    assert verify_audit(day.folder).ok
+
+
 def test_checks_share_the_confidence_and_one_queue(day):
     checks = [CHECKS[0], {"name": "tidy", "text": "Is it tidy?"}]
     with OpenAudit(day.given(checks=checks)) as audit:
@@ -243,6 +258,7 @@ def test_the_stored_input_is_the_input(day, tmp_path):
         ("episode,answer\n", {"checks": CHECKS}, "no episode has one"),
         ("episode,answer\n", {"after": "sunday"}, "there is no audit in"),
         ("episode,group,answer\nlost.mp4,ann,\n", {"group_by": "F"}, 'has no episode "lost.mp4"'),
+        ("episode,group,answer\nE,,\n", {"group_by": "F"}, "gives no episode a group"),
         ("episode,group,answer\nE,ann,\nE,bob,\n", {"group_by": "F"}, 'already in group "ann"'),
     ],
 )

@@ -1,6 +1,6 @@
 """Which group each episode belongs to."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from referee_lab.audit.inputs import AuditInput
@@ -11,7 +11,7 @@ from referee_lab.tables import read_table
 UNGROUPED = "(none)"
 
 
-def episode_groups(given: AuditInput, episodes: Iterable[int | str]) -> dict[str, str] | None:
+def episode_groups(given: AuditInput, episodes: Collection[int | str]) -> dict[str, str] | None:
     if (group_by := given.settings.group_by) is None:
         return None
     catalogue = given.catalogue()
@@ -22,7 +22,6 @@ def episode_groups(given: AuditInput, episodes: Iterable[int | str]) -> dict[str
                 "audit.group_by: a LeRobot dataset's episodes lie in no folders of their own. "
                 "Use {file: PATH}, with the columns episode and group."
             )
-        episodes = list(episodes)
         groups = {name: parts[0] for name in episodes if len(parts := PurePosixPath(str(name)).parts) > 1}
     else:
         finder = _EpisodeFinder(catalogue.episodes(catalogue.camera(given.dataset.camera)))
@@ -32,6 +31,8 @@ def episode_groups(given: AuditInput, episodes: Iterable[int | str]) -> dict[str
             episode = finder.find(row, catalogue.source.name).episode
             if groups.setdefault(episode, row["group"]) != row["group"]:
                 raise row.error(f'episode {episode} is already in group "{groups[episode]}". Keep one row.')
+        if not groups:
+            raise UserError(f"{group_by.file} gives no episode a group. Fill in its group column.")
     if "all" in groups.values():
         raise UserError('audit.group_by: "all" stands for the whole pool. Give that group another name.')
     return {str(episode): groups.get(episode, UNGROUPED) for episode in episodes}

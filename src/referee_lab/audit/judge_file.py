@@ -1,5 +1,6 @@
 """A judge's file, whose rows answer every clip with its middle in their span."""
 
+import logging
 import math
 from bisect import bisect_left
 from collections import defaultdict
@@ -12,6 +13,8 @@ from referee_lab.audit.items import Items
 from referee_lab.audit.material import Material
 from referee_lab.errors import UserError
 from referee_lab.footage.labels import Label, read_labels
+
+log = logging.getLogger(__name__)
 
 
 class Answer(NamedTuple):
@@ -52,4 +55,6 @@ def read_answers(
                         "Remove one of them, or correct their start and end."
                     )
         answers[name] = {position: label.answer for position, label in rows.items()}
+    if labels and not any(answers.values()):
+        log.warning("%s: no row holds the middle of a clip. Check its camera, start and end.", path)
     return answers

@@ -5,8 +5,8 @@ import itertools
 import math
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from referee_lab.audit.certificate import Certificate, read_certificate
 from referee_lab.audit.folder import AuditFolder
@@ -41,17 +41,16 @@ def is_audit(path: Path) -> bool:
     return folder.certificate.is_file() or folder.ledger.is_file()
 
 
-@dataclass
-class AuditVerification:
-    certificate: Certificate | None = None
+class AuditVerification(NamedTuple):
+    certificate: Certificate | None
     """As the replay derived it."""
-    unsealed: list[str] = field(default_factory=list)
-    unfounded: list[str] = field(default_factory=list)
+    unsealed: list[str]
+    unfounded: list[str]
     """What does not follow from the frozen scores, the seed and the ledger."""
 
     @property
     def ok(self) -> bool:
-        return not (self.unsealed or self.unfounded)
+        return not self.unsealed + self.unfounded
 
     def describe(self, path: Path) -> str:
         lines = [
@@ -77,22 +76,23 @@ def verify_audit(path: Path) -> AuditVerification:
     folder.check_format()
     if not (path / SUMS).is_file():
         raise UserError(f"{path} has no {SUMS}. The `audit` target seals it.")
-    sealed, found, verification = read_sums(path / SUMS), _hashes(folder), AuditVerification()
-    for name in sorted(sealed.keys() | found.keys()):
-        if sealed.get(name) != found.get(name):
-            kind = "extra" if name not in sealed else "missing" if name not in found else "changed"
-            verification.unsealed.append(f"{kind}: {name if name.isprintable() else ascii(name)}")
+    sealed, found = read_sums(path / SUMS), _hashes(folder)
+    unsealed = [
+        f"{'extra' if name not in sealed else 'changed' if name in found else 'missing'}: {name!a}"
+        for name in sorted({name for name, _ in sealed.items() ^ found.items()})
+    ]
+    unfounded: list[str] = []
     try:
         stated = read_certificate(folder)
-        outcome = _replay(folder, stated, verification.unfounded)
-        verification.certificate = outcome.certificate
+        outcome = _replay(folder, stated, unfounded)
         differences = [_json_differences("audit.json", _claims(stated), _claims(outcome.certificate))]
         for problems in [*differences, *map(_table_differences, outcome.tables())]:
-            verification.unfounded += itertools.islice(problems, _PROBLEMS_SHOWN)
+            unfounded += itertools.islice(problems, _PROBLEMS_SHOWN)
     except _DAMAGE as error:
         cause = " ".join(str(error).split())[:200]
-        verification.unfounded.append(f"the audit cannot be replayed, since a file is damaged: {cause}")
-    return verification
+        unfounded.append(f"the audit cannot be replayed, since a file is damaged: {cause}")
+        return AuditVerification(None, unsealed, unfounded)
+    return AuditVerification(outcome.certificate, unsealed, unfounded)
 
 
 def _replay(folder: AuditFolder, stated: Certificate, problems: list[str]) -> Outcome:
