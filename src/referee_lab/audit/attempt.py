@@ -1,34 +1,39 @@
 """One frozen set of scores and promises, and what the judge's answers to its draw support."""
 
 import hashlib
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import hypergeom
+
+from referee_lab.audit.fixed_draw import FixedDraw
+from referee_lab.audit.ladder import Ladder
+from referee_lab.audit.promises import Promises
+from referee_lab.audit.ranking import Findings, Flags, Positions, Ranking, shuffled
+from referee_lab.audit.spending import Spending
+
+__all__ = ["NO_ANSWER", "UNASKED", "Attempt", "Promises", "Standing", "fewest_answers", "fingerprint"]
 
 NO_ANSWER = -1  # In `answers`: the referee gave none. In `verdicts`: the judge could not tell.
 UNASKED = -2  # In `verdicts`.
 
 
 @dataclass(frozen=True)
-class Promises:
-    max_error: float
-    max_missed: float | None
-    confidence: float
-
-
-@dataclass(frozen=True)
 class Standing:
-    accepted: NDArray[np.bool_]
-    wanted: NDArray[np.intp]
-    error_bound: float
-    accepted_error_bound: float | None
+    """The bounds hold together with the promises, but for a `missed_bound` that no `max_missed` asked for.
+
+    That one holds on its own, at the same confidence.
+    """
+
+    accepted: Flags  # Keeps the referee's answer, unseen.
+    wanted: Positions  # The next round, in the order in which to ask. Empty when done.
+    error_bound: float  # As a share of the clips that are accepted or judged.
+    accepted_error_bound: float | None  # As a share of the accepted clips, if there are any.
     missed_bound: float | None
-    remaining: int
-    drawn: NDArray[np.bool_]
-    cut: float | None
+    remaining: int  # About how many more answers in all.
+    drawn: Flags  # The random draw that counts so far.
+    cut: float | None  # The highest score that is accepted.
+    strata: NDArray[np.int8]  # `drawn` is uniform within each. Clips in stratum 0 had no such chance.
 
 
 def fingerprint(
@@ -50,14 +55,17 @@ def fingerprint(
 
 def fewest_answers(clips: int, promises: Promises) -> int:
     """With a smaller budget than this, no clip can be accepted."""
-    return min(clips, math.ceil(math.log(1 - promises.confidence) / math.log1p(-promises.max_error)))
-
-
-def _keys(count: int, seed: str) -> NDArray[np.uint64]:
-    return np.frombuffer(hashlib.shake_256(seed.encode()).digest(8 * count), "<u8")
+    ranking = Ranking(np.arange(clips), np.ones(clips, bool), clips, 0)
+    return Ladder(ranking, promises).fewest_answers()
 
 
 class Attempt:
+    """A higher score means more doubt. `answers` are codes, and `passing` has a flag for each code.
+
+    The clips in `seen` were judged before the attempt opened: they count as judged, and certify nothing.
+    Attempts on as many clips with the same `queue_seed` share one queue.
+    """
+
     def __init__(
         self,
         scores: ArrayLike,
@@ -74,48 +82,73 @@ class Attempt:
         self.promises = promises
         self.budgeted = budgeted
         self.seen = np.asarray(seen, bool)
-        self._queue = np.argsort(_keys(len(self.scores), f"queue {queue_seed}"), kind="stable")
-        order = np.lexsort((_keys(len(self.scores), f"ties {queue_seed}"), self.scores))
-        self._eligible = ~self.seen & (self.answers != NO_ANSWER)
-        self._order = order[self._eligible[order]]
+        self.queue = shuffled(len(self.scores), f"queue {queue_seed}")
+        ties = shuffled(len(self.scores), f"ties {queue_seed}")
+        unanswered = self.answers == NO_ANSWER
+        order = ties[np.lexsort((self.scores[ties], unanswered[ties]))]
+        self._by_rank = order[~self.seen[order]]
+        ranks = np.zeros_like(order)
+        ranks[self._by_rank] = np.arange(len(self._by_rank))
+        ranking = Ranking(
+            queue=ranks[self.queue[~self.seen[self.queue]]],
+            passes=self.passes(self.answers)[self._by_rank],
+            answered=int((~self.seen & ~unanswered).sum()),
+            seen=int(self.seen.sum()),
+        )
+        self._ladder = Ladder(ranking, promises)
+        self._method = Spending(self._ladder) if budgeted else FixedDraw(ranking, promises)
+
+    def passes(self, codes: Positions) -> Flags:
+        """Which of these answers or verdicts pass. `NO_ANSWER` and `UNASKED` do not."""
+        return np.append(self.passing, [False, False])[codes]
 
     def standing(
         self, verdicts: ArrayLike, disputed: ArrayLike | None = None, budget_left: int | None = None
     ) -> Standing:
-        """What the answers so far support, and what to ask next."""
-        said = np.asarray(verdicts, np.intp)
-        asked = (said != UNASKED) | self.seen
-        wrong = said != self.answers
-        if disputed is not None:
-            wrong |= np.asarray(disputed, bool)
-        promises, total, size = self.promises, len(said), len(self._order)
-        allowed = int(promises.max_error * total) if promises.max_missed is None else 0
-        count = min(size, math.ceil(0.585 * (total**2 / promises.max_error) ** (1 / 3)))
-        if self.budgeted:
-            count = min(count, 2 * fewest_answers(total, promises))
-        draw = self._queue[self._eligible[self._queue]][:count]
-        accepted, drawn = np.zeros(total, bool), np.zeros(total, bool)
-        wanted = draw[~asked[draw]]
-        if size and not len(wanted):
-            drawn[draw] = True
-            k = np.arange(count)
-            chance = hypergeom.cdf(k, size, np.minimum(allowed + 1 + k, size), count)
-            spare = int(np.argmax(chance > 1 - promises.confidence)) - 1
-            errors = np.flatnonzero((drawn & wrong)[self._order])
-            if spare >= 0 and not self.budgeted:
-                accepted[self._order[: errors[spare] if spare < len(errors) else size]] = True
-        accepted &= ~asked
-        remaining = int((~asked & ~accepted).sum())
-        if not len(wanted):
-            wanted = self._queue[(~asked & ~accepted)[self._queue]]
-        held = min(allowed, int(accepted.sum()))
+        """What the answers so far support, and what to ask next. It depends on nothing but the arguments.
+
+        A disputed clip counts as the referee's error, whatever its verdict.
+        """
+        found = self._findings(np.asarray(verdicts, np.intp), disputed)
+        outcome = self._method.outcome(found)
+        trusted = outcome.trusted & ~found.asked
+        count = int(trusted.sum())
+        errors = min(outcome.errors, count)
+        wanted = outcome.wanted[~found.asked[outcome.wanted]]
+        limit = len(found.asked) if budget_left is None else max(0, budget_left)
+        accepted, drawn = np.zeros_like(self.seen), np.zeros_like(self.seen)
+        accepted[self._by_rank[trusted]] = drawn[self._by_rank[outcome.drawn]] = True
+        strata = np.zeros(len(self.seen), np.int8)
+        strata[self._by_rank] = outcome.strata
         return Standing(
             accepted=accepted,
-            wanted=wanted[:budget_left],
-            error_bound=held / max(1, int((asked | accepted).sum())),
-            accepted_error_bound=held / int(accepted.sum()) if accepted.any() else None,
-            missed_bound=None if accepted.any() else 0.0,
-            remaining=remaining if budget_left is None else min(remaining, budget_left),
+            wanted=self._by_rank[wanted[:limit]],
+            error_bound=errors / max(1, count + int(found.asked.sum() + self.seen.sum())),
+            accepted_error_bound=errors / count if count else None,
+            missed_bound=self._missed_bound(found, trusted),
+            remaining=min(limit, max(len(wanted), outcome.remaining)),
             drawn=drawn,
-            cut=float(self.scores[accepted].max()) if accepted.any() else None,
+            cut=float(self.scores[accepted].max()) if count else None,
+            strata=strata,
         )
+
+    def _findings(self, verdicts: Positions, disputed: ArrayLike | None) -> Findings:
+        asked = verdicts != UNASKED
+        doubtful = asked & (False if disputed is None else np.asarray(disputed, bool))
+        cleared = self.passes(verdicts) & ~doubtful
+        failed = (verdicts >= 0) & ~cleared & ~doubtful
+        return Findings(
+            asked=asked[self._by_rank],
+            wrong=(asked & (verdicts != self.answers) | doubtful)[self._by_rank],
+            missed=(asked & ~cleared)[self._by_rank] & self._ladder.ranking.passes,
+            failed=failed[self._by_rank],
+            disputed=doubtful[self._by_rank],
+            failed_before=int(failed[self.seen].sum()),
+        )
+
+    def _missed_bound(self, found: Findings, accepted: Flags) -> float:
+        if self.promises.max_missed is None:
+            return self._ladder.missed_bound(found, accepted)
+        passing = int((accepted & self._ladder.ranking.passes).sum())
+        at_worst = passing / max(1, passing + found.failed_before + int(found.failed.sum()))
+        return min(self.promises.max_missed, at_worst)
