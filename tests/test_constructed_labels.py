@@ -10,7 +10,7 @@ from tests.support.studies import SAMPLE, shared_data
 
 def constructed(root, cache, count, camera=None, **settings):
     with sampling(root, cache, camera, **settings) as (sampler, episodes):
-        return [clip for clip, _ in sampler.constructed(episodes, count)], sampler.left_out_rows()
+        return [clip for clip, _ in sampler.constructed(episodes, count)], sampler.losses.rows()
 
 
 @pytest.mark.parametrize(("name", "upside_down", "episodes"), [("droid-17", 6, 16), (None, 11, 28)])

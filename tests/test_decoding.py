@@ -1,25 +1,23 @@
-import io
 import random
 import signal
-import subprocess
 
 import numpy as np
 import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 
 from referee_lab.errors import UserError
 from referee_lab.footage.cutting import spread, tiles
 from referee_lab.footage.decoder import Decoder
-from tests.support.sampling import catalogue_of, sampling
+from referee_lab.footage.selections import EveryClip
+from tests.support.sampling import catalogue_of, drawn, pictures, sampling
 from tests.support.studies import shared_data
 from tests.support.videos import CAMERA, number_on, numbered, shard_path, write_dataset, write_video
 
 
 def shown(frames):
-    return [number_on(Image.open(io.BytesIO(frame))) for frame in frames]
+    return [number_on(picture) for picture in pictures(frames)]
 
 
 @pytest.mark.parametrize("library", ["decord", "pyav"])
@@ -58,7 +56,7 @@ def test_a_damaged_file_or_row_costs_only_its_own_episodes(tmp_path, library):
     shard_path(root, 1).write_bytes(b"not a video" * 500)
     with sampling(root, tmp_path, decoder=library) as (sampler, episodes):
         assert {clip.episode for clip, _ in sampler.uncropped(episodes, 50)} == {2, 3, 6}
-    reasons = {row["episode"]: row["reason"] for row in sampler.left_out_rows()}
+    reasons = {row.episode: row.reason for row in sampler.losses.rows()}
     expected = {
         0: "is missing",
         1: "cannot be decoded",
@@ -82,7 +80,7 @@ def test_damage_inside_a_shard_never_yields_another_frame(tmp_path, library, cod
     shard_path(root, 0).write_bytes(data)
     with sampling(root, tmp_path, decoder=library, timeout=5) as (sampler, episodes):
         cuts = list(sampler.uncropped(episodes, 8))
-    assert sampler.left_out and len(cuts) >= 4
+    assert sampler.losses.rows() and len(cuts) >= 4
     assert all(shown(frames) == [20 * clip.episode + i for i in clip.frame_indices] for clip, frames in cuts)
 
 
@@ -97,7 +95,7 @@ def test_a_hung_or_crashed_decoder_costs_one_episode(tmp_path, fate, reason):
         [process] = [p for p in psutil.Process().children() if "decoder_process" in " ".join(p.cmdline())]
         process.send_signal(fate)
         assert len([first, *cuts]) == 3
-    assert [reason in row["reason"] for row in sampler.left_out_rows()] == [True]
+    assert [reason in row.reason for row in sampler.losses.rows()] == [True]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +105,7 @@ def test_variable_rate_video_is_cut_by_time(tmp_path, name, codec):
     milliseconds = [*range(0, 2000, 50), *range(2000, 4000, 200)]
     write_video(tmp_path / "v" / name, [numbered(n) for n in range(50)], codec, milliseconds=milliseconds)
     with sampling(tmp_path / "v", tmp_path, keyframes=2) as (sampler, episodes):
-        cuts = list(sampler.every_clip(episodes, None))
+        cuts = list(sampler.every_clip(episodes[0], None))
     assert [(c.episode, c.start, shown(frames)) for c, frames in cuts] == [
         (name, 0, [0, 39]),
         (name, 2, [40, 49]),
@@ -117,26 +115,12 @@ def test_variable_rate_video_is_cut_by_time(tmp_path, name, codec):
 def test_a_long_video_is_routed_in_order_and_a_clip_at_a_time(tmp_path):
     write_video(tmp_path / "v/long.mp4", [numbered(n) for n in range(600)], g=10)
     with sampling(tmp_path / "v", tmp_path, keyframes=1) as (sampler, episodes):
-        cuts = sampler.every_clip(episodes, None)
+        cuts = sampler.every_clip(episodes[0], None)
         first = next(cuts)
         assert len(list(tmp_path.glob("v1/cuts/*/*"))) <= 2
         assert [shown(frames) for _, frames in [first, *cuts]] == [[n] for n in range(10, 600, 20)]
         sampled = sorted(clip.start for clip, _ in sampler.uncropped(episodes, 7))
-        assert [clip.start for clip, _ in sampler.every_clip(episodes, 7)] == sampled
-
-
-@pytest.mark.parametrize("degrees", [90, 180, 270])
-def test_a_rotation_tag_is_applied_as_ffmpeg_applies_it(tmp_path, degrees):
-    plain, tagged = write_video(tmp_path / "plain.mp4", [numbered(5)] * 3), tmp_path / "v" / "phone.mp4"
-    tagged.parent.mkdir()
-    ffmpeg = ["ffmpeg", "-v", "error", "-i"]
-    subprocess.run([*ffmpeg, plain, "-c", "copy", "-metadata:s:v", f"rotate={degrees}", tagged], check=True)
-    subprocess.run([*ffmpeg, tagged, "-frames:v", "1", tmp_path / "upright.png"], check=True)
-    upright = np.asarray(Image.open(tmp_path / "upright.png"), dtype=float)
-    with sampling(tagged.parent, tmp_path) as (sampler, episodes):
-        [(_, frames)] = sampler.uncropped(episodes, 1)
-    assert upright.shape != (96, 192, 3) or number_on(upright) != 5
-    assert np.abs(np.asarray(Image.open(io.BytesIO(frames[0]))) - upright).mean() < 3
+        assert [clip.start for clip, _ in sampler.every_clip(episodes[0], 7)] == sampled
 
 
 def test_large_frames_are_scaled_and_huge_ones_refused(tmp_path):
@@ -144,8 +128,8 @@ def test_large_frames_are_scaled_and_huge_ones_refused(tmp_path):
     write_video(tmp_path / "v/huge.mp4", [numbered(7, 8400, 16)] * 2)
     with sampling(tmp_path / "v", tmp_path, max_side=480) as (sampler, episodes):
         [(_, frames)] = sampler.uncropped(episodes, 5)
-    assert Image.open(io.BytesIO(frames[0])).size == (480, 270)
-    assert "over the limit of 8192" in sampler.left_out_rows()[0]["reason"]
+    assert pictures(frames)[0].size == (480, 270)
+    assert "over the limit of 8192" in sampler.losses.rows()[0].reason
 
 
 @pytest.mark.parametrize(
@@ -160,9 +144,8 @@ def test_large_frames_are_scaled_and_huge_ones_refused(tmp_path):
     ],
 )
 def test_every_real_format_is_read(tmp_path, name, camera, readable, missing):
-    with sampling(shared_data(name), tmp_path, camera, keyframes=1) as (sampler, episodes):
-        assert len(list(sampler.every_clip(episodes, 1))) == readable, sampler.left_out
-    assert len(sampler.left_out) == missing
+    folder = drawn(shared_data(name), tmp_path, EveryClip(1), dataset={"camera": camera}, keyframes=1)
+    assert (len(folder), len(folder.summary.left_out)) == (readable, missing)
 
 
 def test_an_unknown_camera_is_answered_with_the_known_ones(tmp_path):

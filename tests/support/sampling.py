@@ -1,12 +1,20 @@
-"""The footage library, put together as the keyframes stage does."""
+"""The footage library, put together as the stages do."""
 
+import io
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
+
+from PIL import Image
 
 from referee_lab.config import Clips, Dataset
+from referee_lab.footage.clips import ClipFolder
 from referee_lab.footage.cutting import Cutter
 from referee_lab.footage.decoder import Decoder
+from referee_lab.footage.drawing import Footage, cut_batch, fetch, gather_clips
 from referee_lab.footage.episodes import Catalogue
-from referee_lab.footage.sampling import Sampler, shuffled
+from referee_lab.footage.sampling import Sampler
+from referee_lab.footage.selections import EveryClip
 from referee_lab.footage.sources import open_source
 
 
@@ -17,6 +25,23 @@ def catalogue_of(root, cache):
 @contextmanager
 def sampling(root, cache, camera=None, decoder="auto", timeout=60, **clips):
     catalogue, settings = catalogue_of(root, cache), Clips(**clips)
-    episodes = shuffled(catalogue.episodes(catalogue.camera(camera)), settings.seed)
     with Decoder(catalogue.source, decoder, timeout) as running:
-        yield Sampler(Cutter(catalogue.source, running, settings, cache)), episodes
+        sampler = Sampler(Cutter(catalogue.source, running, settings, cache), settings)
+        yield sampler, sampler.shuffled(catalogue.episodes(catalogue.camera(camera)))
+
+
+def drawn(source, scratch, selection=None, batches=0, dataset=(), **clips):
+    """A new folder of clips, every clip by default. Calls with one `scratch` share a cache."""
+    settings = Dataset(source=str(source), **dict(dataset))
+    footage = Footage(settings, Clips(**clips), selection or EveryClip(), scratch / ".cache")
+    work = Path(tempfile.mkdtemp(prefix=".work", dir=scratch))
+    fetch(footage, work / "fetch")
+    parts = [work / f"{batch}.json" for batch in range(batches)]
+    for batch, part in enumerate(parts):
+        cut_batch(footage, work / "fetch", batch, batches, part)
+    gather_clips(footage, work / "fetch", parts, work / "clips")
+    return ClipFolder(work / "clips")
+
+
+def pictures(frames):
+    return [Image.open(io.BytesIO(frame)) for frame in frames]

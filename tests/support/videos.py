@@ -1,6 +1,7 @@
 """Real videos whose every frame shows its own number, and LeRobot datasets made of them."""
 
 import json
+import struct
 from fractions import Fraction
 
 import av
@@ -26,20 +27,48 @@ def number_on(frame):
     )
 
 
-def write_video(path, frames, codec="libx264", fps=10, milliseconds=None, **options):
+def write_video(path, frames, codec="libx264", fps=10, milliseconds=None, context=(), muxer=None, **options):
+    """`context` sets the encoder's attributes, and `muxer` the container's options."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path.resolve()), "w") as container:
+    if codec == "libx265":
+        options["x265-params"] = "log-level=none:pools=none:" + options.get("x265-params", "")
+    with av.open(str(path.resolve()), "w", options=muxer) as container:
         stream = container.add_stream(codec, rate=fps, options={name: str(v) for name, v in options.items()})
         stream.height, stream.width = frames[0].shape[:2]
+        for name, value in dict(context).items():
+            setattr(stream.codec_context, name, value)
         if milliseconds is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         for place, pixels in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+            form = "rgb24" if pixels.dtype == np.uint8 else "rgb48le"
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format=form)
+            frame = frame.reformat(format=stream.pix_fmt, dst_colorspace=dict(context).get("colorspace"))
             if milliseconds is not None:
                 frame.pts, frame.time_base = milliseconds[place], Fraction(1, 1000)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def write_numbered(path, count, codec="libx264", **options):
+    return write_video(path, [numbered(n) for n in range(count)], codec, **options)
+
+
+def set_display_matrix(path, a, b, c, d):
+    """Written into an MP4's track header, where it follows 40 bytes of other fields."""
+    data = bytearray(path.read_bytes())
+    place = data.rindex(b"tkhd") + 44
+    data[place : place + 20] = struct.pack(">5i", a << 16, b << 16, 0, c << 16, d << 16)
+    path.write_bytes(data)
+
+
+def damage_frame(path, number):
+    """Overwrite all but the headers of the frame that plays at that place in an MP4."""
+    with av.open(str(path)) as container:
+        packets = sorted((p.pts, p.pos, p.size) for p in container.demux() if p.size)
+    (_, place, size), data = packets[number], bytearray(path.read_bytes())
+    data[place + 5 : place + size] = bytes(size - 5)
+    path.write_bytes(data)
 
 
 def shard_path(root, shard):

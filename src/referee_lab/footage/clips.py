@@ -2,13 +2,18 @@
 
 import json
 import os
+import shutil
+import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from referee_lab.files import read_json, read_jsonl, replacing, write_json, write_jsonl
+from referee_lab.footage.packs import NAME_BYTES, Packed, PackWriter
+
+_PLACE = struct.Struct(f"<{NAME_BYTES}sQ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,17 +39,10 @@ class Clip:
     task: str | None = None
     """The instruction of a LeRobot episode."""
     offset: int = 0
-    """Where its keyframes start in the folder's pack."""
+    """Where the folder's index says in which pack its keyframes lie."""
 
     def row(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _FIELDS}
-
-    def split(self, packed: bytes) -> list[bytes]:
-        frames, start = [], 0
-        for size in self.sizes:
-            frames.append(packed[start : start + size])
-            start += size
-        return frames
 
 
 _FIELDS = [one.name for one in fields(Clip)]
@@ -81,12 +79,12 @@ class Summary:
 
 
 class ClipFolder:
-    """Keyframes lie end to end in one file: a million small files would swamp a shared file system."""
+    """Its packs are hard links to the cache's, so each keyframe is on disk once and outlives either."""
 
     def __init__(self, folder: Path, table: Path | None = None) -> None:
         self.table = table or folder / "clips.jsonl"
-        self.pack = folder / "frames.pack"
         self.summary_file = folder / "footage.json"
+        self._packs, self._index_file = folder / "packs", folder / "frames.index"
 
     def __iter__(self) -> Iterator[Clip]:
         return (Clip(**row) for row in read_jsonl(self.table))
@@ -100,20 +98,34 @@ class ClipFolder:
         return Summary.read(self.summary_file)
 
     @cached_property
-    def _packed(self) -> BinaryIO:
-        return self.pack.open("rb", buffering=0)
+    def _index(self) -> BinaryIO:
+        return self._index_file.open("rb", buffering=0)
 
     def frames(self, clip: Clip) -> list[bytes]:
-        return clip.split(os.pread(self._packed.fileno(), sum(clip.sizes), clip.offset))
+        name, offset = _PLACE.unpack(os.pread(self._index.fileno(), _PLACE.size, clip.offset))
+        return Packed.read(self._packs / name.hex(), offset, clip.sizes)
 
     def write(self, cuts: Iterable[Cut]) -> int:
-        count = 0
-        with replacing(self.table) as table, replacing(self.pack, "wb") as pack:
+        own, used, count = PackWriter(self._packs), set[Path](), 0
+        with replacing(self.table) as table, replacing(self._index_file, "wb") as index:
             for clip, frames in cuts:
-                table.write(json.dumps(replace(clip, offset=pack.tell()).row()) + "\n")
-                pack.writelines(frames)
+                packed = frames if isinstance(frames, Packed) else own.append(frames)
+                used.add(packed.pack)
+                table.write(json.dumps(clip.row() | {"offset": count * _PLACE.size}) + "\n")
+                index.write(_PLACE.pack(bytes.fromhex(packed.pack.name), packed.offset))
                 count += 1
+            self._hold(used)
         return count
+
+    def _hold(self, packs: set[Path]) -> None:
+        self._packs.mkdir(exist_ok=True)
+        for earlier in set(self._packs.iterdir()) - packs:
+            earlier.unlink()
+        for pack in packs - set(self._packs.iterdir()):
+            try:
+                (self._packs / pack.name).hardlink_to(pack)
+            except OSError:  # The cache is on another file system.
+                shutil.copyfile(pack, self._packs / pack.name)
 
     def write_table(self, clips: Iterable[Clip]) -> None:
         """For a stage that keeps some of the folder's clips, in a `table` of its own."""

@@ -1,9 +1,8 @@
 """Cutting one clip from one episode. Each cut is cached under its video's content and its settings."""
 
 import io
-import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
@@ -16,6 +15,7 @@ from PIL import Image
 from referee_lab.config import Clips
 from referee_lab.files import code_digest, digest, sha256
 from referee_lab.footage.clips import Clip, Cut
+from referee_lab.footage.cut_cache import CutCache
 from referee_lab.footage.decoder import Decoder, UnusableEpisodeError
 from referee_lab.footage.episodes import Episode
 from referee_lab.footage.gripper import (
@@ -28,7 +28,6 @@ from referee_lab.footage.gripper import (
     find_gripper,
 )
 from referee_lab.footage.sources import Source
-from referee_lab.store import Store
 
 JPEG_QUALITY = 90
 # Times are written to the millisecond, and must find the same frames when they are read back.
@@ -39,6 +38,10 @@ Times = NDArray[np.float64]
 
 class OutsideEpisodeError(Exception):
     """The message says how long the episode is."""
+
+
+class DamagedStretchError(Exception):
+    """It costs one clip. Its arguments are the reason, and the clip's start and end."""
 
 
 def tiles(times: Times, seconds: float) -> list[range]:
@@ -70,32 +73,36 @@ def keyframe_image(pixels: NDArray[np.uint8], crop: Sequence[int] | None, max_si
 class Cutter:
     def __init__(self, source: Source, decoder: Decoder, settings: Clips, cache: Path) -> None:
         self._source, self._decoder, self._settings = source, decoder, settings
-        self._store = Store(cache, "cuts")
-        self._recipe = digest(code_digest(Path(__file__).parent), settings.model_dump(exclude={"count"}))
+        self._cache = CutCache(cache)
+        self._recipe = digest(
+            code_digest(Path(__file__).parent), settings.model_dump(exclude={"count", "seed"})
+        )
         self._times = lru_cache(256)(decoder.times)
         self._gripper = lru_cache(2048)(self._survey)
         # Worked out for each clip, these would make a long episode take quadratic time.
         self._tiles = lru_cache(256)(lambda episode: tiles(self._times(episode), settings.seconds))
-        self._tile_order = lru_cache(256)(lambda episode, count: self._rng(episode).permutation(count))
+        self.tile_order = lru_cache(256)(self._tile_order)
 
     def constructed(self, episode: Episode, turn: int) -> list[Cut]:
         """A "yes" clip and a "no" clip of the same frames and size, or nothing."""
-        return self._cached(episode, ("constructed", turn), lambda: self._construct(episode, turn))
+        key = self._key(episode, "constructed", self._settings.seed, turn)
+        return self._cache.cuts(key, lambda: self._construct(episode, turn))
 
-    def tile(self, episode: Episode, turn: int) -> list[Cut]:
-        """The episode's next uncropped clip in a seeded order, or nothing once all are used."""
+    def tile(self, episode: Episode, number: int) -> list[Cut]:
+        key = self._key(episode, "tile", number)
+        return self._cache.cuts(key, lambda: [self._uncropped(episode, self._tiles(episode)[number])])
 
-        def cut() -> list[Cut]:
-            spans = self._tiles(episode)
-            if turn >= len(spans):
-                return []
-            return [self._uncropped(episode, spans[self._tile_order(episode, len(spans))[turn]])]
+    def _tile_order(self, episode: Episode) -> list[int]:
+        """The numbers of the episode's back-to-back clips, in a seeded order."""
+        count = self._cache.count(self._key(episode, "tiles"), lambda: len(self._tiles(episode)))
+        return list(map(int, self._rng(episode).permutation(count)))
 
-        return self._cached(episode, ("tile", turn), cut)
-
-    def turns_by_time(self, episode: Episode, tile_count: int, wanted: int | None) -> list[int]:
-        """The first `wanted` turns of `tile`, in the order in which their clips play."""
-        return [int(turn) for turn in np.argsort(self._tile_order(episode, tile_count)[:wanted])]
+    def work(self, episode: Episode) -> int:
+        """Roughly in proportion to the time that all its clips take."""
+        if episode.length or not self._source.exists(episode.file):
+            return episode.length or 1
+        path = self._source.on_disk(episode.file)
+        return 1 + (path.stat().st_size if path else 0)
 
     def between(self, episode: Episode, start: float | None, end: float | None) -> list[Cut]:
         def cut() -> list[Cut]:
@@ -109,44 +116,45 @@ class Cutter:
                 self._uncropped(episode, range(first if stop > first else max(0, first - 1), max(stop, 1)))
             ]
 
-        return self._cached(episode, ("between", start, end), cut)
+        return self._cache.cuts(self._key(episode, "between", start, end), cut)
 
     def whole(self, episode: Episode) -> list[Cut]:
         def cut() -> list[Cut]:
             span = range(len(self._times(episode)) - 1)
             return [self._uncropped(episode, span, max(2, self._settings.keyframes))]
 
-        return self._cached(episode, "whole", cut)
+        return self._cache.cuts(self._key(episode, "whole"), cut)
 
-    def _cached(self, episode: Episode, what: object, cut: Callable[[], list[Cut]]) -> list[Cut]:
+    def _key(self, episode: Episode, *what: object) -> str:
         if episode.problem:
             raise UnusableEpisodeError(episode.problem)
         if not self._source.exists(episode.file):
             raise UnusableEpisodeError(f"{episode.file} is missing")
-        key = digest(self._recipe, repr(episode), self._source.content_hash(episode.file), what)
-        if (entry := self._store.get(key)) is None:
-            try:
-                cuts = cut()
-                header: object = [clip.row() for clip, _ in cuts]
-            except NoGripperError as error:
-                cuts, header = [], str(error)
-            entry = b"".join([json.dumps(header).encode(), b"\n", *(f for _, frames in cuts for f in frames)])
-            self._store.put(key, entry)
-        line, _, packed = entry.partition(b"\n")
-        if isinstance(rows := json.loads(line), str):
-            raise NoGripperError(rows)
-        cuts = []
-        for clip in (Clip(**row) for row in rows):
-            cuts.append((clip, clip.split(packed)))
-            packed = packed[sum(clip.sizes) :]
-        return cuts
+        return digest(self._recipe, repr(episode), self._source.content_hash(episode.file), what)
 
     def _rng(self, episode: Episode, *more: int) -> np.random.Generator:
         return np.random.default_rng(int(digest(self._settings.seed, episode.episode, more), 16))
 
     def _survey(self, episode: Episode) -> Gripper:
-        span = range(len(self._times(episode)) - 1)
-        return find_gripper(self._decoder.frames(episode, spread(span, SURVEY_FRAMES), SURVEY_SIDE))
+        indices, frames, failures = spread(range(len(self._times(episode)) - 1), SURVEY_FRAMES), [], 0
+        for index in indices:
+            try:
+                frames += self._decoder.frames(episode, [index], SURVEY_SIDE)
+            except UnusableEpisodeError:
+                if (failures := failures + 1) > len(indices) // 4:
+                    raise
+        if len({frame.shape for frame in frames}) > 1:
+            raise UnusableEpisodeError(f"{episode.file} changes its frame size midway")
+        return find_gripper(frames)
+
+    def _frames(
+        self, episode: Episode, span: range, indices: list[int], max_side: int | None
+    ) -> list[NDArray[np.uint8]]:
+        try:
+            return self._decoder.frames(episode, indices, max_side)
+        except UnusableEpisodeError as error:
+            start, end = (round(float(self._times(episode)[edge]), 3) for edge in (span.start, span.stop))
+            raise DamagedStretchError(str(error), start, end) from None
 
     def _construct(self, episode: Episode, turn: int) -> list[Cut]:
         times, seconds, count = self._times(episode), self._settings.seconds, self._settings.keyframes
@@ -160,7 +168,7 @@ class Cutter:
             fresh = attempt == 0 and turn < len(firsts)
             first = int(firsts[turn] if fresh else rng.integers(len(times) - length))
             span = range(first, first + length)
-            frames = self._decoder.frames(episode, spread(span, count))
+            frames = self._frames(episode, span, spread(span, count), None)
             if windows := choose_windows(gripper, frames, rng):
                 yes, no = (
                     self._clip(episode, span, spread(span, count), frames, box)
@@ -175,7 +183,7 @@ class Cutter:
     def _uncropped(self, episode: Episode, span: range, keyframes: int | None = None) -> Cut:
         indices = spread(span, keyframes or self._settings.keyframes)
         return self._clip(
-            episode, span, indices, self._decoder.frames(episode, indices, self._settings.max_side), None
+            episode, span, indices, self._frames(episode, span, indices, self._settings.max_side), None
         )
 
     def _clip(

@@ -1,8 +1,10 @@
 """Decoding in a process of its own, so that a hang or a crash costs one episode and not the job."""
 
+import logging
 import os
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -14,6 +16,9 @@ from numpy.typing import NDArray
 from referee_lab.footage.episodes import Episode
 from referee_lab.footage.sources import Source
 
+log = logging.getLogger(__name__)
+_DEATHS_PER_EPISODE = 3
+
 
 class UnusableEpisodeError(Exception):
     """The message is the reason that the episode is listed with."""
@@ -24,6 +29,8 @@ class Decoder:
         self._source, self._library, self._timeout = source, library, timeout
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._unopenable: dict[str, list[str]] = {}
+        self._deaths: Counter[Episode] = Counter()
+        self._noted = False
 
     def __enter__(self) -> Self:
         return self
@@ -68,6 +75,10 @@ class Decoder:
         # A file that hangs would otherwise cost a timeout for each of its episodes. Once may be bad luck.
         if len(earlier := self._unopenable.get(episode.file, [])) >= 2:
             raise UnusableEpisodeError(earlier[-1])
+        if self._deaths[episode] >= _DEATHS_PER_EPISODE:
+            raise UnusableEpisodeError(
+                f"{episode.file} cannot be decoded: the decoder keeps hanging or crashing"
+            )
         path = self._source.on_disk(episode.file)
         items, opened = list[Any](), False
         with self._source.open(episode.file) as file:
@@ -82,14 +93,27 @@ class Decoder:
                 if kind == "read":  # Served here, so that a slow network never counts as a hang.
                     file.seek(value[0])
                     connection.send_bytes(file.read(value[1] - value[0]))
+                if kind == "note":
+                    self._note(episode, value)
                 opened |= kind == "opened"
                 items += [value] if kind == "item" else []
+        if self._running is None:
+            if self._library == "decord":
+                self._library = "pyav"
+                self._note(episode, value)
+                return self._request(episode, indices, max_side)
+            self._deaths[episode] += 1
         cause = " ".join(value.split("\n")[0].split("] ")[-1].split())
         cause = cause.replace(str(path.resolve()), episode.file) if path else cause
         reason = f"{episode.file} cannot be decoded: {cause}"
         if not opened:
             self._unopenable[episode.file] = [*earlier, reason]
         raise UnusableEpisodeError(reason)
+
+    def _note(self, episode: Episode, cause: str) -> None:
+        if not self._noted:
+            log.warning("%s: %s, so PyAV decodes such files.", episode.file, cause)
+        self._noted = True
 
     def _receive(self, connection: Connection) -> tuple[str, Any]:
         try:

@@ -6,33 +6,26 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
 from referee_lab.footage.episodes import Episode
 from referee_lab.footage.range_file import RangeFile
-from referee_lab.footage.readers import Pixels, Reader, open_reader
+from referee_lab.footage.readers import Reader, open_reader
+from referee_lab.footage.seeking import DamagedFrameError
 
 _OPEN_FILES = 4
 
 
-def _shrink(pixels: Pixels, max_side: int | None) -> Pixels:
-    if max_side is None:
-        return pixels
-    image = Image.fromarray(pixels)
-    image.thumbnail((max_side, max_side), Image.Resampling.BILINEAR)
-    return np.asarray(image)
-
-
 def serve(parent: Connection, decoder: str) -> None:
+    def read_range(start: int, stop: int) -> bytes:
+        parent.send(("read", (start, stop)))
+        return parent.recv_bytes()
+
     @lru_cache(_OPEN_FILES)
     def opened(place: Path | int, kind: Episode) -> Reader:
-        def read_range(start: int, stop: int) -> bytes:
-            parent.send(("read", (start, stop)))
-            return parent.recv_bytes()
+        def opener() -> Any:
+            return place.open("rb") if isinstance(place, Path) else RangeFile(place, read_range)
 
-        file: Any = place if isinstance(place, Path) else RangeFile(place, read_range)
-        return open_reader(file, kind, decoder)
+        path = place if isinstance(place, Path) else None
+        return open_reader(opener, path, kind, decoder, lambda text: parent.send(("note", text)))
 
     while True:
         place, episode, indices, max_side = parent.recv()
@@ -40,12 +33,13 @@ def serve(parent: Connection, decoder: str) -> None:
             # All that the choice of reader depends on, so that a shard's episodes share one.
             reader = opened(place, Episode(0, "", episode.file, episode.layout, length=episode.length and 1))
             parent.send(("opened", None))
-            if indices is None:
-                parent.send(("item", reader.times(episode)))
-            else:
-                for pixels in reader.frames(episode, indices):
-                    parent.send(("item", _shrink(pixels, max_side)))
+            for item in (
+                [reader.times(episode)] if indices is None else reader.frames(episode, indices, max_side)
+            ):
+                parent.send(("item", item))
             parent.send(("done", None))
+        except DamagedFrameError as error:
+            parent.send(("failed", str(error)))
         except Exception as error:  # Three libraries, each with errors of its own.
             opened.cache_clear()
             parent.send(("failed", getattr(error, "strerror", None) or str(error)))

@@ -13,11 +13,10 @@ from typing import TYPE_CHECKING
 
 from referee_lab.config import Clips, Dataset, local_folder
 from referee_lab.errors import UserError
-from referee_lab.files import files_under, read_json, read_jsonl, write_json, write_jsonl
+from referee_lab.files import files_under, read_jsonl, write_jsonl
 from referee_lab.footage.clips import ClipFolder, Summary
 from referee_lab.footage.episodes import (
     INFO,
-    VIDEO_SUFFIXES,
     Catalogue,
     Episode,
     read_episodes,
@@ -26,6 +25,7 @@ from referee_lab.footage.episodes import (
 from referee_lab.footage.labels import Label
 from referee_lab.footage.selections import Batch, Fetched, Selection
 from referee_lab.footage.sources import open_source
+from referee_lab.footage.video_files import looks_like_video
 from referee_lab.progress import progress
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def footage_files(dataset: Dataset, skipping: Iterable[Path]) -> list[Path]:
         return []
     tables = (".parquet", INFO, "meta/episodes.jsonl") if (folder / INFO).is_file() else (INFO,)
     names = files_under(folder, [path.resolve() for path in skipping])
-    return [folder / name for name in names if name.lower().endswith(VIDEO_SUFFIXES + tables)]
+    return [folder / name for name in names if name.endswith(tables) or looks_like_video(name, folder)]
 
 
 def fetch(footage: Footage, folder: Path) -> None:
@@ -60,7 +60,12 @@ def fetch(footage: Footage, folder: Path) -> None:
     dataset, selection = footage.dataset, footage.selection
     source = open_source(dataset, footage.cache)
     catalogue, shards = Catalogue.open(source), dataset.shards
-    if labels := selection.labels(catalogue, dataset.camera):
+    warnings: list[str] = []
+    if labels := selection.labels(catalogue, dataset.camera, warnings.append):
+        if (count := footage.clips.count) and count < len(labels):
+            warnings.append(
+                f"Only {count} of the {len(labels)} labels are used. Remove clips.count to use all."
+            )
         episodes = list(dict.fromkeys(label.episode for label in labels))
     else:
         if shards is None and source.commit and catalogue.version == "v3.0":
@@ -75,7 +80,9 @@ def fetch(footage: Footage, folder: Path) -> None:
         source.expect_reads(min(len(episodes), selection.expected_clips(footage.clips) or len(episodes)))
     write_episodes(folder / "episodes.jsonl", episodes)
     write_jsonl(folder / "labels.jsonl", map(asdict, labels))
-    Summary(source.name, source.commit, dataset.attribution).write(folder / "source.json")
+    for warning in warnings:
+        log.warning("%s", warning)
+    Summary(source.name, source.commit, dataset.attribution, warnings=warnings).write(folder / "source.json")
 
 
 def _read_fetched(folder: Path) -> Fetched:
@@ -100,19 +107,22 @@ def cut_batch(footage: Footage, fetched: Path, batch: int, batches: int, output:
     with _sampler(footage) as sampler, progress("clips", None) as bar:
         for _ in footage.selection.cut_ahead(sampler, _read_fetched(fetched), Batch(batch, batches)):
             bar.update()
-    write_json(output, sampler.undecodable)
+    sampler.losses.hand_on(output)
 
 
 def gather_clips(footage: Footage, fetched: Path, parts: Sequence[Path], folder: Path) -> None:
     clips, listed = ClipFolder(folder), _read_fetched(fetched)
     with _sampler(footage) as sampler:
         for part in parts:
-            sampler.undecodable |= read_json(part)
-        sampler.left_out |= {(e.episode, e.camera): e.problem for e in listed.episodes if e.problem}
+            sampler.losses.take_over(part)
+        for episode in listed.episodes:
+            if episode.problem:
+                sampler.losses.add(episode, episode.problem)
         count = clips.write(footage.selection.draw(sampler, listed))
-    source, left_out = Summary.read(fetched / "source.json"), sampler.left_out_rows()
+    source, left_out = Summary.read(fetched / "source.json"), sampler.losses.rows()
     for row in left_out[:_LEFT_OUT_SHOWN]:
-        log.warning("Episode %s is left out: %s.", row.episode, row.reason)
+        when = "" if row.start is None else f" from {row.start:g} to {row.end:g} s"
+        log.warning("Episode %s is left out%s: %s.", row.episode, when, row.reason)
     if not count:
         cause = (
             Counter(row.reason for row in left_out).most_common(1)[0][0] if left_out else "it is too short"
@@ -121,10 +131,9 @@ def gather_clips(footage: Footage, fetched: Path, parts: Sequence[Path], folder:
             f"{source.dataset} gave no clip. The commonest cause: {cause}. "
             "Check dataset.camera, and that the videos play."
         )
-    warnings = []
-    if count < (wanted := footage.selection.expected_clips(footage.clips) or 0):
+    warnings = list(source.warnings)
+    if not listed.labels and count < (wanted := footage.selection.expected_clips(footage.clips) or 0):
         warnings.append(f"The footage holds only {count} of the {wanted} clips wanted.")
-    for warning in warnings:
-        log.warning("%s", warning)
-    log.info("%d clips. %d episodes were left out.", count, len(left_out))
+        log.warning("%s", warnings[-1])
+    log.info("%d clips. Episodes or stretches left out: %d.", count, len(left_out))
     replace(source, left_out=left_out, warnings=warnings).write(clips.summary_file)

@@ -1,23 +1,23 @@
 """Listing a source's episodes: LeRobot v2.0, v2.1 and v3.0, or a plain folder of videos."""
 
 import json
-import logging
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, Literal
 
 from referee_lab.errors import UserError
-from referee_lab.files import Row, read_jsonl, write_jsonl
-from referee_lab.footage.sources import LocalSource, Source
+from referee_lab.files import read_jsonl, write_jsonl
+from referee_lab.footage.contradictions import mark_contradictions
+from referee_lab.footage.episode_table import EpisodeTable, ForeignRow, Span, inside, span_of
+from referee_lab.footage.sources import Source
+from referee_lab.footage.video_files import VIDEO_SUFFIXES, looks_like_video
 
-log = logging.getLogger(__name__)
 INFO = "meta/info.json"
-VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".m4v")
 FOLDER_CAMERA = "video"
 _V2_VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
 _V2_DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
+Layout = Literal["shard", "video", "images"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class Episode:
     episode: int | str
     camera: str
     file: str = ""
-    layout: Literal["shard", "video", "images"] = "video"
+    layout: Layout = "video"
     first_frame: int = 0
     # A plain video states neither until it is opened.
     length: int | None = None
@@ -45,7 +45,7 @@ def read_episodes(path: Path) -> list[Episode]:
 @dataclass
 class Catalogue:
     source: Source
-    info: Row = field(default_factory=dict)
+    info: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def open(cls, source: Source) -> "Catalogue":
@@ -74,7 +74,7 @@ class Catalogue:
         if not self.info:
             return [FOLDER_CAMERA]
         declared = [name for name, f in self.info["features"].items() if f.get("dtype") in ("video", "image")]
-        if len(declared) > 1 and isinstance(self.source, LocalSource):
+        if len(declared) > 1 and self.source.root:
             # Datasets declare cameras that they do not hold, and users copy one camera of several.
             held = {part for path in self.source.list("videos") for part in path.split("/")}
             return [name for name in declared if name in held or self._in_table(name)] or declared
@@ -99,31 +99,52 @@ class Catalogue:
     def episodes(self, camera: str, shards: int | None = None) -> list[Episode]:
         """Those in the camera's first `shards` files. One that cannot be used carries its `problem`."""
         listing = self._v3 if self.version == "v3.0" else self._v2 if self.info else self._videos
-        episodes: dict[int | str, Episode] = {}
-        files: set[str] = set()
+        spans: dict[int | str, Span] = {}
+        files: dict[str, int] = {}
         try:
-            for episode in listing(camera):
-                if episode.file:
-                    files.add(episode.file)
-                if shards and len(files) > shards:
+            for span in listing(camera):
+                if (earlier := spans.setdefault(span.episode, span)) != span:
+                    earlier.problem = earlier.problem or "its metadata has two rows that differ"
+                if span.file and files.setdefault(span.file, len(files)) == shards:
                     break
-                episodes.setdefault(episode.episode, episode)
         except (FileNotFoundError, ValueError, KeyError, IndexError, AttributeError) as error:
             raise UserError(
                 f"{self.source.name}/meta is damaged or incomplete ({error}). "
                 "Restore it from where the dataset came from."
             ) from None
-        if not episodes:
+        if not spans:
             raise UserError(
                 f"{self.source.name} holds no episodes. dataset.source must be a LeRobot dataset "
                 f"(the folder that holds {INFO}) or a folder of {', '.join(VIDEO_SUFFIXES)} files."
             )
-        return list(episodes.values())
+        layout = self._layout(camera)
+        if layout == "shard":
+            mark_contradictions(list(spans.values()))
+        return [
+            Episode(
+                s.episode,
+                camera,
+                s.file,
+                layout,
+                s.first,
+                s.length or None,
+                self.info.get("fps"),
+                s.problem,
+                s.task,
+            )
+            for s in spans.values()
+            if not s.file or files[s.file] != shards
+        ]
+
+    def _layout(self, camera: str) -> Layout:
+        if self.info and self._in_table(camera):
+            return "images"
+        return "shard" if self.version == "v3.0" else "video"
 
     def _in_table(self, camera: str) -> bool:
         return bool(self.info["features"][camera]["dtype"] == "image")
 
-    def _videos(self, camera: str) -> Iterator[Episode]:
+    def _videos(self, camera: str) -> Iterator[Span]:
         for path in self.source.list(""):
             if path.endswith(f"/{INFO}"):
                 raise UserError(
@@ -131,9 +152,14 @@ class Catalogue:
                     "videos are not plain episodes. Point dataset.source at that folder."
                 )
             if path.lower().endswith(VIDEO_SUFFIXES):
-                yield Episode(path, camera, path)
+                yield Span(path, path)
+            elif looks_like_video(path, self.source.root):
+                yield Span(
+                    path,
+                    problem="files of this kind are not read. Convert it to MP4, or rename it if it is one",
+                )
 
-    def v2_rows(self) -> list[Row]:
+    def v2_rows(self) -> list[ForeignRow]:
         with self.source.open("meta/episodes.jsonl") as file:
             return [json.loads(line) for line in file.read().splitlines() if line.strip()]
 
@@ -142,75 +168,17 @@ class Catalogue:
         declared = self.info["video_path" if camera else "data_path"]
         chunk = number // (self.info.get("chunks_size") or 1000)
         fields = {"episode_index": number, "episode_chunk": chunk, "video_key": camera}
-        path = _inside(declared.format(**fields))
-        standard = _inside((_V2_VIDEO if camera else _V2_DATA).format(**fields))
+        path = inside(declared.format(**fields))
+        standard = inside((_V2_VIDEO if camera else _V2_DATA).format(**fields))
         # GR00T's datasets declare a chunk per episode, and keep their files in the standard place.
         return standard if path != standard and not self.source.exists(path) else path
 
-    def _v2(self, camera: str) -> Iterator[Episode]:
-        images = self._in_table(camera)
+    def _v2(self, camera: str) -> Iterator[Span]:
         for place, row in enumerate(self.v2_rows(), start=1):
-            if problem := _row_problem(row, ["episode_index", "length"]):
-                yield _unusable(row, camera, f"meta/episodes.jsonl row {place}", problem)
-                continue
-            number = int(row["episode_index"])
-            file = self.v2_file(number, None if images else camera)
-            layout: Any = "images" if images else "video"
-            yield Episode(
-                number, camera, file, layout, 0, int(row["length"]), self.info["fps"], task=_task(row)
-            )
+            span = span_of(row, f"meta/episodes.jsonl row {place}")
+            if not span.problem:
+                span.file = self.v2_file(int(span.episode), None if self._in_table(camera) else camera)
+            yield span
 
-    def _v3(self, camera: str) -> Iterator[Episode]:
-        import pyarrow.parquet as pq
-
-        images, fps = self._in_table(camera), self.info["fps"]
-        # Each camera rolls over to a new file at its own pace, so the data file's index won't do.
-        prefix = "data/" if images else f"videos/{camera}/"
-        parts = ["chunk_index", "file_index", *([] if images else ["from_timestamp", "to_timestamp"])]
-        columns = ["episode_index", "length", *(prefix + part for part in parts)]
-        template = self.info["data_path" if images else "video_path"]
-        for table in [path for path in self.source.list("meta/episodes") if path.endswith(".parquet")]:
-            with self.source.open(table) as file:
-                rows = pq.ParquetFile(file).read([*columns, "tasks"], use_threads=False).to_pylist()
-            for place, row in enumerate(rows, start=1):
-                if problem := _row_problem(row, columns):
-                    yield _unusable(row, camera, f"{table} row {place}", problem)
-                    continue
-                number, length, chunk, index = (int(row[column]) for column in columns[:4])
-                path = _inside(template.format(video_key=camera, chunk_index=chunk, file_index=index))
-                if images:
-                    yield Episode(number, camera, path, "images", 0, length, fps, task=_task(row))
-                    continue
-                first, stop = (round(row[column] * fps) for column in columns[4:])
-                if stop - first < length:
-                    problem = f"it has {length} rows but only {stop - first} frames of video"
-                yield Episode(number, camera, path, "shard", first, length, fps, problem, _task(row))
-
-
-def _inside(path: str) -> str:
-    if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
-        raise ValueError(f"the path {path} leads out of the dataset")
-    return path
-
-
-def _task(row: Row) -> str | None:
-    tasks = row.get("tasks")
-    texts = (
-        task.strip() for task in (tasks if isinstance(tasks, list) else [tasks]) if isinstance(task, str)
-    )
-    return "; ".join(dict.fromkeys(filter(None, texts))) or None
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and 0 <= value < math.inf
-
-
-def _row_problem(row: Row, columns: Sequence[str]) -> str | None:
-    if empty := [column for column in columns if not _is_number(row.get(column))]:
-        return f"its metadata has no {', '.join(empty)}"
-    return None if row["length"] else "it has no frames"
-
-
-def _unusable(row: Row, camera: str, place: str, problem: str) -> Episode:
-    name = int(row["episode_index"]) if _is_number(row.get("episode_index")) else place
-    return Episode(name, camera, problem=problem)
+    def _v3(self, camera: str) -> Iterator[Span]:
+        return EpisodeTable(self.source, self.info, camera, self._in_table(camera)).spans()

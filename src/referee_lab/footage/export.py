@@ -15,7 +15,7 @@ from referee_lab.errors import MissingExtraError, UserError
 from referee_lab.files import Row, read_jsonl, require_disk, write_json
 from referee_lab.footage.decoder import Decoder, UnusableEpisodeError
 from referee_lab.footage.episodes import Catalogue, Episode
-from referee_lab.footage.readers import Pixels
+from referee_lab.footage.pictures import Pixels
 from referee_lab.footage.sources import LocalSource, Source
 from referee_lab.hub import call_hub
 

@@ -34,10 +34,12 @@ class RemoteFile(NamedTuple):
 
 
 class HubSource:
+    root = None
+
     def __init__(self, repo: str, revision: str | None, cache: Path) -> None:
         self.name = repo
         self.commit: str | None = resolve_commit(cache, "dataset", repo, revision)
-        self._cache = cache
+        self.cache = cache
         self._facts = Store(cache, "hub-files")
         self._blocks = Store(cache, "blocks")
         self._downloads = Store(cache, "downloads").folder
@@ -101,7 +103,7 @@ class HubSource:
         if whole not in self._verified:
             if not whole.is_file() or whole.stat().st_size != file.size:
                 return None
-            if len(file.etag) == 64 and remembered_sha256(whole, self._cache) != file.etag:
+            if len(file.etag) == 64 and remembered_sha256(whole, self.cache) != file.etag:
                 return None
             self._verified.add(whole)
         return whole
@@ -109,7 +111,7 @@ class HubSource:
     def expect_reads(self, episodes: int) -> None:
         size = episodes * _RANGE_BYTES_PER_EPISODE
         log.info("Reading byte ranges: about %.0f MB to download, less what is cached.", size / 1e6)
-        require_disk(self._cache, size)
+        require_disk(self.cache, size)
 
     def download(self, paths: Sequence[str]) -> None:
         """Fetch whole files. The Hub client's own download starts again after an interruption."""

@@ -1,8 +1,8 @@
 """Exact frames from one file. These run only in the decoder process, where a hang can be killed."""
 
-import io
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -11,21 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.footage.episodes import Episode
+from referee_lab.footage.pictures import Pixels, Screen, check_size, shrunk, still_picture
+from referee_lab.footage.seeking import DamagedFrameError, VideoFile
 
-Pixels = NDArray[np.uint8]
-MAX_FRAME_SIDE = 8192
+Opener = Callable[[], BinaryIO]
+# How far, in frames, a timestamp may lie from where the dataset's rate puts it.
+_SLACK = 0.45
+# More than any recording holds: such a header is itself damaged.
+_MOST_LOST = 10_000_000
 
 
 class Reader(Protocol):
     def times(self, episode: Episode) -> NDArray[np.float64]:
         """When each frame starts, in seconds from the episode's start, and then when the last one ends."""
 
-    def frames(self, episode: Episode, indices: Sequence[int]) -> Iterator[Pixels]: ...
-
-
-def _check_size(width: int, height: int) -> None:
-    if max(width, height) > MAX_FRAME_SIDE:
-        raise ValueError(f"its {width}x{height} frames are over the limit of {MAX_FRAME_SIDE} pixels a side")
+    def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]: ...
 
 
 def _declared_times(episode: Episode, frames_in_file: int | None) -> NDArray[np.float64]:
@@ -37,99 +37,111 @@ def _declared_times(episode: Episode, frames_in_file: int | None) -> NDArray[np.
 
 
 class PyAVReader:
-    def __init__(self, file: Path | BinaryIO) -> None:
-        # A file object keeps FFmpeg from reading "10:15.mp4" as a protocol, and the list of formats
-        # keeps it from following a playlist that is named like a video.
-        self._container = av.open(
-            file.open("rb") if isinstance(file, Path) else file,
-            "r",
-            container_options={"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "none"},
-            metadata_errors="ignore",
-        )
-        if not self._container.streams.video:
-            raise ValueError("it holds no video")
-        self._stream = self._container.streams.video[0]
-        self._stream.codec_context.thread_count = 1
-        self._stream.codec_context.options = {"err_detect": "explode"}
-        _check_size(self._stream.width, self._stream.height)
-        self.codec = self._stream.codec_context.codec.canonical_name
-        self._tick = float(self._stream.time_base or 0)
-        self._stamps: list[int] = []
-        self._decoding: Iterator[av.VideoFrame] = iter(())
-        self._reached = self._run_up = -np.inf
+    def __init__(self, opener: Opener) -> None:
+        self._opener, self.video = opener, VideoFile(opener)
+        stream = self.video.stream
+        check_size(stream.width, stream.height)
+        self.screen = Screen(stream.codec_context.color_trc, stream.sample_aspect_ratio)
 
-    def _all_stamps(self) -> list[int]:
-        """From the packets: a header's frame count and rate do not hold for phone video."""
-        if not self._stamps:
-            packets = self._container.demux(self._stream)
-            self._stamps = sorted(p.pts for p in packets if p.pts is not None and not p.is_discard)
-        if not self._stamps:
+    @cached_property
+    def _stamps(self) -> list[int]:
+        if not (stamps := self.video.scan()):
             raise ValueError("it holds no frames")
-        return self._stamps
+        return stamps
+
+    @cached_property
+    def _second_video(self) -> VideoFile:
+        # Strict H.264 objects to a seek into an open GOP. Lenient, it still marks damaged frames.
+        return VideoFile(self._opener, strict=self.video.codec != "h264")
 
     def times(self, episode: Episode) -> NDArray[np.float64]:
+        stream, tick = self.video.stream, self.video.tick
         if episode.layout == "shard":
-            return _declared_times(episode, self._stream.frames or None)
+            return _declared_times(episode, stream.frames or None)
         if episode.length:
-            return _declared_times(episode, len(self._all_stamps()))
-        starts = (np.array(self._all_stamps()) - self._all_stamps()[0]) * self._tick
-        last_duration = float(np.median(np.diff(starts))) if len(starts) > 1 else 0.04
-        return np.append(starts, starts[-1] + last_duration)
+            return _declared_times(episode, len(self._stamps))
+        starts = (np.array(self._stamps) - self._stamps[0]) * tick
+        step = float(np.median(np.diff(starts))) if len(starts) > 1 else 0.04
+        lost = min(
+            stream.frames - len(starts), round(((stream.duration or 0) * tick - starts[-1]) / (step or 1))
+        )
+        if lost * step > 1 and lost < _MOST_LOST:
+            # The file is cut short. Its lost frames keep their time, so that they are listed as missing.
+            starts = np.append(starts, starts[-1] + step * np.arange(1, lost + 1))
+        return np.append(starts, starts[-1] + step)
 
-    def frames(self, episode: Episode, indices: Sequence[int]) -> Iterator[Pixels]:
-        for index in indices:
-            if episode.layout == "shard":
-                step = 1 / (float(episode.fps or 0) * self._tick)
-                stamp = (self._stream.start_time or 0) + (episode.first_frame + index) * step
-                frame = self._frame_at(stamp, step * 0.45)
-            else:
-                frame = self._frame_at(self._all_stamps()[index], 0.45)
-            if frame is None or frame.is_corrupt:
-                raise ValueError(f"frame {episode.first_frame + index} is missing or damaged")
-            _check_size(frame.width, frame.height)
-            yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)).astype(np.uint8)
+    def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]:
+        return (shrunk(self.screen.show(self.frame(episode, i), max_side), max_side) for i in indices)
 
-    def _frame_at(self, stamp: float, slack: float) -> av.VideoFrame | None:
-        # Decoding on is cheaper than a seek if the frame is no further than the last seek had to decode.
-        ahead, self._reached = stamp - self._reached, -np.inf
-        # With reordered frames, a seek can land after the frame that it was aimed at.
-        for seconds_early in ([None] if slack < ahead <= self._run_up else []) + [0, 1, 30]:
-            if seconds_early is not None:
-                self._container.seek(int(stamp + slack - seconds_early / self._tick), stream=self._stream)
-                self._decoding = self._container.decode(self._stream)
-            for place, frame in enumerate(self._decoding):
-                if frame.pts is None or frame.pts > stamp + slack:
-                    break
-                if place == 0 and seconds_early is not None:
-                    self._run_up = stamp - frame.pts + (frame.duration or 0) + slack
-                if frame.pts >= stamp - slack:
-                    self._reached = frame.pts
-                    return frame
-        return None
+    def frame(self, episode: Episode, index: int) -> av.VideoFrame:
+        missing = DamagedFrameError(f"frame {episode.first_frame + index} is missing or damaged")
+        if episode.layout == "shard":
+            step = 1 / (float(episode.fps or 0) * self.video.tick)
+            stamp, slack = (
+                (self.video.stream.start_time or 0) + (episode.first_frame + index) * step,
+                step * _SLACK,
+            )
+        elif index < len(self._stamps):
+            stamp, slack = self._stamps[index], _SLACK
+        else:
+            raise missing
+        with suppress(av.FFmpegError, DamagedFrameError):
+            if frame := self.video.read_on_to(stamp, slack):
+                return frame
+        with suppress(av.FFmpegError, DamagedFrameError):
+            if not self.video.counts_frames and (frame := self._second_video.decode_alone(stamp, slack)):
+                return frame
+        raise missing
 
 
 class DecordReader:
-    def __init__(self, path: Path) -> None:
+    """decord tells no frame's timestamp, and in an open GOP it returns another frame with no error.
+
+    So its frame counts only if it is the very picture that PyAV finds at that timestamp.
+    """
+
+    def __init__(self, path: Path, witness: PyAVReader, note: Callable[[str], None]) -> None:
+        self._path, self._witness, self._note = path, witness, note
+        self._trusted = True
+        self.times = witness.times
+
+    @cached_property
+    def _video(self) -> Any:
         import decord
 
-        # By default decord hands back a neighbour of a frame that it cannot decode.
-        self._video = decord.VideoReader(str(path.resolve()), num_threads=1, fault_tol=0)
-        self._starts = self._video.get_frame_timestamp(range(len(self._video)))[:, 0].astype(float)
+        return decord.VideoReader(str(self._path.resolve()), num_threads=1, fault_tol=0)
 
-    def times(self, episode: Episode) -> NDArray[np.float64]:
-        in_shard = round(self._starts[-1] * float(episode.fps or 0)) + 1
-        return _declared_times(episode, in_shard if episode.layout == "shard" else len(self._starts))
-
-    def frames(self, episode: Episode, indices: Sequence[int]) -> Iterator[Pixels]:
-        fps = float(episode.fps or 0)
+    def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]:
+        screen = self._witness.screen
         for index in indices:
-            number = place = episode.first_frame + index
-            if episode.layout == "shard":
-                # Counting frames would shift every later episode of a shard that has lost one.
-                place = bisect_left(self._starts, (number - 0.45) / fps)
-                if place == len(self._starts) or abs(self._starts[place] * fps - number) > 0.45:
-                    raise ValueError(f"frame {number} is missing or damaged")
-            yield self._video[place].asnumpy()
+            frame = self._witness.frame(episode, index)
+            pixels = self._decoded(episode.first_frame + index)
+            if pixels is None or not np.array_equal(pixels, screen.show(_converted_like_decord(frame), None)):
+                pixels, self._trusted = screen.show(frame, max_side), False
+                self._note(f"decord did not give the frame asked for in {self._witness.video.codec} video")
+            yield shrunk(pixels, max_side)
+
+    def _decoded(self, number: int) -> Pixels | None:
+        with suppress(Exception):  # decord's errors share no base.
+            return self._video[number].asnumpy() if self._trusted else None
+        return None
+
+
+def _is_deep(pixels: av.VideoFormat | None) -> bool:
+    return pixels is not None and pixels.components[0].bits > 8
+
+
+def _converted_like_decord(frame: av.VideoFrame) -> av.VideoFrame:
+    """Above 8 bits, the filter that decord uses places the colour samples otherwise than PyAV does."""
+    if not _is_deep(frame.format):
+        return frame
+    graph = av.filter.Graph()
+    source = graph.add_buffer(
+        width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base
+    )
+    graph.link_nodes(source, graph.add("format", "rgb24"), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull()
 
 
 class ImageTableReader:
@@ -148,26 +160,26 @@ class ImageTableReader:
     def times(self, episode: Episode) -> NDArray[np.float64]:
         return _declared_times(episode, int((self._episodes == episode.episode).sum()))
 
-    def frames(self, episode: Episode, indices: Sequence[int]) -> Iterator[Pixels]:
-        from PIL import Image
-
+    def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]:
         for row in np.flatnonzero(self._episodes == episode.episode)[list(indices)]:
             group = int(np.searchsorted(self._group_starts, row, side="right")) - 1
             if self._loaded[0] != (group, episode.camera):
                 column = self._table.read_row_group(group, [episode.camera], use_threads=False)[0]
                 self._loaded = ((group, episode.camera), column)
             cell = self._loaded[1][int(row - self._group_starts[group])].as_py()
-            image = Image.open(io.BytesIO(cell["bytes"] if isinstance(cell, dict) else cell))
-            _check_size(*image.size)
-            yield np.asarray(image.convert("RGB"))
+            yield shrunk(still_picture(cell["bytes"] if isinstance(cell, dict) else cell), max_side)
 
 
-def open_reader(file: Path | BinaryIO, episode: Episode, decoder: str) -> Reader:
+def open_reader(
+    opener: Opener, path: Path | None, episode: Episode, decoder: str, note: Callable[[str], None]
+) -> Reader:
     if episode.layout == "images":
-        return ImageTableReader(file)
-    reader = PyAVReader(file)
-    # decord reads no byte ranges, and plain videos have rotation tags, uneven timing and VP8.
-    if not isinstance(file, Path) or episode.length is None or decoder == "pyav":
+        return ImageTableReader(path or opener())
+    reader = PyAVReader(opener)
+    # decord reads no byte ranges, and counts frames, which plain videos with their uneven timing rule out.
+    if path is None or episode.length is None or decoder == "pyav":
         return reader
-    # On AV1, PyAV needs a fraction of decord's CPU for the same pixels: see docs/performance.md.
-    return reader if decoder == "auto" and reader.codec == "av1" else DecordReader(file)
+    # Up to 8 bits both give the same pixels, and PyAV is quicker. Above, cached replies are for decord's.
+    if decoder == "auto" and (reader.video.codec == "av1" or not _is_deep(reader.video.stream.format)):
+        return reader
+    return DecordReader(path, reader, note)

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,13 @@ class Batch:
     def share(self, count: int) -> slice:
         return slice(count * self.number // self.of, count * (self.number + 1) // self.of)
 
+    def parts(self, sizes: Sequence[int]) -> Iterator[tuple[float, float]]:
+        """From where to where, between 0 and 1, its share runs in each item: a long one is divided."""
+        share = self.share(sum(sizes))
+        for size, before in zip(sizes, accumulate(sizes, initial=0), strict=False):
+            first, stop = (min(1, max(0, (edge - before) / size)) for edge in (share.start, share.stop))
+            yield first, stop
+
 
 def _place(episode: Episode) -> tuple[str, int]:
     return episode.file, episode.first_frame
@@ -40,7 +48,7 @@ class Selection(ABC):
         """How many there will be at most, if that is known before anything is read."""
         return None
 
-    def labels(self, catalogue: Catalogue, camera: str | None) -> list[Label]:
+    def labels(self, catalogue: Catalogue, camera: str | None, warn: Callable[[str], None]) -> list[Label]:
         """The user's labels. Where there are any, only their episodes are read."""
         return []
 
@@ -70,12 +78,12 @@ class RandomSample(Selection):
         turns = {episode: math.ceil((wanted - rank) / len(order)) for rank, episode in enumerate(order)}
         for episode in sorted(order, key=_place)[batch.share(len(order))]:
             for turn in range(turns[episode]):
-                if not (cuts := self._cut(sampler, episode, turn)):
+                if (cuts := self._cut(sampler, episode, turn)) is None:
                     break
                 yield cuts
 
     def _cut(self, sampler: "Sampler", episode: Episode, turn: int) -> list[Cut] | None:
-        return sampler.attempt(episode, turn, sampler.cutter.tile)
+        return sampler.tile_in_turn(episode, turn)
 
     def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
         return sampler.uncropped(sampler.shuffled(fetched.episodes), sampler.settings.wanted)
@@ -86,7 +94,7 @@ class Constructed(RandomSample):
     """`clips.count` windows on a wrist camera's gripper or clear of it, which carry their answers."""
 
     def _cut(self, sampler: "Sampler", episode: Episode, turn: int) -> list[Cut] | None:
-        return sampler.attempt(episode, turn, sampler.cutter.constructed)
+        return sampler.pair_in_turn(episode, turn)
 
     def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
         return sampler.constructed(sampler.shuffled(fetched.episodes), sampler.settings.wanted)
@@ -102,8 +110,8 @@ class Labelled(Selection):
     def expected_clips(self, clips: Clips) -> int | None:
         return clips.count
 
-    def labels(self, catalogue: Catalogue, camera: str | None) -> list[Label]:
-        return read_labels(self.path, catalogue, camera, self.answers)
+    def labels(self, catalogue: Catalogue, camera: str | None, warn: Callable[[str], None]) -> list[Label]:
+        return read_labels(self.path, catalogue, camera, self.answers, warn=warn)
 
     def cut_ahead(self, sampler: "Sampler", fetched: Fetched, batch: Batch) -> Iterator[object]:
         labels = sorted(sampler.chosen(fetched.labels), key=lambda x: (_place(x.episode), x.start or 0))
@@ -124,10 +132,14 @@ class EveryClip(Selection):
         return self.per_episode is None
 
     def cut_ahead(self, sampler: "Sampler", fetched: Fetched, batch: Batch) -> Iterator[object]:
-        return sampler.every_clip(fetched.episodes[batch.share(len(fetched.episodes))], self.per_episode)
+        sizes = [1 if self.per_episode else sampler.cutter.work(episode) for episode in fetched.episodes]
+        for episode, (first, stop) in zip(fetched.episodes, batch.parts(sizes), strict=True):
+            if first < stop:
+                yield from sampler.every_clip(episode, self.per_episode, (first, stop))
 
     def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
-        return sampler.every_clip(fetched.episodes, self.per_episode)
+        for episode in fetched.episodes:
+            yield from sampler.every_clip(episode, self.per_episode)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,12 @@ from referee_lab.store import remembered_sha256
 
 class Source(Protocol):
     name: str
+    cache: Path
     commit: str | None
+
+    @property
+    def root(self) -> Path | None:
+        """The folder of a local dataset."""
 
     def exists(self, path: str) -> bool: ...
     def list(self, folder: str) -> list[str]: ...
@@ -34,7 +39,7 @@ class LocalSource:
     commit: str | None = None
 
     def __init__(self, root: Path, cache_folder: Path) -> None:
-        self.root = root
+        self.root, self.cache = root, cache_folder
         self.name = root.resolve().name
         self._hash = cache(lambda path: remembered_sha256(root / path, cache_folder))
 
