@@ -57,7 +57,7 @@ class CheckResult(Record):
     cannot_tell: int
     drawn: int
     referee_error: float | None
-    """An estimate: the share of the drawn clips on which the referee and the judge differ."""
+    """Among the drawn clips. Those stand for the pool, but with a budget only for its least doubted part."""
     agreement: Agreement
 
 

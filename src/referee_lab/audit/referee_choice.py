@@ -32,6 +32,11 @@ class RefereeEstimate:
 
 def _sample(audit: OpenAudit) -> dict[str, NDArray[np.intp]]:
     """The draw alone. The other judged clips were picked for being doubtful."""
+    if audit.settings.budget is not None:
+        raise UserError(
+            "With a budget, the draw holds only clips that today's referee is sure of, which is no fair "
+            "sample to compare others on. Remove audit.budget."
+        )
     sample = {
         state.check.name: np.flatnonzero(state.standing.drawn & state.judged) for state in audit.states()
     }
