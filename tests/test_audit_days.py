@@ -7,7 +7,7 @@ from referee_lab.audit.ledger import read_ledger
 from referee_lab.audit.preflight import check_input
 from referee_lab.errors import UserError
 from referee_lab.provenance.audit_seal import verify_audit
-from tests.support.audits import ENCODER, Day
+from tests.support.audits import ENCODER, UNLUCKY, Day
 
 LEARN = {"learn": True, "referee": False}
 
@@ -22,7 +22,7 @@ def sunday(tmp_path):
 def test_a_learned_referee_is_plain_data_and_its_training_certifies_nothing(sunday):
     (check,), (attempt,) = sunday.certificate.checks, sunday.certificate.attempts
     assert check.accepted > 200
-    assert sunday.true_error() <= 0.05
+    assert sunday.true_error() <= UNLUCKY
     assert check.drawn <= attempt.answers < check.judged
     assert ENCODER["revision"] in (sunday.folder / "attempts/1.json").read_text()
     with np.load(sunday.folder / "attempts/1.npz", allow_pickle=False) as stored:
@@ -50,7 +50,7 @@ def test_a_later_day_needs_fewer_answers_and_only_reads_the_earlier_folder(sunda
     before, monday = sunday.stored(), Day(tmp_path, "monday")
     later, alone = monday.run(after="sunday", **LEARN), Day(tmp_path, "alone").run(**LEARN)
     assert later.cost.judge_answers <= 0.8 * alone.cost.judge_answers
-    assert monday.true_error() <= 0.05
+    assert monday.true_error() <= UNLUCKY
     assert not later.subject.rig_changes
     assert sunday.stored() == before
     assert verify_audit(monday.folder).ok
@@ -74,7 +74,7 @@ def test_a_changed_rig_is_named_and_the_promise_holds(sunday, tmp_path):
     (warning,) = [one.text for one in monday.run(after="sunday", **LEARN).warnings if one.kind == "rig"]
     assert "brightness was 100 and is 40" in warning
     assert "different scene" in warning
-    assert monday.true_error() <= 0.05
+    assert monday.true_error() <= UNLUCKY
 
 
 @pytest.mark.parametrize(

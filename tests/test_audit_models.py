@@ -18,7 +18,7 @@ from referee_lab.models.meter import CostLimitError, Meter
 from referee_lab.provenance.audit_seal import verify_audit
 from referee_lab.questions.reading import Reading
 from tests.support.asking import client_for
-from tests.support.audits import Day, other
+from tests.support.audits import UNLUCKY, Day, other
 from tests.support.model_server import Refusal
 from tests.support.videos import number_on, numbered, write_video
 
@@ -77,7 +77,7 @@ def test_a_model_is_asked_once_about_each_judged_clip_and_the_bill_is_right(day,
     calls, cost = [call.clip for call, _ in server.take()], certificate.cost
     assert len(calls) == len(set(calls)) == certificate.checks[0].judged < 300
     assert (cost.spent, cost.judging_everything) == (300 * 0.01 + len(calls), 300)
-    assert day.true_error() <= 0.05
+    assert day.true_error() <= UNLUCKY
     assert judge(day, server) == certificate
     assert not server.take()
 

@@ -12,7 +12,7 @@ from referee_lab.audit.ledger import read_ledger
 from referee_lab.audit.live import BATCH, OpenAudit
 from referee_lab.errors import UserError
 from referee_lab.provenance.audit_seal import seal_audit, verify_audit
-from tests.support.audits import Day, other, rows_of, write_rows
+from tests.support.audits import UNLUCKY, Day, other, rows_of, write_rows
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def test_a_filled_in_wanted_file_is_taken_and_kept(day):
     assert filled in day.stored().values()
     while day.run("people").status == "waiting":
         fill_wanted(day, None)
-    assert day.true_error() <= 0.05
+    assert day.true_error() <= UNLUCKY
 
 
 def test_a_wanted_file_for_another_question_is_kept_but_not_used(day):

@@ -1,5 +1,6 @@
 """An audit with a file as its judge: from the scores to the outputs, waiting, attempts and bad input."""
 
+import itertools
 from collections import Counter
 
 import pytest
@@ -16,7 +17,7 @@ from referee_lab.errors import UserError
 from referee_lab.footage.clips import LeftOut
 from referee_lab.provenance.audit_seal import verify_audit
 from referee_lab.questions.reading import Reading
-from tests.support.audits import Day, rows_of, write_rows
+from tests.support.audits import UNLUCKY, Day, rows_of, write_rows
 from tests.support.videos import CAMERA, write_dataset
 
 CHECKS = [
@@ -44,12 +45,26 @@ def test_every_clip_is_decided_and_only_the_asked_rows_are_counted(day):
     assert (
         len(read_ledger(day.folder / "judged.jsonl")) == check.judged == certificate.cost.judge_answers < 450
     )
-    assert day.true_error() <= check.error_bound <= 0.05
+    assert check.error_bound <= 0.05
+    assert day.true_error() <= UNLUCKY
     assert all(row["final_answer"] == row["answer"] for row in rows if row["decided_by"] == "referee")
     assert certificate.statement.startswith("With 95% confidence, at most ")
     assert certificate.cost.spent == 6
     assert not (day.folder / "wanted.csv").exists()
     assert not certificate.warnings
+
+
+def test_the_promise_holds_over_many_draws(day):
+    stated, broken = day.given("people"), 0
+    for seed in range(40):
+        settings = stated.settings.model_copy(update={"seed": seed, "name": f"seed-{seed}"})
+        with OpenAudit(stated.model_copy(update={"settings": settings})) as audit:
+            while answers := [answer for wanted in audit.wanted() for answer in day.answers(wanted)]:
+                audit.record(answers)
+            accepted = itertools.compress(audit.material["lit"].clips, audit.states()[0].standing.accepted)
+        wrong = [day.reading("lit", c).answer != day.truth("lit", c.episode, c.start) for c in accepted]
+        broken += sum(wrong) > 0.05 * 600
+    assert broken <= 6  # At a chance of 5% each, more happens once in 300 times.
 
 
 def test_a_rerun_gives_the_same_bytes_and_leaves_others_files_alone(day):
@@ -157,7 +172,7 @@ def test_identical_frames_are_separate_clips(tmp_path):
     check = day.run().checks[0]
     assert check.accepted + check.judged == 600
     assert len(read_ledger(day.folder / "judged.jsonl")) == check.judged
-    assert day.true_error() <= 0.05
+    assert day.true_error() <= UNLUCKY
 
 
 def test_missing_scores_and_unreadable_replies_give_a_valid_audit_that_says_so(day):
@@ -168,7 +183,7 @@ def test_missing_scores_and_unreadable_replies_give_a_valid_audit_that_says_so(d
     assert {(row["decided_by"], row["score"]) for row in day.decisions() if row["start"] == "0.0"} == {
         ("judge", "")
     }
-    assert day.true_error() <= 0.05
+    assert day.true_error() <= UNLUCKY
 
 
 def test_scores_that_point_away_from_the_errors_are_called_useless(day):
@@ -194,7 +209,8 @@ def test_episodes_and_groups_follow_from_all_the_checks(tmp_path):
     defects = {("tidy", failing, 1.0), ("tidy", failing, 2.0), ("done", undone, 0.0)}
     day.truth = lambda *place: "no" if place in defects else "yes"
     day.left_out = [LeftOut("bob/broken.mp4", "it cannot be decoded", seconds=1800)]
-    certificate = day.run(checks=CHECKS, group_by="folder", max_error=0.01)
+    strict = [check | {"max_error": 0.01} for check in CHECKS]
+    certificate = day.run(checks=strict, group_by="folder")
     audit = load_audit(day.folder)
     assert audit.episodes.to_numpy().tolist() == [
         [good, 3, 3, 0, True, ""],
@@ -217,7 +233,7 @@ def test_episodes_and_groups_follow_from_all_the_checks(tmp_path):
     assert len(audit.decisions) == 12 + 12 + 3
     assert {"outside", "no-task"} <= kinds(certificate)
     assert verify_audit(day.folder).ok
-    day.run(checks=CHECKS, max_error=0.01, extras={"min_share": 0.3})
+    day.run(checks=strict, extras={"min_share": 0.3})
     assert load_audit(day.folder).passing_episodes == [good, failing]
 
 

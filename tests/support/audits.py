@@ -18,6 +18,8 @@ from referee_lab.provenance.audit_seal import seal_audit
 from referee_lab.questions.reading import Reading
 
 QUESTION = Question(name="lit", text="Is the lamp on?")
+# One draw in twenty may pass a promise of 5%, but not by this much. The referee alone errs on 10%.
+UNLUCKY = 0.075
 ENCODER = {"weights": "tiny/encoder", "revision": "a" * 40}
 
 
