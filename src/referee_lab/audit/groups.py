@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.errors import UserError
-from referee_lab.footage.labels import _EpisodeFinder
+from referee_lab.footage.episode_names import EpisodeFinder
 from referee_lab.tables import read_table
 
 UNGROUPED = "(none)"
@@ -24,7 +24,7 @@ def episode_groups(given: AuditInput, episodes: Collection[int | str]) -> dict[s
             )
         groups = {name: parts[0] for name in episodes if len(parts := PurePosixPath(str(name)).parts) > 1}
     else:
-        finder = _EpisodeFinder(catalogue.episodes(catalogue.camera(given.dataset.camera)))
+        finder = EpisodeFinder(catalogue.episodes(catalogue.camera(given.dataset.camera)))
         for row in read_table(group_by.file, ["episode", "group"], []):
             if not row["group"]:
                 continue
