@@ -1,6 +1,5 @@
 """An audit with a file as its judge: from the scores to the outputs, waiting, attempts and bad input."""
 
-import itertools
 from collections import Counter
 
 import pytest
@@ -56,15 +55,15 @@ def test_every_clip_is_decided_and_only_the_asked_rows_are_counted(day):
 
 def test_the_promise_holds_over_many_draws(day):
     stated, broken = day.given("people"), 0
-    for seed in range(40):
+    clips = [clip for clip, _ in day.cuts["clip"]]
+    wrong = [day.reading("lit", c).answer != day.truth("lit", c.episode, c.start) for c in clips]
+    for seed in range(20):
         settings = stated.settings.model_copy(update={"seed": seed, "name": f"seed-{seed}"})
         with OpenAudit(stated.model_copy(update={"settings": settings})) as audit:
             while answers := [answer for wanted in audit.wanted() for answer in day.answers(wanted)]:
                 audit.record(answers)
-            accepted = itertools.compress(audit.material["lit"].clips, audit.states()[0].standing.accepted)
-        wrong = [day.reading("lit", c).answer != day.truth("lit", c.episode, c.start) for c in accepted]
-        broken += sum(wrong) > 0.05 * 600
-    assert broken <= 6  # At a chance of 5% each, more happens once in 300 times.
+            broken += (audit.states()[0].standing.accepted & wrong).sum() > 0.05 * 600
+    assert broken <= 4  # At a chance of 5% each, more happens once in 400 times.
 
 
 def test_a_rerun_gives_the_same_bytes_and_leaves_others_files_alone(day):

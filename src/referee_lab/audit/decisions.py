@@ -95,7 +95,7 @@ def failures(decisions: Iterable[Decision], checks: Sequence[Check]) -> list[Fai
     for row in decisions:
         if row.final_answer in fine[row.check]:
             unbroken = None
-        elif unbroken == (row.episode, row.check):
+        elif unbroken == (row.episode, row.check) and row.start - found[-1].end < (row.end - row.start) / 2:
             found[-1] = replace(found[-1], end=row.end)
         else:
             found.append(Failure(row.episode, row.check, row.start, row.end))
