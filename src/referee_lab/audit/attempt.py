@@ -150,5 +150,5 @@ class Attempt:
         if self.promises.max_missed is None:
             return self._ladder.missed_bound(found, accepted)
         passing = int((accepted & self._ladder.ranking.passes).sum())
-        at_worst = passing / max(1, passing + found.failed_before + int(found.failed.sum()))
+        at_worst = passing / max(1, passing + found.defects)
         return min(self.promises.max_missed, at_worst)

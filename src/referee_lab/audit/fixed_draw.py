@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from referee_lab.audit.promises import Promises, allowed
-from referee_lab.audit.ranking import Findings, Flags, Outcome, Positions, Ranking, unbroken
+from referee_lab.audit.ranking import Findings, Flags, Outcome, Positions, Ranking
 from referee_lab.audit.urn import ANY_SHARE, Sample, rules_out
 
 DRAW_ROUNDS = 5  # The sixth judges the rest.
 MISSED_RISK = 0.75  # Of the risk. Defects are scarce, so their test is the dearer one.
-MULT = 0.7
 
 
 class Look(NamedTuple):
@@ -82,11 +81,11 @@ def spare_misses(pool: int, failed: Flags, failed_before: int, share: float, lev
 class FixedDraw:
     def __init__(self, ranking: Ranking, promises: Promises) -> None:
         self.ranking, self.promises = ranking, promises
-        self.queue = ranking.queue[ranking.queue < ranking.answered]
+        self.queue = ranking.answered_queue
         self.looks = plan_looks(ranking.answered, ranking.clips, promises)
 
     def outcome(self, found: Findings) -> Outcome:
-        depth = unbroken(found.asked[self.queue])
+        depth = len(found.start_of(self.queue))
         size, trusted = self._for_errors(found, depth)
         if self.promises.max_missed is not None and size <= depth:
             size, safe = self._for_misses(found, depth, self.promises.max_missed)
@@ -125,7 +124,7 @@ class FixedDraw:
             spare = spare_misses(pool, found.failed[draw], found.failed_before, share, level)
             misses = share * ((found.failed[draw].sum() + 1) * pool / (size + 1) + found.failed_before)
             enough = max(
-                round(MULT * _balanced_size(pool, pool, (misses + 1) / (pool + 1))),
+                round(0.7 * _balanced_size(pool, pool, (misses + 1) / (pool + 1))),
                 round(1.15 * pool * (1 - level ** (1 / (misses + 1)))),
             )
             if not rounds_left or size == pool or (spare >= 0 and 5 * size >= 4 * enough):

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import bdtrc
 
-from referee_lab.audit.attempt import Attempt, Standing
+from referee_lab.audit.attempt import UNASKED, Attempt, Standing
+from referee_lab.audit.ranking import Flags, Positions
+from referee_lab.audit.survey import Interval, Survey
 
 
 @dataclass(frozen=True)
@@ -42,28 +45,65 @@ def good_hours(
     `seconds` and `groups` have an entry per clip. `confidence` is the audit's own, not a check's share.
     """
     hours = np.asarray(seconds, float) / 3600
-    low, believed, high, drawn = (np.ones(len(hours), bool) for _ in range(4))
-    for check in checks:
-        items = np.arange(len(hours)) if check.items is None else check.items
-        passing = np.append(check.attempt.passing, False)
-        known = check.verdicts >= 0
-        passes = passing[np.where(known, check.verdicts, check.attempt.answers)]
-        low &= (known & passes)[items]
-        believed &= passes[items]
-        high &= (~known | passes)[items]
-        drawn &= check.standing.drawn[items]
-    names = np.asarray([] if groups is None else groups)
-    members = [("all", np.ones(len(hours), bool))] + [(str(n), names == n) for n in np.unique(names)]
-    return [
-        GroupHours(
-            name,
-            int(member.sum()),
-            float(hours[member].sum()),
-            float(hours[member & believed].sum()),
-            float(hours[member & low].sum()),
-            float(hours[member & high].sum()),
-            int((member & drawn).sum()),
-            False,
-        )
-        for name, member in members
+    everything = np.arange(len(hours))
+    names, numbers = np.unique(np.asarray([] if groups is None else groups, object), return_inverse=True)
+    members = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers)))
+
+    # Checks with one queue are one survey. Checks of whole episodes have another queue than those of clips.
+    kinds: dict[bytes, list[Evidence]] = {}
+    for check in sorted(checks, key=lambda check: check.items is not None):
+        kinds.setdefault(check.attempt.queue.tobytes() + _items(check).tobytes(), []).append(check)
+    surveys = [
+        (Survey([(check.attempt, check.verdicts, check.standing) for check in kind]), _items(kind[0]))
+        for kind in kinds.values()
     ]
+    drawn = surveys[0][0].drawn[surveys[0][1]]
+    level = (1 - confidence) / max(1, len(names) * len(checks))
+
+    def row(name: str, clips: Positions, bears_errors: bool) -> GroupHours:
+        good = _passing_all(surveys, clips, hours[clips], 1 - confidence)
+        return GroupHours(
+            name, len(clips), float(hours[clips].sum()), *good, int(drawn[clips].sum()), bears_errors
+        )
+
+    return [row("all", everything, False)] + [
+        row(str(name), clips, any(_bears_errors(check, clips, level) for check in checks))
+        for name, clips in zip(names, members, strict=False)
+    ]
+
+
+def _items(check: Evidence) -> Positions:
+    return np.arange(len(check.verdicts)) if check.items is None else check.items
+
+
+def _passing_all(
+    surveys: Sequence[tuple[Survey, Positions]], clips: Positions, hours: NDArray[np.float64], risk: float
+) -> Interval:
+    """The first survey, on what the others believe good, widened by all that those might have wrong."""
+    risk /= len(surveys)
+    (first, items), *others = [(survey, items[clips]) for survey, items in surveys]
+    believed: Flags = np.ones(len(clips), bool)
+    for survey, their_items in others:
+        believed &= survey.believed[their_items]
+    estimate, low, high = first.passing(items, hours * believed, risk)
+    possible, likely = hours * first.possible[items], hours * first.believed[items]
+    for survey, their_items in others:
+        trusted = survey.believed[their_items]
+        low -= (possible * trusted).sum() - survey.passing(their_items, possible * trusted, risk).low
+        high += survey.passing(their_items, possible * ~trusted, risk).high
+        estimate += survey.passing(their_items, likely, risk).estimate - (likely * trusted).sum()
+    low, high = max(0, low), min(high, possible.sum())
+    return Interval(float(np.clip(estimate, low, high)), float(low), float(high))
+
+
+def _bears_errors(check: Evidence, clips: Positions, level: float) -> bool:
+    """Whether the group's draw among clips like its accepted ones holds too many errors to be chance."""
+    items = clips if check.items is None else np.unique(check.items[clips])
+    accepted, strata = check.standing.accepted[items], check.standing.strata[items]
+    if not accepted.any():
+        return False
+    decided = accepted | (check.verdicts[items] != UNASKED)
+    bearable = check.attempt.promises.max_error * decided.sum() / accepted.sum()
+    draw = items[check.standing.drawn[items] & (strata == strata[accepted].max())]
+    errors = int((check.verdicts[draw] != check.attempt.answers[draw]).sum())
+    return bool(errors and bearable < 1 and bdtrc(errors - 1, len(draw), bearable) <= level)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from referee_lab.audit.promises import Promises, allowed
-from referee_lab.audit.ranking import Findings, Flags, Positions, Ranking, unbroken
-from referee_lab.audit.urn import ANY_SHARE, Bet, Sample, below
+from referee_lab.audit.ranking import Findings, Flags, Positions, Ranking
+from referee_lab.audit.urn import ANY_SHARE, Bet, Sample, well_below
 
-STAKES = {0: 0.05, 15: 0.9, 28: 0.05}
-STEP = 12
-SMALL = 4
+STAKES = {0: 0.025, 26: 0.95, 48: 0.025}
+STEP = 20
+SMALL = 6
 
 
 class Claim(NamedTuple):
@@ -30,11 +30,8 @@ class Rung:
     queue: Positions
     stake: float  # Its own share of the risk.
 
-    def drawn(self, found: Findings) -> Positions:
-        return self.queue[: unbroken(found.asked[self.queue])]
-
     def sample(self, claim: Claim, found: Findings) -> Sample:
-        return Sample(len(self.queue), claim.marks[self.drawn(found)], claim.bet)
+        return Sample(len(self.queue), claim.marks[found.start_of(self.queue)], claim.bet)
 
 
 class Climb(NamedTuple):
@@ -46,7 +43,7 @@ class Climb(NamedTuple):
 class Ladder:
     def __init__(self, ranking: Ranking, promises: Promises) -> None:
         self.ranking, self.promises = ranking, promises
-        queues = [ranking.queue[ranking.queue < ranking.answered]]
+        queues = [ranking.answered_queue]
         self.suspects = queues[0][~ranking.passes[queues[0]]]
         # Most of a smaller set would have to be judged to pass it.
         smallest = SMALL / promises.max_error
@@ -72,11 +69,11 @@ class Ladder:
 
     def _error_claim(self, rung: Rung, wrong: Flags) -> Claim:
         errors = allowed(self.promises.max_error, len(rung.queue) + self.ranking.seen)
-        return Claim(wrong, errors, below((errors + 1) / max(1, len(rung.queue))))
+        return Claim(wrong, errors, well_below((errors + 1) / max(1, len(rung.queue))))
 
     def unjudged_defects(self, found: Findings, level: float) -> int:
         """A lower bound, from the draw of the clips that the referee failed."""
-        draw = self.suspects[: unbroken(found.asked[self.suspects])]
+        draw = found.start_of(self.suspects)
         sound = Sample(len(self.suspects), ~found.failed[draw], ANY_SHARE).most(level)
         return max(0, len(self.suspects) - sound - int(found.failed[self.suspects].sum()))
 
@@ -86,7 +83,7 @@ class Ladder:
         if promises.max_missed is not None:
             # A bet is laid before the draw, so it can't rest on `defects`.
             guess = promises.max_missed * max(len(self.suspects), self.ranking.clips / 20)
-            bet = below(guess / max(1, size))
+            bet = well_below(guess / max(1, size))
             claims.append(Claim(found.missed, allowed(promises.max_missed, defects), bet))
         return claims
 
@@ -94,7 +91,7 @@ class Ladder:
         """Each rung is tested at its own stake, and at that of the rung below once that has passed."""
         defects = 0
         if self.promises.max_missed is not None:
-            defects = found.failed_before + int(found.failed.sum())
+            defects = found.defects
             defects += self.unjudged_defects(found, self.promises.risk - self.risk)
         passed, level = None, 0.0
         waiting: dict[int, float] = {}
@@ -116,10 +113,10 @@ class Ladder:
             return 0.0
         rung = next(rung for rung in self.rungs if len(rung.queue) > passing[-1])
         level = self.promises.risk / 2
-        claim = Claim(found.missed, 0, Bet(0, 0.5, 10))
+        claim = Claim(found.missed, 0, Bet(0.5, 10))
         hidden = rung.sample(claim, found).most(level / len(self.rungs)) - corrected(claim, found, rung)
         misses = min(len(passing), max(0, hidden))
-        others = found.failed_before + int(found.failed.sum()) + self.unjudged_defects(found, level)
+        others = found.defects + self.unjudged_defects(found, level)
         return misses / max(1, misses + others)
 
 

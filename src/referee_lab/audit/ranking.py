@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,10 @@ class Ranking:
     answered: int  # The ranks from here on have no answer from the referee, and are never accepted.
     seen: int  # Clips judged before the attempt opened. They have no rank.
 
+    @cached_property
+    def answered_queue(self) -> Positions:
+        return self.queue[self.queue < self.answered]
+
     @property
     def clips(self) -> int:
         return len(self.queue) + self.seen
@@ -43,6 +48,19 @@ class Findings:
     failed: Flags  # The judge failed it, beyond dispute.
     disputed: Flags
     failed_before: int  # Among the seen clips.
+
+    @cached_property
+    def answers(self) -> int:
+        return int(self.asked.sum())
+
+    @cached_property
+    def defects(self) -> int:
+        """All that the judge has failed."""
+        return self.failed_before + int(self.failed.sum())
+
+    def start_of(self, queue: Positions) -> Positions:
+        """The part of a queue that counts: it is answered without a gap."""
+        return queue[: unbroken(self.asked[queue[: self.answers]])]
 
     @property
     def flags(self) -> list[Flags]:

@@ -15,7 +15,7 @@ from referee_lab.audit.promises import allowed
 from referee_lab.audit.ranking import Findings, Outcome, Positions, unbroken
 from referee_lab.audit.urn import evidence, needed
 
-GROWTH, WORTH, PRIOR, POWER, LEAST, BOOST = 5, 0.02, 2.0, 1.0, 12, 1
+GROWTH, WORTH, PRIOR, POWER, LEAST, BOOST, CAP = 6, 0.02, 1.0, 3.0, 12, 2, 2
 
 
 class Cut(NamedTuple):
@@ -37,7 +37,7 @@ class Spending:
         left = int((~found.asked[cut.rank :]).sum())
         wanted = self._replay(found) if left else ranks[:0]
         strata = (ranks < len(rung.queue)).astype(np.int8)
-        return Outcome(ranks < cut.rank, cut.errors, rung.drawn(found), strata, wanted, left)
+        return Outcome(ranks < cut.rank, cut.errors, found.start_of(rung.queue), strata, wanted, left)
 
     def _replay(self, found: Findings) -> Positions:
         """The first round that is not fully answered."""
@@ -86,7 +86,7 @@ class Spending:
 
     def _next_round(self, found: Findings) -> Positions:
         climb = self.ladder.climb(found)
-        cut, spent = self._cut(found, climb).rank, int(found.asked.sum())
+        cut, spent = self._cut(found, climb).rank, found.answers
         least = max(LEAST, spent // GROWTH)
         if self.promises.max_missed is not None:
             # The more defects the pool is known to hold, the more may be missed.
@@ -97,24 +97,27 @@ class Spending:
         first = max(gains, key=gains.__getitem__, default=0)
         if not gains or gains[first] < WORTH:
             return self._most_doubted(found, cut, least)
-        if (
-            self.ladder.first in gains
-            and not found.asked[: len(self.ladder.rungs[self.ladder.first].queue)].any()
-        ):
-            first = self.ladder.first
-        taken, parts = found.asked.copy(), []
-        for rung in self.ladder.rungs[first:]:
+        if self.ladder.first in gains and not self._begun(found):
+            return self._climbing(self.ladder.first, found, climb, LEAST)
+        # In a short round, a test that is going badly shows it before much is spent.
+        return self._climbing(first, found, climb, least)[: CAP * least]
+
+    def _begun(self, found: Findings) -> bool:
+        return len(found.start_of(self.ladder.rungs[self.ladder.first].queue)) >= LEAST
+
+    def _climbing(self, number: int, found: Findings, climb: Climb, least: int) -> Positions:
+        """What this rung lacks to pass, and then those above it, until the round is long enough."""
+        taken, ranks = found.asked.copy(), self.ranking.queue[:0]
+        for rung in self.ladder.rungs[number:]:
             claims = self.ladder.claims(rung, found, climb.defects)
             draw = rung.queue[
-                : max(_depth_to_pass(rung, claim, found, climb.open[first]) for claim in claims)
+                : max(_depth_to_pass(rung, claim, found, climb.open[number]) for claim in claims)
             ]
-            parts.append(draw[~taken[draw]])
+            ranks = np.append(ranks, draw[~taken[draw]])
             taken[draw] = True
-            if sum(map(len, parts)) >= least:
-                break
-        else:
-            parts.append(rung.queue[~taken[rung.queue]][: (least - sum(map(len, parts))) // 2])
-        return np.concatenate(parts)
+            if len(ranks) >= least:
+                return ranks
+        return np.append(ranks, rung.queue[~taken[rung.queue]][: (least - len(ranks)) // 2])
 
     def _most_doubted(self, found: Findings, cut: int, least: int) -> Positions:
         left = cut + np.flatnonzero(~found.asked[cut:])
@@ -125,7 +128,7 @@ class Spending:
     def _advantage(self, number: int, found: Findings, climb: Climb, cut: int) -> float:
         """About how many more clips an answer decides when it is spent on this rung than on an open clip."""
         rung, level = self.ladder.rungs[number], climb.open[number]
-        size, drawn = len(rung.queue), rung.drawn(found)
+        size, drawn = len(rung.queue), found.start_of(rung.queue)
         pace, depth = math.inf, 0
         for claim in self.ladder.claims(rung, found, climb.defects):
             if not rung.sample(claim, found).shows_at_most(claim.most, level):
@@ -147,11 +150,8 @@ def _pace(size: int, claim: Claim, drawn: int, hits: int, level: float, height: 
     if limit <= 0:
         return 0.0
     shares = (np.arange(200) + 0.5) / 200 * min(1, 8 * limit)
-    belief = (
-        (hits - 0.5) * np.log(shares)
-        + (drawn - hits) * np.log1p(-shares)
-        - shares / limit / (PRIOR * height**POWER)
-    )
+    shape = 0.5 + POWER * height
+    belief = (hits + shape - 1) * np.log(shares) + (drawn - hits) * np.log1p(-shares) - shares / limit / PRIOR
     belief = np.exp(belief - belief.max())
     gained = (rel_entr(shares, limit) + rel_entr(1 - shares, 1 - limit)) * (shares < limit)
     so_far = float(evidence(size, claim.most + 1, drawn, hits, claim.bet))
@@ -161,7 +161,9 @@ def _pace(size: int, claim: Claim, drawn: int, hits: int, level: float, height: 
 def _depth_to_pass(rung: Rung, claim: Claim, found: Findings, level: float) -> int:
     """How far down its queue the rung would pass, if no further answer were against it."""
     size = len(rung.queue)
-    reach = min(size, 2 * len(rung.drawn(found)) + math.ceil(2 * needed(level) * size / (claim.most + 1)))
+    reach = min(
+        size, 2 * len(found.start_of(rung.queue)) + math.ceil(2 * needed(level) * size / (claim.most + 1))
+    )
     hits = np.cumsum(claim.marks[rung.queue[:reach]])
     passes = evidence(size, claim.most + 1, np.arange(1, reach + 1), hits, claim.bet) >= needed(level)
     return min(reach, unbroken(~passes) + 1)

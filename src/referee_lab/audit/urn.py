@@ -15,23 +15,18 @@ _MARGIN = 1e-6
 
 
 class Bet(NamedTuple):
-    """A guess at the marked share: 0 with chance `clean`, else Beta(a, b). A bad one costs only answers."""
+    """A Beta(a, b) guess at the marked share, made before the draw. A bad one costs answers, not validity."""
 
-    clean: float
     a: float
     b: float
 
 
-ANY_SHARE = Bet(0, 1, 1)
+ANY_SHARE = Bet(1, 1)
 
 
-def below(share: float) -> Bet:
-    """For showing that less than this share is marked."""
-    mean = MEAN * min(share, 1)
-    return Bet(CLEAN, SHAPE, SHAPE * (1 - mean) / mean)
-
-
-CLEAN, SHAPE, MEAN = 0.5, 4, 0.4
+def well_below(share: float) -> Bet:
+    """Most weight goes to the shares that a few hundred answers can tell from this one."""
+    return Bet(2, 2 / (0.18 * min(share, 1)) - 2)
 
 
 def _log_falling(start: ArrayLike, steps: ArrayLike) -> NDArray[np.float64]:
@@ -60,9 +55,7 @@ def evidence(size: int, marked: int, drawn: ArrayLike, hits: ArrayLike, bet: Bet
     drawn, hits = np.asarray(drawn), np.asarray(hits)
     if marked > size:
         return np.full(drawn.shape, np.inf)
-    guess = betaln(bet.a + hits, bet.b + drawn - hits) - betaln(bet.a, bet.b) + math.log1p(-bet.clean)
-    if bet.clean:
-        guess = np.where(hits == 0, np.logaddexp(guess, math.log(bet.clean)), guess)
+    guess = betaln(bet.a + hits, bet.b + drawn - hits) - betaln(bet.a, bet.b)
     falls_from_here = hits * (size + 1) <= drawn * (marked + 1)
     return np.where(falls_from_here, guess - _log_chance(size, marked, drawn, hits), -np.inf)
 
