@@ -5,16 +5,18 @@ import itertools
 import json
 import random
 import shutil
+import subprocess
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from referee_lab.files import Row, read_json, write_json
+from referee_lab.files import read_json, write_json
 from referee_lab.footage.episodes import Catalogue, Episode
 from referee_lab.footage.sources import LocalSource
 from tests.support.studies import shared_data
@@ -29,7 +31,7 @@ def sample_episodes(name: str, scratch: Path) -> list[Episode]:
     return Catalogue.open(LocalSource(shared_data(name), scratch / "hashes")).episodes(CAMERA)
 
 
-def _row(number: int, shard: int, first: int, length: int, fps: float = FPS) -> Row:
+def _row(number: int, shard: int, first: int, length: int, fps: float = FPS) -> dict[str, Any]:
     video = {"chunk_index": 0, "file_index": shard, "from_timestamp": first / fps}
     video["to_timestamp"] = (first + length) / fps
     return {"episode_index": number, "length": length} | {f"videos/{CAMERA}/{k}": v for k, v in video.items()}
@@ -101,16 +103,14 @@ def droid_sized(scratch: Path) -> Path:
     return root
 
 
-def labelled(root: Path, sample: str, clips: int) -> Row:
+def labelled(root: Path, sample: str, clips: int) -> dict[str, Any]:
     """The config of a study of that many clips, no two with the same keyframes, and with random labels."""
     config = {"dataset": {"source": str(root)}, "labels": str(root / "labels.csv")}
     if (root / "meta/info.json").exists():
         return config
     (tables, videos), rng = _folders(root), random.Random(0)
     episodes = [episode for episode in sample_episodes(sample, root.parent) if (episode.length or 0) > 60]
-    shards = {file: number for number, file in enumerate(dict.fromkeys(e.file for e in episodes))}
-    for file, number in shards.items():
-        (videos / f"file-{number:03d}.mp4").symlink_to(shared_data(sample).resolve() / file)
+    shards: dict[tuple[int, str], int] = {}
     fps, rows, used = float(episodes[0].fps or 0), [], set[object]()
     with (root / "labels.csv").open("w", newline="") as table:
         labels = csv.writer(table)
@@ -119,16 +119,38 @@ def labelled(root: Path, sample: str, clips: int) -> Row:
             range(clips // _CLIPS_PER_EPISODE), itertools.cycle(episodes), strict=False
         ):
             length = episode.length or 0
-            rows.append(_row(number, shards[episode.file], episode.first_frame, length, fps))
+            # Episodes may not share frames of one file, so each round through the sample has its own links.
+            shard = shards.setdefault((number // len(episodes), episode.file), len(shards))
+            rows.append(_row(number, shard, episode.first_frame, length, fps))
             while len(used) < _CLIPS_PER_EPISODE * len(rows):
                 first = rng.randrange(length - 4)
                 span = (episode.episode, first, rng.randrange(first + 4, min(length, first + 60) + 1))
                 if span not in used:
                     used.add(span)
                     labels.writerow([number, span[1] / fps, span[2] / fps, rng.choice(["yes", "no"])])
+    for (_, file), shard in shards.items():
+        (videos / f"file-{shard:03d}.mp4").symlink_to(shared_data(sample).resolve() / file)
     pq.write_table(pa.Table.from_pylist(rows), tables / "file-000.parquet")
     _write_info(root, fps)
     return config
+
+
+def recording(scratch: Path, codec: str, seconds: int) -> Path:
+    """A folder with one grainy 1080p video at 30 fps, made by looping two groups of pictures.
+
+    A group has 31 frames, so that the clips' keyframes fall on every place in it, and not on its cheap start.
+    """
+    root, piece = scratch / f"recording-{codec}-{seconds}", scratch / f"piece-{codec}.mp4"
+    if not (root / "long.mp4").exists():
+        root.mkdir(parents=True, exist_ok=True)
+        ffmpeg = ["ffmpeg", "-y", "-v", "error"]
+        picture = ["-f", "lavfi", "-i", "testsrc2=s=1920x1080:r=30,noise=alls=12:allf=t", "-frames:v", "62"]
+        groups = "keyint=31:min-keyint=31:scenecut=0:bframes=3:b-adapt=0:open-gop=0"
+        encoder = ["-c:v", codec, "-preset", "superfast", "-b:v", "12M", f"-{codec[3:]}-params", groups]
+        looped = ["-stream_loop", "-1", "-i", str(piece), "-t", str(seconds), "-c", "copy"]
+        for command in ([*picture, *encoder, str(piece)], [*looped, str(root / "long.mp4")]):
+            subprocess.run([*ffmpeg, *command], check=True, capture_output=True)
+    return root
 
 
 def one_camera(scratch: Path) -> Path:

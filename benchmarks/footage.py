@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.datasets import CAMERA, droid_sized, one_camera, sample_episodes
+from benchmarks.datasets import CAMERA, droid_sized, one_camera, recording, sample_episodes
 from benchmarks.measuring import PROGRAMS, measure, verdict
 from benchmarks.studies import fresh, serving, snakemake
 from referee_lab.files import digest, read_jsonl, write_json
@@ -16,6 +16,7 @@ from tests.support.hub_server import HubServer
 from tests.support.studies import tool_environment
 
 _CLIPS_DECODED = 500
+_RECORDING_SECONDS = 60
 
 
 def bytes_fetched(scratch: Path) -> Iterator[str]:
@@ -54,6 +55,21 @@ def cpu_per_keyframe(scratch: Path) -> Iterator[str]:
     )
     share = results["auto"]["cpu"] / results["lerobot"]["cpu"]
     yield verdict(f"{share:.2f} of LeRobotDataset's CPU, against 0.5", share <= 0.5)
+
+
+def long_recordings(scratch: Path) -> Iterator[str]:
+    """Every 2 s clip of a minute of 1080p, from start-up to stored JPEGs, beside ffmpeg decoding it all."""
+    for codec in ("libx264", "libx265"):
+        root = recording(scratch, codec, _RECORDING_SECONDS)
+        ffmpeg = measure(["ffmpeg", "-threads", "1", "-i", root / "long.mp4", "-f", "null", "-"], scratch)
+        yield f"{codec}, ffmpeg on one thread: {ffmpeg}"
+        for keyframes, target in [(1, 0.5), (4, 1)]:
+            folder = fresh(scratch / "recordings")
+            ours = measure([sys.executable, PROGRAMS / "cut.py", root, keyframes], folder)
+            stored = {file.stat().st_ino: file.stat().st_size for file in folder.rglob("*") if file.is_file()}
+            yield f"{codec}, keyframes: {keyframes}: {ours}, {sum(stored.values()) / 1e6:.1f} MB on disk"
+            share = ours.cpu / ffmpeg.cpu
+            yield verdict(f"{share:.2f} of ffmpeg's CPU, against {target}", share <= target)
 
 
 def planning_memory(scratch: Path) -> Iterator[str]:

@@ -16,7 +16,7 @@ from referee_lab.config import Clips
 from referee_lab.files import code_digest, digest, sha256
 from referee_lab.footage.clips import Clip, Cut
 from referee_lab.footage.cut_cache import CutCache
-from referee_lab.footage.decoder import Decoder, UnusableEpisodeError
+from referee_lab.footage.decoder import Decoder, UnusableEpisodeError, require_usable
 from referee_lab.footage.episodes import Episode
 from referee_lab.footage.gripper import (
     SURVEY_FRAMES,
@@ -49,6 +49,12 @@ def tiles(times: Times, seconds: float) -> list[range]:
     count = max(1, math.floor(times[-1] / seconds + 0.5))
     edges = np.searchsorted(times[:-1], np.arange(count) * seconds - _ROUNDING).tolist()
     return [range(first, stop) for first, stop in pairwise([*edges, len(times) - 1]) if stop > first]
+
+
+def frames_between(times: Times, start: float, end: float) -> range:
+    """Those that start in the span or, if none does, the one that is on screen."""
+    first, stop = np.searchsorted(times[:-1], np.array([start, end]) - _ROUNDING).tolist()
+    return range(first if stop > first else max(0, first - 1), max(stop, 1))
 
 
 def spread(span: range, count: int) -> list[int]:
@@ -107,14 +113,10 @@ class Cutter:
     def between(self, episode: Episode, start: float | None, end: float | None) -> list[Cut]:
         def cut() -> list[Cut]:
             times = self._times(episode)
-            bounds = np.array([start or 0.0, math.inf if end is None else end])
-            first, stop = np.searchsorted(times[:-1], bounds - _ROUNDING).tolist()
             # People round the end of a video up to the next second.
-            if bounds[0] >= times[-1] or (end or 0) > times[-1] + 1:
+            if (start or 0) >= times[-1] or (end or 0) > times[-1] + 1:
                 raise OutsideEpisodeError(f"episode {episode.episode} is only {times[-1]:.2f} s long")
-            return [
-                self._uncropped(episode, range(first if stop > first else max(0, first - 1), max(stop, 1)))
-            ]
+            return [self._uncropped(episode, frames_between(times, start or 0, end or math.inf))]
 
         return self._cache.cuts(self._key(episode, "between", start, end), cut)
 
@@ -126,10 +128,7 @@ class Cutter:
         return self._cache.cuts(self._key(episode, "whole"), cut)
 
     def _key(self, episode: Episode, *what: object) -> str:
-        if episode.problem:
-            raise UnusableEpisodeError(episode.problem)
-        if not self._source.exists(episode.file):
-            raise UnusableEpisodeError(f"{episode.file} is missing")
+        require_usable(self._source, episode)
         return digest(self._recipe, repr(episode), self._source.content_hash(episode.file), what)
 
     def _rng(self, episode: Episode, *more: int) -> np.random.Generator:

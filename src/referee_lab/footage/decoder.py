@@ -24,6 +24,13 @@ class UnusableEpisodeError(Exception):
     """The message is the reason that the episode is listed with."""
 
 
+def require_usable(source: Source, episode: Episode) -> None:
+    if episode.problem:
+        raise UnusableEpisodeError(episode.problem)
+    if not source.exists(episode.file):
+        raise UnusableEpisodeError(f"{episode.file} is missing")
+
+
 class Decoder:
     def __init__(self, source: Source, library: str = "auto", timeout: float = 60) -> None:
         self._source, self._library, self._timeout = source, library, timeout
@@ -36,7 +43,7 @@ class Decoder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop()
+        self.close()
 
     def times(self, episode: Episode) -> NDArray[np.float64]:
         times: NDArray[np.float64] = self._request(episode, None, None)[0]
@@ -63,7 +70,7 @@ class Decoder:
             self._running = (process, ours)
         return self._running[1]
 
-    def _stop(self) -> None:
+    def close(self) -> None:
         if self._running:
             process, connection = self._running
             process.kill()
@@ -123,5 +130,5 @@ class Decoder:
             cause = f"the decoder hung for {self._timeout:g} s (dataset.decode_timeout)"
         except (EOFError, ConnectionError):
             cause = "the decoder crashed"
-        self._stop()
+        self.close()
         return "failed", cause

@@ -4,27 +4,23 @@ import importlib.util
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image, ImageOps
-
 from referee_lab.errors import MissingExtraError, UserError
-from referee_lab.files import Row, read_jsonl, require_disk, write_json
-from referee_lab.footage.decoder import Decoder, UnusableEpisodeError
+from referee_lab.files import require_disk
+from referee_lab.footage.decoder import Decoder, UnusableEpisodeError, require_usable
+from referee_lab.footage.episode_table import EpisodeTable, Span
 from referee_lab.footage.episodes import Catalogue, Episode
-from referee_lab.footage.pictures import Pixels
+from referee_lab.footage.export_folder import RECORD as RECORD
+from referee_lab.footage.export_folder import check_destination as check_destination
+from referee_lab.footage.export_folder import write_record
+from referee_lab.footage.rewriting import REPO, rewrite
 from referee_lab.footage.sources import LocalSource, Source
 from referee_lab.hub import call_hub
 
 log = logging.getLogger(__name__)
-RECORD = "meta/referee-lab.json"
-_REPO = "local/exported"
-_FRAMES_AT_ONCE = 16
-_WRITTEN_BY_LEROBOT = ("timestamp", "frame_index", "episode_index", "index", "task_index")
-_SMALLEST_SIDE = 64  # Of what the AV1 encoder takes.
 
 
 def require_lerobot(purpose: str) -> None:
@@ -34,11 +30,15 @@ def require_lerobot(purpose: str) -> None:
 
 def whole_dataset(source: Source, cache: Path) -> Path:
     """lerobot works on a folder with every camera and table."""
-    if isinstance(source, LocalSource):
+    if source.root:
         return source.root
     from huggingface_hub import snapshot_download
 
-    options: Row = {"repo_type": "dataset", "revision": source.commit, "cache_dir": cache / "snapshots"}
+    options: dict[str, Any] = {
+        "repo_type": "dataset",
+        "revision": source.commit,
+        "cache_dir": cache / "snapshots",
+    }
     files: Any = call_hub(source.name, lambda: snapshot_download(source.name, dry_run=True, **options))
     size = sum(file.file_size for file in files if file.will_download)
     log.info("%s: lerobot needs the whole dataset, %.1f MB to download.", source.name, size / 1e6)
@@ -54,141 +54,96 @@ def open_with_lerobot(root: Path) -> Any:
     from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
     try:
-        return LeRobotDataset(_REPO, root=root, return_uint8=True)
+        return LeRobotDataset(REPO, root=root, return_uint8=True)
     except Exception as error:  # lerobot has no error type of its own.
         raise UserError(
             f"{root}: lerobot cannot open it ({error}). It needs a complete v3.0 dataset."
         ) from None
 
 
-def check_destination(destination: Path, root: Path) -> None:
-    target, source = destination.resolve(), root.resolve()
-    if target.is_relative_to(source) or source.is_relative_to(target):
-        raise UserError(f"export.path ({destination}) overlaps the source. Choose a folder outside it.")
-    if destination.exists() and not (destination / RECORD).is_file() and any(destination.iterdir()):
-        raise UserError(
-            f"export.path ({destination}) holds files that are no earlier export. Choose another."
-        )
-
-
 def export_episodes(root: Path, episodes: Sequence[Episode], destination: Path, cache: Path) -> None:
     """The earlier export, if any, is replaced only once the new one is whole."""
     check_destination(destination, root)
-    catalogue = Catalogue.open(LocalSource(root, cache))
-    scratch = destination.resolve().with_name(f".{destination.resolve().name}.partial")
+    catalogue, target = Catalogue.open(LocalSource(root, cache)), destination.resolve()
+    scratch = target.with_name(f".{target.name}.partial")
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        if catalogue.version == "v3.0":
-            dataset = open_with_lerobot(root)
-            from lerobot.datasets.dataset_tools import split_dataset
-
-            split_dataset(dataset, {"passed": [int(episode.episode) for episode in episodes]}, scratch)
-        else:
-            with Decoder(catalogue.source) as decoder:
-                _rewrite(catalogue, decoder, episodes, scratch / "passed")
+        with Decoder(catalogue.source) as decoder:
+            left_out = dict(unexportable(catalogue, decoder, episodes))
+            kept = _kept(root, episodes, left_out)
+            if catalogue.version == "v3.0":
+                kept.sort(key=lambda episode: episode.episode)
+                _split(catalogue, root, [int(episode.episode) for episode in kept], scratch)
+            else:
+                log.warning("The export encodes every video again, as AV1, which loses a little detail.")
+                left_out |= rewrite(catalogue, decoder, kept, scratch / "passed")
     except (UnusableEpisodeError, ValueError, KeyError, AssertionError) as error:
         raise UserError(f"{root} could not be exported: {error}. Repair or remove what this names.") from None
-    write_json(scratch / "passed" / RECORD, {"format": 1, "source_episodes": [e.episode for e in episodes]})
-    shutil.rmtree(destination, ignore_errors=True)
-    (scratch / "passed").replace(destination)
+    write_record(scratch / "passed", [episode.episode for episode in _kept(root, kept, left_out)], left_out)
+    check_destination(destination, root)  # Hours may have passed.
+    shutil.rmtree(target, ignore_errors=True)
+    (scratch / "passed").replace(target)
     shutil.rmtree(scratch)
-
-
-def _frames(decoder: Decoder, episode: Episode, indices: Sequence[int]) -> Iterator[Pixels]:
-    for start in range(0, len(indices), _FRAMES_AT_ONCE):
-        wanted = indices[start : start + _FRAMES_AT_ONCE]
-        distinct = sorted(set(wanted))
-        decoded = dict(zip(distinct, decoder.frames(episode, distinct), strict=True))
-        yield from (decoded[index] for index in wanted)
-
-
-def _picture_feature(dtype: str, frame: Pixels) -> Row:
-    return {"dtype": dtype, "shape": frame.shape, "names": ["height", "width", "channels"]}
-
-
-def _plain_videos(decoder: Decoder, episodes: Sequence[Episode]) -> tuple[int, Row, Any]:
-    """A dataset has one size and rate, so the others are letterboxed and resampled to the first video's."""
-    times, (height, width, _) = decoder.times(episodes[0]), decoder.frames(episodes[0], [0])[0].shape
-    fps, camera = max(1, round((len(times) - 1) / times[-1])), "observation.images.video"
-    size = (max(_SMALLEST_SIDE, width // 2 * 2), max(_SMALLEST_SIDE, height // 2 * 2))
-
-    def rows(episode: Episode) -> Iterator[Row]:
-        times = decoder.times(episode)
-        moments = (np.arange(max(1, round(times[-1] * fps))) + 0.5) / fps
-        for frame in _frames(decoder, episode, (np.searchsorted(times[:-1], moments) - 1).tolist()):
-            yield {camera: np.array(ImageOps.pad(Image.fromarray(frame), size)), "task": str(episode.episode)}
-
-    return fps, {camera: _picture_feature("video", np.empty((size[1], size[0], 3), np.uint8))}, rows
-
-
-def _older_lerobot(
-    catalogue: Catalogue, decoder: Decoder, episodes: Sequence[Episode]
-) -> tuple[int, Row, Any]:
-    """lerobot's own converter takes neither v2.0 nor a partial dataset, and rewrites its source."""
-    import pyarrow.parquet as pq
-
-    source, declared = catalogue.source, catalogue.info["features"]
-    views = {camera: {e.episode: e for e in catalogue.episodes(camera)} for camera in catalogue.cameras()}
-    with source.open("meta/tasks.jsonl") as file:
-        tasks = {row["task_index"]: row["task"] for row in read_jsonl(Path(file.name))}
-
-    def table(episode: Episode) -> Any:
-        return pq.read_table(source.on_disk(catalogue.v2_file(int(episode.episode), None)))
-
-    others = [name for name in table(episodes[0]).column_names if name not in (*views, *_WRITTEN_BY_LEROBOT)]
-    kept = [
-        name
-        for name in others
-        if name in declared and declared[name]["dtype"] not in ("binary", "image", "video")
-    ]
-    if dropped := sorted(set(others) - set(kept)):
+    if left_out:
+        first = "; ".join(f"episode {name}: {why}" for name, why in list(left_out.items())[:3])
         log.warning(
-            "LeRobot v3.0 cannot hold these columns, so the export lacks them: %s.", ", ".join(dropped)
+            "The export lacks %d passing episodes (%s). See %s.", len(left_out), first, destination / RECORD
         )
-    features = {
-        n: {
-            "dtype": declared[n]["dtype"],
-            "shape": tuple(declared[n]["shape"]),
-            "names": declared[n].get("names"),
-        }
-        for n in kept
+
+
+def _kept(root: Path, episodes: Sequence[Episode], left_out: Mapping[int | str, str]) -> list[Episode]:
+    if kept := [episode for episode in episodes if episode.episode not in left_out]:
+        return kept
+    name, reason = next(iter(left_out.items()))
+    raise UserError(f"{root}: no passing episode can be exported. Episode {name}: {reason}. Repair that.")
+
+
+def _videos(catalogue: Catalogue) -> dict[str, list[Span]]:
+    """The rows of each camera whose frames lie in v3.0 shards."""
+    features = catalogue.info["features"] if catalogue.version == "v3.0" else {}
+    cameras = [name for name, feature in features.items() if feature.get("dtype") == "video"]
+    return {
+        name: list(EpisodeTable(catalogue.source, catalogue.info, name, False).spans()) for name in cameras
     }
-    for camera, view in views.items():
-        features[camera] = _picture_feature(
-            declared[camera]["dtype"], decoder.frames(view[episodes[0].episode], [0])[0]
+
+
+def unexportable(
+    catalogue: Catalogue, decoder: Decoder, episodes: Sequence[Episode]
+) -> Iterator[tuple[int | str, str]]:
+    """An export holds every camera, though the clips came from one."""
+    wanted = {episode.episode for episode in episodes}
+    for camera, spans in _videos(catalogue).items():
+        # Some datasets give the last frame's time as the end, throughout.
+        short = all(span.stated == span.length - 1 for span in spans if not span.problem)
+        for span in spans:
+            if span.episode in wanted and span.stated + short != span.length:
+                yield span.episode, f"{camera}: it has {span.length} rows but {span.stated} frames of video"
+    for camera in catalogue.cameras():
+        for view in (view for view in catalogue.episodes(camera) if view.episode in wanted):
+            try:
+                require_usable(catalogue.source, view)
+                decoder.times(view)
+            except UnusableEpisodeError as error:
+                yield view.episode, f"{camera}: {error}"
+
+
+def _split(catalogue: Catalogue, root: Path, episodes: list[int], scratch: Path) -> None:
+    dataset, videos, kept = open_with_lerobot(root), _videos(catalogue), set(episodes)
+    from lerobot.datasets.dataset_tools import split_dataset
+
+    mixed = []
+    for camera, spans in videos.items():
+        dropped = {span.file for span in spans if span.episode not in kept}
+        mixed += sorted({span.file for span in spans if span.episode in kept} & dropped)
+        if any(span.episode in kept and span.stated < span.length for span in spans):
+            # lerobot takes the end to lie just past the last frame.
+            column, ends = f"videos/{camera}/to_timestamp", [span.stop / dataset.meta.fps for span in spans]
+            dataset.meta.episodes = dataset.meta.episodes.remove_columns(column).add_column(column, ends)
+    if mixed:
+        log.warning(
+            "%d video files, first %s, also hold episodes that are not exported. They are encoded again, "
+            "which loses a little detail. The others are copied.",
+            len(mixed),
+            mixed[0],
         )
-
-    def typed(name: str, value: object) -> object:
-        feature = features[name]
-        return (
-            value
-            if feature["dtype"] == "string"
-            else np.array(value, feature["dtype"]).reshape(feature["shape"])
-        )
-
-    def rows(episode: Episode) -> Iterator[Row]:
-        records = table(episode).select([*kept, "task_index"]).to_pylist()
-        streams = [_frames(decoder, view[episode.episode], range(len(records))) for view in views.values()]
-        for record, *frames in zip(records, *streams, strict=True):
-            values = {name: typed(name, record[name]) for name in kept}
-            yield values | dict(zip(views, frames, strict=True)) | {"task": tasks[int(record["task_index"])]}
-
-    return round(catalogue.info["fps"]), features, rows
-
-
-def _rewrite(catalogue: Catalogue, decoder: Decoder, episodes: Sequence[Episode], root: Path) -> None:
-    from lerobot.datasets.lerobot_dataset import LeRobotDataset
-
-    fps, features, rows = (
-        _older_lerobot(catalogue, decoder, episodes)
-        if catalogue.version
-        else _plain_videos(decoder, episodes)
-    )
-    dataset = LeRobotDataset.create(
-        _REPO, fps, features, root=root, robot_type=catalogue.info.get("robot_type")
-    )
-    for episode in episodes:
-        for row in rows(episode):
-            dataset.add_frame(row)
-        dataset.save_episode(parallel_encoding=False)
-    dataset.finalize()
+    split_dataset(dataset, {"passed": episodes}, scratch)
