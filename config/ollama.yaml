@@ -1,4 +1,7 @@
 # The DROID study on Ollama: `ollama pull qwen2.5vl:7b` and `ollama pull gemma3:27b` first.
+# Start the server with `OLLAMA_CONTEXT_LENGTH=8192 ollama serve`. Its default of 4,096 tokens is too
+# small for four images of Qwen2.5-VL, and it drops what does not fit without an error.
+# If it merges neighbouring frames of one size, give each model `between_frames: "Next frame:"`.
 # These tags are quantized, so this is another referee than the one in config.yaml.
 dataset:
   source: lerobot/droid_1.0.1

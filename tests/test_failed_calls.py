@@ -138,6 +138,14 @@ def test_a_thought_that_is_cut_off_names_max_tokens_once(server, tmp_path, caplo
     assert caplog.text.count("Raise `max_tokens`") == 1
 
 
+@pytest.mark.parametrize(("prompt_tokens", "warnings"), [(300, 0), (3200, 1), (4400, 0)])
+def test_a_prompt_that_ollama_may_have_cut_is_warned_of(server, tmp_path, caplog, prompt_tokens, warnings):
+    response = {"choices": [said("No")], "usage": {"prompt_tokens": prompt_tokens}}
+    server.script = lambda call, seed: json.dumps(response | {"system_fingerprint": "fp_ollama"}).encode()
+    ask(endpoint(server), tmp_path, 2)
+    assert caplog.text.count("OLLAMA_CONTEXT_LENGTH=8192") == warnings
+
+
 @pytest.mark.parametrize("words", ["slow down", "You exceeded your current quota. Please retry in 20.04s."])
 def test_a_limit_per_minute_is_waited_out_aloud(server, tmp_path, clock, caplog, words):
     server.script = lambda call, seed: Refusal(429, words) if clock.now < 70 else "Yes"

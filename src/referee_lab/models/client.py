@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
@@ -12,12 +11,12 @@ from typing import Self
 
 from referee_lab.models.backends import Backend
 from referee_lab.models.cache import Origin, ReplyCache, request_key, sample
-from referee_lab.models.calls import Connection, ModelUnavailableError, Prompt, Reply, Sample, is_cut_off
+from referee_lab.models.calls import Connection, ModelUnavailableError, Prompt, Reply, Sample
+from referee_lab.models.failures import doubt_about
 from referee_lab.models.gpus import hardware
 from referee_lab.models.meter import Account, CostLimitError, Meter
 
 log = logging.getLogger(__name__)
-_OPEN_THOUGHT = re.compile(r"\s*[<\[◁][\w|:]{0,20}(think|thought|reason|channel)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +44,7 @@ class Client:
         self.unavailable: str | None = None
         """Why the model stopped being asked. From then on every miss is a failed call."""
         self._connection: Connection | None = None
-        self._warned = False
+        self._warnings: set[str] = set()
         self._runner, self._stack, self._opening = asyncio.Runner(), AsyncExitStack(), asyncio.Lock()
 
     def __enter__(self) -> Self:
@@ -116,18 +115,16 @@ class Client:
                 async for wanted, reply in connection.ask(ask.prompt, ask.load_frames(), missing):
                     replies[wanted] = self.cache.keep(request, wanted, reply)
                     self.calls += 1
-                    self._notice_endless_thought(reply)
+                    self._warn_once(doubt_about(reply))
             except ModelUnavailableError as error:
                 self.unavailable = self.unavailable or str(error)
         drawn = (replies[sample(request, *draw)] for draw in ask.draws)
         return [reply or Reply(error=f"not asked: {self.unavailable}") for reply in drawn]
 
-    def _notice_endless_thought(self, reply: Reply) -> None:
-        if not self._warned and is_cut_off(reply.finish_reason) and _OPEN_THOUGHT.match(reply.reply or ""):
-            self._warned = True
-            log.warning(
-                "%s ran out of tokens while it was reasoning. Raise `max_tokens`.", self._backend.name
-            )
+    def _warn_once(self, doubt: str | None) -> None:
+        if doubt and doubt not in self._warnings:
+            self._warnings.add(doubt)
+            log.warning("%s: %s", self._backend.name, doubt)
 
     async def _open(self, first: Ask) -> Connection:
         async with self._opening:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
-from referee_lab.models.calls import REFUSED, is_cut_off
+from referee_lab.models.calls import REFUSED, Reply, is_cut_off
 
 MAX_RETRY_AFTER = 600
 _SHOWN_CHARS = 400
@@ -65,6 +65,9 @@ _LENGTH_ADVICE = (
     "Lower clips.keyframes or clips.max_side, or give the server a longer context: max_model_len for vLLM, "
     "-c for llama.cpp, OLLAMA_CONTEXT_LENGTH=8192 or more for Ollama."
 )
+_OPEN_THOUGHT = re.compile(r"\s*[<\[◁][\w|:]{0,20}(think|thought|reason|channel)", re.IGNORECASE)
+# Ollama drops whole frames to fit its context, and reports no error. What is left then nearly fills it.
+_NEAR_OLLAMA_DEFAULT = range(3072, 4097)
 
 
 def reported_failure(words: str, status: int, wait: float | None = None) -> Failure:
@@ -97,6 +100,19 @@ def unfinished(text: str, finish_reason: str | None) -> Failure | None:
     if _BROKEN_FINISH.search(reason):
         return Failure(Kind.PASSING, f"the server broke off the reply ({finish_reason})")
     return OUT_OF_TOKENS if is_cut_off(reason) and not text.strip() else None
+
+
+def doubt_about(reply: Reply) -> str | None:
+    """A warning about a reply that is no failure, but points to a setting that is too low."""
+    if is_cut_off(reply.finish_reason) and _OPEN_THOUGHT.match(reply.reply or ""):
+        return "a reply ran out of tokens while it was reasoning. Raise `max_tokens`."
+    if "fp_ollama" in (reply.served_by or "") and (reply.prompt_tokens or 0) in _NEAR_OLLAMA_DEFAULT:
+        return (
+            "the prompt nearly fills Ollama's default context of 4,096 tokens, so frames may have been "
+            "dropped. Unless you have raised it, start Ollama with OLLAMA_CONTEXT_LENGTH=8192, and change "
+            "the model's `revision` to ask again."
+        )
+    return None
 
 
 def retry_after(header: str | None) -> float | None:
