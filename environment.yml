@@ -6,12 +6,10 @@ channels:
 dependencies:
   - python=3.12
   - pip
-  # conda-forge has neither snakemake nor decord. Later vLLMs conflict with lerobot.
+  # Triton compiles vLLM's kernels when the server starts.
+  - c-compiler
+  - cxx-compiler
+  # conda-forge has neither snakemake nor decord.
   - pip:
-      - snakemake==9.27.*
-      - huggingface_hub==1.33.*
-      - lerobot[dataset]==0.6.1
-      - decord2==3.4.*
-      - vllm==0.24.0
-      - pandas==2.3.*
+      - -r environment-pins.txt
       - -e .

@@ -48,7 +48,13 @@ YES_NO = ["yes", "no"]
         ("I cannot tell.\n**User:** Is it red?\nAnswer: Yes", None),
         ("Question: Is a hand visible? Answer yes or no.\nAnswer: Yes", "yes"),
         ("Is there a hand? Yes.\nIs it the wearer's? No.\nFinal answer: no", "no"),
+        ("It has left, so no.\n\nIs the door open?\nAnswer: Yes", "no"),
+        ('{\n"human": false,\n"question": "Is it?",\n"answer": "no"}', "no"),
         # It declines.
+        ("I cannot answer that with yes, or with no.", None),
+        ("The claw is not visible and the answer is no.", "no"),
+        ("The answer to whether a hand shows is yes.", "yes"),
+        ("Yes, and no other hand shows.", "yes"),
         ("It is too blurred, so I cannot say yes or no.", None),
         ("I can't give a yes-or-no answer.", None),
         ('I am unable to answer "yes" or "no".', None),

@@ -27,10 +27,8 @@ def sample(request: str, temperature: float, repeat: int) -> Sample:
 
 
 def require_writable_cache(cache: Path) -> None:
-    """A reply that cannot be stored would be paid for again. Any folder that may take one is tried."""
-    replies = Store(cache, "replies").folder
-    for folder in (replies, *replies.glob("*/")):
-        _require_writable(folder, cache)
+    """A reply that cannot be stored would be paid for again."""
+    _require_writable(Store(cache, "replies").folder, cache)
 
 
 def _require_writable(folder: Path, cache: Path) -> None:

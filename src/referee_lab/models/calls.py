@@ -59,8 +59,11 @@ def token_options(logprobs: Iterable[tuple[str, float]]) -> dict[str, float]:
     """Different tokens can be spelt alike, and their probabilities then add up."""
     options: dict[str, float] = {}
     for text, logprob in logprobs:
-        low, high = sorted((options.get(text, -math.inf), logprob))
-        options[text] = round(high + math.log1p(math.exp(low - high)), 6)
+        total = logprob
+        if text in options:
+            low, high = sorted((options[text], logprob))
+            total = high + math.log1p(math.exp(low - high))
+        options[text] = round(total, 6)
     return options
 
 

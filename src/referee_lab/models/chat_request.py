@@ -62,7 +62,7 @@ class RequestFields:
         complaint, status = failure.words.lower(), failure.status
         ours = sent.keys() - self._model.extra_body.keys()
         rejected = status in (400, 422) and failure.kind is Kind.REJECTED and not failure.advice
-        if "logprobs" in ours and re.search("log.?prob", complaint) and status not in (401, 429):
+        if "logprobs" in ours and re.search("log.?prob", complaint) and status not in (None, 401, 429):
             if "logprobs" not in self._dropped:
                 log.warning("%s refuses logprobs, so its answers come without probabilities.", sent["model"])
             self._dropped |= {"logprobs", "top_logprobs"}

@@ -22,11 +22,11 @@ _DECORATION = re.compile(r"[*_`\"'“”‘’#\[\](){}]")  # noqa: RUF001
 # The patterns below see the reply with its thoughts and decoration blanked: "can't" is "can t".
 _NEW_TURN = _pattern(
     r"(?<=[\n.!?]) {0,9}(?:(?:next |new |follow-up )?(?:question|q) ?\d{0,3}"
-    r"|user|human|instruction|problem) {0,4}:",
+    r"|user|human|instruction) {0,4}:",
     r"<\|(?:im start|im end|user|eot id|endoftext)\|>|<(?:start|end) of (?:turn|utterance)>|</s>",
 )
 _ASKS = r" {0,9}(?:is|are|was|were|do|does|did|can|could|has|have|will|what|which|where|who|how)\b"
-_OWN_QUESTION = _pattern(rf"(?<=[\n.!]){_ASKS}[^.!?\n]{{0,200}}\?")
+_OWN_QUESTION = _pattern(rf"(?<=[\n.!]){_ASKS}[^.!?\n]{{0,200}}\?(?P<answered>\s{{0,9}}a(?:nswer)? *:)?")
 _MARKER = _pattern(
     r"(?:\b(?:answer|verdict|prediction|conclusion)\s{0,9}(?:(?P<prose>is\b\s{0,9}:?|would be)|[:=>-])"
     r"|\\boxed)\s{0,9}(?:\\text\s{0,9})?$"
@@ -35,12 +35,12 @@ _NEGATION = _pattern(
     r"(?:\b(?:not|never|neither|nor|cannot)|n t)(?: +(?:a|an|be|so|too|very|that|really|quite|say)){0,3} +$"
 )
 _SENTENCE_END = _pattern(r"(?s:.*)[.!?\n]")
-_CLAUSE_END = _pattern(r"(?s:.*)(?:[,;:—]|\b(?:so|but|therefore|thus|hence)\b)")
+_CLAUSE_END = _pattern(r"(?s:.*)(?:[;:—]|,(?! +n?or\b)|\b(?:so|but|therefore|thus|hence)\b)")
 # What follows these within a clause is not asserted.
 _UNASSERTED = _pattern(
-    r"\b(?:whether|if|unless|unsure|unclear|uncertain|not (?:sure|certain|clear))\b",
+    r"\b(?:(?<!to )(?<!of )whether|if|unless|unsure|unclear|uncertain|not (?:sure|certain|clear))\b",
     r"(?:\b(?:not|cannot|unable|impossible|no way|insufficient|too \w+ to|hard to|difficult to)"
-    r"|n t|\brefuse|\bdecline)\b.{0,40}"
+    r"|n t|\brefuse|\bdecline)\b.{0,40}(?<!the )(?<!my )(?<!final )"
     r"\b(?:say|tell|determine|answer|know|decide|confirm|give|provide|conclude|respond|commit)\b",
 )
 _SUPPOSITION = _pattern(r"\s*if\b(?! i )")
@@ -51,7 +51,7 @@ _NO_IDIOM = _pattern(
     r"|matter|information|opinion|images?|frames?|video|conclusion|determination)\b"
 )
 _WORD_FOLLOWS = _pattern(r" +(?!(?:or|and|because|since|but|as|yes)\b)\w")
-_OR = _pattern(r"[ ,-]{0,9}(?:n?or|and|/|\||versus|vs\.?)[ -]{0,9}(?:an? {1,9})?")
+_OR = _pattern(r"(?:[ ,-]{0,9}(?:n?or|/|\||versus|vs\.?)| {1,9}and)[ -]{0,9}(?:an? {1,9})?")
 _COMMA = _pattern(r"[\s,]{0,9}")
 _STANDS_ALONE = _pattern(r" {0,9}(?:[.,!;:\n<—-]|$)")
 _DELIBERATION = _pattern(
@@ -89,16 +89,22 @@ def _without_thoughts(reply: str) -> str:
     return "".join(kept) + ("" if thinking else reply[done:])
 
 
-def _own_turn(text: str, answers: Sequence[str]) -> str:
+def _own_turn(text: str) -> str:
     """A model that misses its stop goes on to ask and answer questions of its own."""
-    opening = len(text) - len(text.lstrip())
-    # Before its answer, a reply may repeat the question that it was asked.
-    turns = (turn.start() for turn in _NEW_TURN.finditer(text, opening + 1))
-    text = text[: next((at for at in turns if not text[max(0, at - 9) : at].rstrip().endswith(":")), None)]
-    first = _any_of(tuple(answers)).search(text)
-    if first and _opens(text, *first.span()) and (question := _OWN_QUESTION.search(text, first.end())):
-        return text[: question.start()]
+    # A reply may open with the question that it was asked, or hold it as a field of its JSON.
+    for turn in _NEW_TURN.finditer(text, len(text) - len(text.lstrip()) + 1):
+        if not text[max(0, turn.start() - 9) : turn.start()].rstrip().endswith((":", ",")):
+            return text[: turn.start()]
     return text
+
+
+def _before_own_question(text: str, named: list[_Mention]) -> list[_Mention]:
+    """The same without a label. A reply that works through questions from its start is left whole."""
+    if named and (question := _OWN_QUESTION.search(text, named[0].end)):
+        _, start, end = named[0]
+        if _opens(text, start, end) or (question["answered"] and "?" not in text[:start]):
+            return [one for one in named if one.start < question.start()]
+    return named
 
 
 def _opens(text: str, start: int, end: int) -> bool:
@@ -170,9 +176,12 @@ def _is_settled(text: str, mention: _Mention) -> bool:
 
 def locate_answer(reply: str, answers: Sequence[str], cut_off: bool = False) -> tuple[str, int] | None:
     """The answer and where it stands. None if the reply names several without settling on one, or none."""
-    text = _own_turn(_DECORATION.sub(" ", _without_thoughts(reply)), answers)
+    if (bare := reply.strip().removesuffix(".").lower()) in answers:  # Most replies.
+        return bare, len(reply) - len(reply.lstrip())
+    text = _own_turn(_DECORATION.sub(" ", _without_thoughts(reply)))
     listed = _listed(text, answers)
     named = [one for one in _mentions(text, answers) if one.start not in listed and _is_asserted(text, one)]
+    named = _before_own_question(text, named)
     chosen = named[0] if len({one.answer for one in named}) == 1 else None
     for one, following in itertools.zip_longest(named, named[1:]):
         if _MARKER.search(_before(text, one)):

@@ -4,7 +4,6 @@ import io
 import itertools
 import json
 import logging
-import math
 import os
 import re
 from collections.abc import AsyncIterator, Sequence
@@ -64,22 +63,23 @@ class VllmBackend(WeightsBackend):
     def _check(self, runs_here: bool, clips: Clips | None) -> None:
         super()._check(runs_here, clips)
         if clips:
-            self._check_context(clips.keyframes, None)
+            self._check_context([(1, 1)] * clips.keyframes)  # Their size is unknown until they are cut.
 
     def check_fits(self, frames: Sequence[bytes]) -> None:
         from PIL import Image
 
-        self._check_context(len(frames), min(math.prod(Image.open(io.BytesIO(f)).size) for f in frames))
+        self._check_context([Image.open(io.BytesIO(frame)).size for frame in frames])
 
-    def _check_context(self, keyframes: int, pixels: int | None) -> None:
+    def _check_context(self, sizes: Sequence[tuple[int, int]]) -> None:
         model = self.model
         if any(re.match("--max[-_]model[-_]len", flag) for flag in model.extra_args):
             return  # That one overrides ours.
         processor = self._settings_file("preprocessor_config.json") | model.image
-        needed = keyframes * frame_tokens(self._settings_file("config.json"), processor, pixels)
+        config = self._settings_file("config.json")
+        needed = sum(frame_tokens(config, processor, size) for size in sizes)
         if needed + model.max_tokens > model.max_model_len:
             raise ModelUnavailableError(
-                f"{keyframes} keyframes take at least {needed:,} tokens and the reply {model.max_tokens:,}, "
+                f"{len(sizes)} keyframes take at least {needed:,} tokens and the reply {model.max_tokens:,}, "
                 f"but max_model_len is {model.max_model_len:,}. Raise it, or lower clips.keyframes or "
                 "clips.max_side."
             )
