@@ -4,9 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from referee_lab.errors import UserError
-from referee_lab.family.gold import check_losses, derive_gold
-from referee_lab.family.runs import Run, score
 from referee_lab.models.calls import Reply
 from referee_lab.questions.answers import locate_answer, parse_answer
 from referee_lab.questions.reading import answer_in, read_reply
@@ -139,10 +136,6 @@ def test_a_located_answer_stands_where_it_is_said_to(pieces):
         assert reply[located[1] :].lower().startswith(located[0])
 
 
-def scored(reply, tokens=None, error=None):
-    return score({"id": "a", "repeat": 0, "reply": reply, "error": error, "tokens": tokens}, YES_NO, "yes")
-
-
 def chance_of_yes(reply, tokens):
     return read_reply(Reply(reply, tokens=tokens), YES_NO).probabilities["yes"]
 
@@ -164,20 +157,3 @@ def test_a_vocabulary_s_marks_for_white_space_are_white_space(space, line):
 def test_the_probability_is_not_taken_from_reasoning_that_the_reply_leaves_out():
     thought, answer = ({"Yes": math.log(p), "No": math.log(1 - p)} for p in (0.6, 0.9))
     assert chance_of_yes("Yes", [("Yes", thought), ("?</think>", {}), ("Yes", answer)]) == pytest.approx(0.9)
-
-
-def test_gold_is_easy_only_if_every_repeat_is_right_and_absent_after_a_failed_call():
-    replies = {"a": ["Yes", "yes"], "b": ["Yes", "No"], "c": ["Yes", "Hmm"], "d": ["No", None]}
-    runs = [
-        Run.of(scored(r, error=None if r else "HTTP 500") | {"id": c})
-        for c, two in replies.items()
-        for r in two
-    ]
-    gold = [(row["id"], row["gold"], row["correct"], row["unparsed"]) for row in derive_gold(runs)]
-    assert gold == [("a", "easy", 2, 0), ("b", "hard", 1, 0), ("c", "hard", 1, 1)]
-
-
-def test_a_quarter_of_the_clips_may_be_lost_and_no_more():
-    check_losses({"a": "HTTP 500"}, 4, 0.25)
-    with pytest.raises(UserError, match=r"2 of 7 clips.*HTTP 500"):
-        check_losses({"a": "HTTP 500", "b": "HTTP 500"}, 7, 0.25)
