@@ -11,17 +11,22 @@ if not workflow.config_settings.configfiles and os.path.exists("config/config.ya
 
 
 include: "workflow/rules/plan.smk"
+include: "workflow/rules/batches.smk"
 include: "workflow/rules/footage.smk"
+include: "workflow/rules/label.smk"
 include: "workflow/rules/ask.smk"
 include: "workflow/rules/family.smk"
 include: "workflow/rules/routers.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/seal.smk"
 include: "workflow/rules/route.smk"
+include: "workflow/rules/audit.smk"
+include: "workflow/rules/costs.smk"
 include: "workflow/rules/lerobot.smk"
 
 
 rule all:
+    """The study through its seal, and the audit if the config has one."""
     default_target: True
     input:
-        rules.seal.output,
+        [plan.receipt(stage) for stage in study.default_targets],

@@ -3,7 +3,12 @@ dataset:
   source: lerobot/droid_1.0.1
   revision: 0eabc778f959c54b8c5aa3626cc1128d2d2e54d4
   camera: observation.images.wrist_left
-  shards: all # Only the byte ranges that the clips need are read.
+  # The first four video files, about 2 GB, downloaded whole. `shards: all` draws from all of DROID and
+  # reads only the byte ranges that the clips need: prefer it for a small study or a slow line. It also
+  # gives the sample of studies that were run with it before, and so their cached replies.
+  shards: 4
+  # `auto` gives the same pixels of this AV1 footage for a seventh of the CPU: prefer it for a large study.
+  decoder: decord
 clips: {count: 45, seconds: 2, keyframes: 4, seed: 0}
 labels: constructed
 referee: {model: "qwen2.5vl:7b", repeats: 2, temperature: 0.7}

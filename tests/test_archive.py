@@ -36,10 +36,8 @@ def test_sha256sum_accepts_a_seal_that_lists_every_file(finished):
 def test_the_crate_says_what_made_gold_from_what(finished):
     crate, content_id = ROCrate(finished.results), finished.json("study.json")["content_id"]
     gold = crate.get("#gold")
-    assert ([f.id for f in gold["result"]], gold["object"][0].id) == (
-        ["gold.csv"],
-        "runs/hands_visible/ref.jsonl",
-    )
+    assert [f.id for f in gold["result"]] == ["gold.csv"]
+    assert [f.id for f in gold["object"] if f.id.startswith("runs/")] == ["runs/hands_visible/ref.jsonl"]
     assert {p["name"]: p["value"] for p in crate.get("#ask/hands_visible/ref")["additionalProperty"]}[
         "temperature"
     ] == "0.7"
@@ -81,16 +79,20 @@ def test_a_forgery_with_a_fresh_seal_is_caught(results, capsys, name, old, new, 
     assert status == 1 and named in output and "changed:" not in output
 
 
-def test_one_rerun_stage_outdates_the_seal_and_the_seal_target_renews_it(again, capsys):
+def test_one_rerun_stage_leaves_a_seal_that_marks_what_follows_it_as_outdated(again, capsys):
     again.config["referee"]["repeats"] = 3
-    again.run("gold")
-    assert "seal is out of date" in verified(again.results, capsys)[1]
-    again.run("seal")
-    assert verified(again.results, capsys)[0] == 0
+    again.build("gold")
+    status, output = verified(again.results, capsys)
+    assert (
+        status == 0 and "no finished, current study" in output and "Outdated: asked/, baselines.csv" in output
+    )
+    again.build("seal")
+    status, output = verified(again.results, capsys)
+    assert status == 0 and "follow from the raw replies" in output and "Outdated" not in output
 
 
 def test_a_colleague_adds_a_candidate_to_an_archive_without_the_referee(again, server, tmp_path, capsys):
-    again.run("archive")
+    again.build("archive")
     [archive] = (again.folder / "archives").iterdir()
     assert archive.name == again.json("study.json")["content_id"] + ".zip"
     colleague = StudyFolder(
@@ -98,7 +100,7 @@ def test_a_colleague_adds_a_candidate_to_an_archive_without_the_referee(again, s
     )
     colleague.config["models"]["ref"]["url"] = "http://127.0.0.1:1/v1"
     assert main(["seed", str(archive), "--cache", str(colleague.folder / ".cache/referee-lab")]) == 0
-    colleague.run("baselines")
+    colleague.build("baselines")
     assert {call.model for call, _ in server.take()} == {"big"}
     assert colleague.table("gold.csv") == again.table("gold.csv")
 
@@ -148,5 +150,5 @@ def test_every_released_format_still_opens(version, tmp_path, capsys):
 def test_a_released_cache_still_spares_the_calls_of_its_study(study, server):
     shutil.unpack_archive(ROOT / "tests/formats/v1/cache.zip", study.folder / ".cache/referee-lab")
     study.config |= {"clips": {"count": 5, "keyframes": 1}, "route": {}}
-    study.run("candidates")
+    study.build("candidates")
     assert not server.take()

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -73,6 +74,7 @@ def test_real_lerobot_reads_the_export_and_the_source_is_untouched(
     before = {path: path.stat().st_mtime_ns for path in source.rglob("*")}
     exporting(study, server, source, camera)
     study.python = tool_environment("lerobot") / "bin/python"
+    study.build("verdicts")
     study.run("export", *(["check_frames"] if camera else []))
     read = json.loads(
         subprocess.run(
@@ -87,11 +89,16 @@ def test_real_lerobot_reads_the_export_and_the_source_is_untouched(
         and failed["episode"] not in map(str, kept)
     )
     assert {path: path.stat().st_mtime_ns for path in source.rglob("*")} == before
+    study.build("export")
+    assert study.ran == []
+    shutil.rmtree(study.folder / "exported")
+    assert "needs lerobot" in study.build("export", fails=True)  # So it is due again.
 
 
-def test_without_lerobot_the_failed_episodes_are_still_listed(study, server):
+def test_without_lerobot_export_stops_before_any_call_and_verdicts_still_lists_the_failed(study, server):
     exporting(study, server, shared_data("lerobot-others/v2.1-images"))
-    assert "pip install '.[lerobot]'" in study.run("export", fails=True)
+    assert "pip install '.[lerobot]'" in study.build("export", fails=True) and not server.calls
+    study.build("verdicts")
     assert len(study.table("failed_episodes.csv")) == 1
     with pytest.raises(UserError, match="no earlier export"):
         check_destination(study.folder, shared_data("droid-17"))

@@ -33,7 +33,7 @@ def test_a_large_report_is_capped_fits_a_phone_and_keeps_replies_as_text(study, 
     server.script = lambda call, seed: HOSTILE if call.is_candidate else by_darkness(call, seed)
     study.config |= {"clips": {"count": MAX_GALLERY_CLIPS + 2, "keyframes": 1}, "candidates": ["=cand<i>"]}
     study.config["models"]["=cand<i>"] = study.config["models"]["cand"]
-    study.run("report")
+    study.build("report")
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto((study.results / "report.html").as_uri())
     assert page.locator(
@@ -54,10 +54,10 @@ def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, page)
         "question": "hands",
         "clips": {"count": 5, "seconds": 1.1},
     }
-    too_soon = study.run(fails=True)
+    too_soon = study.build(fails=True)
     assert "labels.csv: there is no such label file" in too_soon and "run label" in too_soon
-    assert "rule fetch" not in too_soon
-    assert "save its download as labels.csv" in study.run("label")
+    assert not study.ran
+    assert "save its download as labels.csv" in study.build("label")
     page.goto((study.results / "label.html").as_uri())
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 4
     for key in ("y", "y", "u", "n"):
@@ -72,7 +72,7 @@ def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, page)
     with (study.folder / "labels.csv").open() as file:
         assert [row["answer"] for row in csv.DictReader(file)] == ["yes", "no", "", "yes", "no"]
 
-    study.run("keyframes")
+    study.build("keyframes")
     shown, labelled = (study.folder / ".results.work" / stage for stage in ("label_keyframes", "keyframes"))
     answers = dict(
         zip((c["id"] for c in jsonl(shown / "clips.jsonl")), ["yes", "no", None, "yes", "no"], strict=True)

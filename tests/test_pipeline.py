@@ -62,7 +62,7 @@ def test_failed_calls_are_not_wrong_answers_and_one_command_retries_just_them(st
     study.environment["MY_KEY"] = "sk-very-secret"
     for model in study.config["models"].values():
         model |= {"api_key_env": "MY_KEY", "concurrency": 1}
-    study.run()
+    study.build()
     assert (len(study.manifest()), len(study.manifest("escalation_router"))) == (12, 11)
     assert "a referee call failed" in study.table("left_out.csv")[0]["reason"]
     [row] = study.table("baselines.csv")
@@ -83,10 +83,10 @@ def test_failed_calls_are_not_wrong_answers_and_one_command_retries_just_them(st
 
 def test_too_many_lost_clips_fail_gold_and_the_same_command_recovers(study, server):
     server.script = lambda call, seed: Refusal(503) if call.clip < "9" else by_darkness(call, seed)
-    assert "referee.max_lost allows 25%" in study.run("gold", fails=True)
+    assert "referee.max_lost allows 25%" in study.build("gold", fails=True)
     answered = len(server.take())
     server.script = by_darkness
-    study.run("gold")
+    study.build("gold")
     assert answered + len(server.take()) == 24
 
 
@@ -97,7 +97,7 @@ def test_four_clips_of_one_class_finish_with_undefined_statistics_empty(study, s
         "episode,start,answer\n" + "".join(f"0,{n},yes\n" for n in range(4))
     )
     study.config |= {"labels": "four.csv", "route": {}}
-    study.run()
+    study.build()
     [row] = study.table("baselines.csv")
     assert (row["accuracy"], row["auroc"], row["balanced_accuracy"], row["accuracy_low"]) == (
         "0.0",
@@ -129,8 +129,8 @@ def test_the_default_study_plans_anywhere_and_names_the_demo_without_a_gpu(tmp_p
 
 def test_an_unreachable_referee_stops_the_run_before_it_starts(study):
     study.config["models"]["ref"]["url"] = "http://127.0.0.1:1/v1"
-    output = study.run(fails=True)
-    assert "cannot be reached" in output and "rule fetch" not in output
+    output = study.build(fails=True)
+    assert "cannot be reached" in output and not study.ran
 
 
 def test_a_new_question_on_own_videos_gets_its_own_evals_and_honest_credits(study, server):
@@ -151,7 +151,7 @@ def test_a_new_question_on_own_videos_gets_its_own_evals_and_honest_credits(stud
     }
     study.config |= {"dataset": {"source": "my vidéos"}, "labels": "mine.csv", "question": question}
     server.script = lambda call, seed: "Hard" if call.is_candidate else "Half full."
-    study.run()
+    study.build()
     assert sorted(row["gold"] for row in study.table("gold.csv")) == ["easy", "hard", "hard", "hard"]
     assert {
         (row["label_source"], row["crop"], row["frame_indices"][0]) for row in study.manifest("cup_state")
@@ -176,9 +176,14 @@ MINIMAL = {
         ({"dataset": {"source": "a/b", "shards": "some"}}, r"dataset.shards: "),
         ({"referee": {"model": "x"}}, '"x" is not under `models`'),
         ({"models": {"m": {"backend": "vllm"}}}, "models.m.weights: it is required"),
-        ({"models": {"m": {"backend": "openai", "url": "http://me:secret@h"}}}, "no password"),
+        (
+            {"models": {"m": {"backend": "openai", "url": "http://me:secret@h"}}},
+            "a password or key in the address",
+        ),
         ({"labels": {"model": "m"}}, "cannot check itself"),
-        ({"question": "hands"}, "only say whether a gripper"),
+        ({"labels": ["a.csv", "b.csv"]}, "labels: write constructed, the path of one label file"),
+        ({"candidate_prompt": "{model}?"}, "{model} cannot be filled in"),
+        ({"referee": None}, "referee: it is required"),
         ({"question": {"text": "Cup?", "answers": ["a", "b"]}}, "its own `name`"),
         ({"results": "."}, "lies inside `results`"),
     ],
@@ -187,6 +192,22 @@ def test_a_wrong_config_names_the_key_and_the_fix(change, message):
     with pytest.raises(UserError, match=message) as error:
         load_study(MINIMAL | change)
     assert "secret" not in str(error.value)
+
+
+def test_constructed_labels_are_refused_for_another_question(study):
+    study.config["question"] = "hands"
+    assert "only say whether a gripper" in study.build(fails=True) and not study.ran
+
+
+def test_a_reworded_candidate_prompt_is_what_candidates_get_and_what_the_eval_ships(again, server):
+    again.config["candidate_prompt"] = (
+        "Think of {referee}. {keyframes} It was asked: {question} So, easy or hard?"
+    )
+    again.build("environments")
+    asked = schema.WORDINGS["gripper"]["text"]
+    prompt = ["Think of ref.", f"It was asked: {asked} Answer yes or no. So, easy or hard?"]
+    assert [call.text for call, _ in server.take()] == [" ".join(prompt)] * 20
+    assert again.json("environments/escalation_router/assets/dev/eval.json")["prompt"] == prompt
 
 
 def test_a_key_given_twice_is_refused(tmp_path):

@@ -3,6 +3,8 @@
 import os
 import resource
 import shutil
+import subprocess
+import sys
 from collections import Counter
 
 from tests.support.studies import ROOT, wait_until
@@ -20,29 +22,29 @@ def test_nothing_changed_runs_nothing(finished):
 def test_a_candidate_costs_its_own_calls_and_leaves_nothing_behind_when_removed(again, server):
     before = again.hashes()
     again.config["candidates"] = ["cand", "big"]
-    again.run("candidates")
+    again.build("candidates")
     assert asked(server) == {"big": 20}
     again.config["candidates"] = ["cand"]
-    again.run()
+    again.build()
     assert not asked(server) and again.hashes() == before
 
 
 def test_a_changed_model_or_prompt_costs_its_calls_even_without_snakemakes_records(again, server):
     shutil.rmtree(again.folder / ".snakemake")
     again.config["models"]["ref"]["revision"] = "2"
-    again.run("candidates")
+    again.build("candidates")
     assert asked(server) == {"ref": 40}
     again.config["models"]["cand"]["name"] = "renamed"
-    again.run("candidates")
+    again.build("candidates")
     assert asked(server) == {"renamed": 20}
     again.config["question"] = {"text": "Is a claw visible?"}
-    again.run("candidates")
+    again.build("candidates")
     assert asked(server) == {"ref": 40, "renamed": 20}
 
 
 def test_a_third_repeat_costs_only_itself(again, server):
     again.config["referee"]["repeats"] = 3
-    again.run("baselines")
+    again.build("baselines")
     assert asked(server) == {"ref": 20}
     assert {row["repeats"] for row in again.table("gold.csv")} == {"3"}
 
@@ -52,7 +54,7 @@ def test_twice_the_clips_cost_the_new_ones_however_they_are_batched(again, serve
     again.config["clips"]["count"], again.config["batches"] = 40, 3
     again.config["models"]["ref"] |= {"jobs": 2, "concurrency": 4}
     server.delay = 0.05
-    again.run("referee")
+    again.build("referee")
     assert asked(server) == {"ref": 40} and server.most_in_flight <= 4
     assert again.runs()[:40] == before
 
@@ -61,7 +63,7 @@ def test_deleted_results_in_a_moved_folder_come_back_byte_for_byte_with_no_serve
     moved = finished.copy(tmp_path / "moved", "http://127.0.0.1:1/v1")
     for name in ("results", ".snakemake", ".results.work"):
         shutil.rmtree(moved.folder / name)
-    moved.run()
+    moved.build()
     assert moved.hashes() == finished.hashes()
 
 
@@ -69,18 +71,21 @@ def test_an_edited_result_is_made_again(again, server):
     before = (again.results / "gold.csv").read_text()
     (again.results / "gold.csv").write_text(before.replace("hard", "easy"))
     os.utime(again.results / "gold.csv", (0, 0))
-    again.run("gold")
+    again.build("gold")
     assert (again.results / "gold.csv").read_text() == before and not asked(server)
 
 
-def test_a_changed_parser_rescores_without_a_call(again, server, tmp_path):
+def test_a_changed_parser_rescores_without_a_call_and_released_archives_still_verify(again, server, tmp_path):
     for name in ("src", "workflow"):
         shutil.copytree(ROOT / name, tmp_path / "edited" / name)
+    shutil.copy(ROOT / "Snakefile", tmp_path / "edited")
     with (tmp_path / "edited/src/referee_lab/questions/answers.py").open("a") as parser:
-        parser.write("\ndef locate_answer(reply, answers):\n    return None\n")
+        parser.write("\ndef locate_answer(*arguments):\n    return None\n")
     again.environment["PYTHONPATH"] = str(tmp_path / "edited/src")
     again.run("gold")
     assert {row["gold"] for row in again.table("gold.csv")} == {"hard"} and not asked(server)
+    verify = [sys.executable, "-m", "referee_lab", "verify", ROOT / "tests/formats/v1/archive.zip"]
+    subprocess.run(verify, env=os.environ | again.environment, check=True)
 
 
 def test_a_video_or_label_changed_under_an_old_date_redoes_what_depends_on_it(study, server):
@@ -93,13 +98,13 @@ def test_a_video_or_label_changed_under_an_old_date_redoes_what_depends_on_it(st
     save("l.csv", lambda path: path.write_text("episode,answer\n0.mp4,no\n1.mp4,no\n2.mp4,no\n"))
     study.config |= {"dataset": {"source": "videos"}, "labels": "l.csv"}
     server.script = lambda call, seed: "No"
-    study.run("gold")
+    study.build("gold")
     server.take()
     save("videos/1.mp4", lambda path: write_video(path, [numbered(9)] * 5))
-    study.run("gold")
+    study.build("gold")
     assert asked(server) == {"ref": 2}
     save("l.csv", lambda path: path.write_text("episode,answer\n0.mp4,y \n1.mp4,no\n2.mp4,no\n"))
-    study.run("gold")
+    study.build("gold")
     assert not asked(server) and sorted(row["gold"] for row in study.table("gold.csv")) == [
         "easy",
         "easy",
@@ -112,22 +117,22 @@ def test_a_live_run_is_protected_and_a_killed_one_loses_only_the_calls_in_flight
     study.config["models"]["ref"]["concurrency"] = 2
     first = study.start("gold")
     wait_until(lambda: len(server.samples) >= 10 and server.in_flight == 2)
-    assert "another run is writing" in study.run("gold", fails=True)
+    assert "another run is writing" in study.build("gold", fails=True)
     first.kill()
     first.communicate()
     release.set()
-    study.run("gold")
+    study.build("gold")
     assert 24 <= len(server.take()) <= 24 + 2 * 2 and len(study.table("gold.csv")) == 12
 
 
 def test_a_write_that_fails_midway_is_a_plain_error_and_costs_no_call(study, server):
     study.config["models"]["ref"]["concurrency"] = 1
     server.script = lambda call, seed: "Yes. " + "Long. " * 2000
-    study.run("keyframes")
+    study.build("keyframes")
     limited = study.start(
         "gold", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
     )
     output = limited.communicate()[0]
     assert limited.returncode and "run the same command again" in output and "Traceback" not in output
-    study.run("gold")
+    study.build("gold")
     assert len(server.take()) == 24 and len(study.table("gold.csv")) == 12

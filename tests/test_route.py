@@ -34,8 +34,8 @@ def route_and_seal(folder):
             batches=1,
         )
         study.config["models"]["ref"]["cost"], study.config["models"]["big"]["cost"] = 1, 10
-        study.output = study.run("route")
-        study.run()
+        study.output = study.build("route")
+        study.build()
     return study
 
 
@@ -89,20 +89,21 @@ def test_the_review_page_shows_the_worst_escalated_clip_first(routed, page):
     assert f"Episode {worst['episode']}, {float(worst['start']):g} s" in page.inner_text("#status")
 
 
-def test_decisions_of_an_earlier_config_do_not_linger(routed, server, tmp_path):
+def test_decisions_of_an_earlier_config_stay_and_are_marked_outdated(routed, server, tmp_path):
     again = routed.copy(tmp_path / "again", server.url)
     again.config["route"]["max_error"] = 0.2
-    again.run()
-    assert not [name for name in again.hashes() if "decisions" in name or "unlabelled" in name]
+    assert "Outdated in results" in again.build()
+    routes = [name for name in again.hashes() if "decisions" in name or "unlabelled" in name]
+    assert routes and set(routes) <= set(again.json("seal.json")["outdated"])
     assert not server.take()
 
 
 def test_a_router_that_accepts_nothing_says_so_before_the_footage_is_asked_about(routed, server, tmp_path):
     again = routed.copy(tmp_path / "again", server.url)
     again.config["route"]["max_error"] = 0.01
-    again.run("routers")
-    output = again.run("route")
-    assert output.index("every clip will be escalated") < output.index("rule ask")
+    again.build("routers")
+    output = again.build("route")
+    assert output.index("every clip will be escalated") < output.index("route_referee:")
     assert {row["decision"] for row in again.table("decisions.csv")} == {"escalate"}
 
 
@@ -118,8 +119,13 @@ def borrower(routed, study, server):
     return study
 
 
+def test_a_borrowed_router_needs_no_labels_whatever_the_question(borrower):
+    borrower.config["question"] = "hands"
+    assert "made for another question" in borrower.build(fails=True)
+
+
 def test_drifted_footage_gets_a_warning_and_no_promise(borrower):
-    output = borrower.run("route")
+    output = borrower.build("route")
     assert "has drifted" in output and "With 95% confidence" not in output
     assert "every clip will be escalated" not in output
     assert borrower.json("route.json")["promise"] is None and not (borrower.results / "gold.csv").exists()
@@ -131,7 +137,7 @@ def test_drifted_footage_gets_a_warning_and_no_promise(borrower):
 )
 def test_a_router_made_for_something_else_is_refused_before_any_call(borrower, server, change, part):
     borrower.config |= change
-    assert f"was made for another {part}" in borrower.run("route", fails=True)
+    assert f"was made for another {part}" in borrower.build("route", fails=True)
     assert not server.take()
 
 
@@ -144,7 +150,7 @@ def test_the_real_probe_outdoes_a_guessing_referee_and_is_stored_as_numbers(stud
         "batches": 1,
     }
     study.config["route"] = {"clips_per_episode": 1, "max_error": 0.3}
-    output = study.run("route")
+    output = study.build("route")
     assert "The probe by itself answers the question better" in output and "support no promise" in output
     assert (
         float({row["router"]: row for row in study.table("routers.csv")}["probe+referee"]["auroc_errors"])

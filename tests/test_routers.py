@@ -5,8 +5,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from referee_lab.config import Route
+from referee_lab.footage.clips import LeftOut
 from referee_lab.routing.choice import choose_and_certify, is_for_choosing, past_the_cap, routing_scores
 from referee_lab.routing.comparison import Labelled, context, probe_verdict
+from referee_lab.routing.decisions import Decision
 from referee_lab.routing.routers import KINDS, Fitted, Linear, out_of_fold
 from referee_lab.routing.signals import NO_ANSWER, Signals
 from referee_lab.routing.verdicts import judge_episodes
@@ -121,11 +123,11 @@ def test_a_clip_without_an_answer_is_never_accepted():
 def test_an_episode_passes_by_its_share_of_settled_clips():
     finals = {"a": ["yes", "yes"], "b": ["yes", "no"], "c": ["yes", ""], "d": ["yes", ""], "e": ["yes"]}
     rows = [
-        {"episode": e, "start": str(n), "final_answer": a}
-        for e, given in finals.items()
-        for n, a in enumerate(given)
+        Decision("", episode, "", start, start + 1, None, None, "", answer or None)
+        for episode, given in finals.items()
+        for start, answer in enumerate(given)
     ]
-    broken = [{"episode": "e", "reason": "it cannot be decoded"}]
+    broken = [LeftOut("e", "it cannot be decoded")]
     passed, failed = judge_episodes(rows, {("d", 1.0): "yes"}, broken, ["yes"], 1.0)
-    assert passed == ["a", "d"] and [row["episode"] for row in failed] == ["e", "b", "c"]
+    assert passed == ["a", "d"] and [row.episode for row in failed] == ["e", "b", "c"]
     assert judge_episodes(rows, {}, broken, ["yes"], 0.5)[0] == ["a", "b", "c", "d"]

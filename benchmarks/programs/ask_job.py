@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 from referee_lab.config import Study
-from referee_lab.paths import Paths
-from referee_lab.pipeline.asking import ask_batch
-from referee_lab.pipeline.job import Job
+from referee_lab.pipeline.job import run_batch
+from referee_lab.pipeline.plan import Plan
 
 if __name__ == "__main__":
-    study = Study.model_validate_json(Path(sys.argv[1]).read_bytes())
-    ask_batch(Job(study, Paths(study.results), "referee"), "ref", Path("replies.jsonl"), Path("server.log"))
+    plan = Plan.of_running(Study.model_validate_json(Path(sys.argv[1]).read_bytes()))
+    [part] = plan.batches("referee")
+    run_batch(plan, "referee", part)

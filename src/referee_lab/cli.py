@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -38,15 +37,17 @@ def _init(options: argparse.Namespace) -> int:
     return 0
 
 
-def _run(arguments: list[str]) -> None:
-    snakefile = str(workflow_root() / "Snakefile")
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", "--snakefile", snakefile, *arguments])
+def _run(arguments: list[str]) -> int:
+    from referee_lab.console import run
+
+    return run(arguments)
 
 
 def _verify(options: argparse.Namespace) -> int:
+    from referee_lab.provenance.audit_seal import is_audit, verify_audit
     from referee_lab.provenance.verify import verify
 
-    outcome = verify(options.path)
+    outcome = verify_audit(options.path) if is_audit(options.path) else verify(options.path)
     print(outcome.describe(options.path))
     return 0 if outcome.ok else 1
 
@@ -82,9 +83,12 @@ def _parser() -> argparse.ArgumentParser:
     kind.add_argument("--source", help="a folder of videos, a LeRobot folder or a Hub id")
     init.set_defaults(command=_init)
 
-    commands.add_parser("run", help="run the workflow; all further arguments are Snakemake's")
+    commands.add_parser("run", help="run the workflow; but for --verbose, its arguments are Snakemake's")
 
-    verify = commands.add_parser("verify", help="check an archive or a results folder")
+    estimate = commands.add_parser("estimate", help="count the clips and calls, and price them, with no call")
+    estimate.add_argument("--configfile", type=Path)
+
+    verify = commands.add_parser("verify", help="check an archive, a results folder or an audit")
     verify.add_argument("path", type=Path)
     verify.set_defaults(command=_verify)
 
@@ -104,8 +108,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    if arguments[:1] == ["run"]:
-        _run(arguments[1:])
-    options = _parser().parse_args(arguments)
     with exit_on_user_error():
+        if arguments[:1] == ["run"]:
+            return _run(arguments[1:])
+        if arguments[:1] == ["estimate"] and not {"-h", "--help"} & set(arguments):
+            return _run(arguments)
+        options = _parser().parse_args(arguments)
         return int(options.command(options))

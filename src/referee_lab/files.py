@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources.abc import Traversable
@@ -69,6 +70,12 @@ def require_disk(folder: Path, needed: int) -> None:
             f"{folder} has {free / 1e6:,.0f} MB free, and the study needs about {needed / 1e6:,.0f} MB. "
             "Free some space, or move it to a larger disk in the config."
         )
+
+
+def require_writable(folder: Path) -> None:
+    """Raises the OSError that writing there later would."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
 
 
 @contextmanager

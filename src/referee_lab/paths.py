@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from referee_lab.config import file_name
+from referee_lab.config.section import beside
 
+FRAMES = "/assets/dev/frames/"
 # A folder on disk, or the root of an archive that is read without unpacking it.
 Place = TypeVar("Place", bound=Traversable)
 
@@ -17,6 +19,15 @@ def workflow_root() -> Path:
     return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
 
 
+def runs_name(task: str, model: str) -> str:
+    return f"runs/{task}/{file_name(model)}.jsonl"
+
+
+def asked_name(task: str, model: str) -> str:
+    """Says which model the runs of the same name came from, and what it was asked."""
+    return f"asked/{task}/{file_name(model)}.json"
+
+
 @dataclass(frozen=True)
 class Results(Generic[Place]):
     root: Place
@@ -25,11 +36,10 @@ class Results(Generic[Place]):
         return self.root / name  # type: ignore[return-value]
 
     def runs(self, task: str, model: str) -> Place:
-        return self / f"runs/{task}/{file_name(model)}.jsonl"
+        return self / runs_name(task, model)
 
     def asked(self, task: str, model: str) -> Place:
-        """Which model the runs of the same name came from, and what it was asked."""
-        return self / f"asked/{task}/{file_name(model)}.json"
+        return self / asked_name(task, model)
 
     def environment(self, task: str) -> Place:
         return self / f"environments/{task}"
@@ -41,25 +51,24 @@ class Results(Generic[Place]):
 class Paths:
     def __init__(self, results: Path) -> None:
         self.results = Results(results)
-        named = results if results.name not in ("", "..") else results.resolve()
         # Beside the results, so that whoever shares them shares their lock, from any working folder.
-        self.work = named.with_name(f".{named.name}.work")
-        self.archives = named.with_name("archives")
-        self.logs = Path("logs") / named.name
+        self.work = beside(results, ".{}.work")
+        self.logs = Path("logs") / beside(results, "{}").name
+        self.receipts = self.work / "receipts"
+        self.parts = self.work / "parts"
+        self.written = self.work / "written"
+        self.explanation = self.parts / "explanation"
+        """What a failed job leaves for the results, in a folder for each stage."""
+        self.schedule = self.work / "schedule.json"
 
     def stage(self, stage: str) -> Path:
-        """The stage's working files. The folder is emptied when the stage goes out of date."""
         return self.work / stage
 
-    def receipt(self, stage: str) -> Path:
-        return self.work / stage / "receipt.json"
+    def staged(self, stage: str) -> Path:
+        return self.work / "staged" / stage
 
-    def basis(self, stage: str) -> Path:
-        return self.work / f"{stage}.basis"
-
-    def part(self, stage: str, name: str) -> Path:
-        """What one batch job hands to the job that gathers the stage."""
-        return self.work / stage / "parts" / name
+    def spent(self, audit: str | None) -> Path:
+        return self.work / "spent" / (f"audit-{audit}.json" if audit else "study.json")
 
     def log(self, job: str) -> Path:
         return self.logs / f"{job}.log"

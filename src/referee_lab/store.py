@@ -1,9 +1,10 @@
 """The cache's storage: a checksummed file per entry, renamed into place.
 
-It takes no locks, so jobs and studies can share it, on a network file system too.
+It takes no locks, so jobs and studies can share it.
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,14 @@ def _checksum(key: str, payload: bytes) -> bytes:
     return sha256(key.encode() + payload).encode()
 
 
+def known_sha256(signature: Sequence[int], cache: Path) -> str | None:
+    """What `remembered_sha256` found while a file had this signature."""
+    known: str | None = Store(cache, "hashes").get_json(digest(signature))
+    return known
+
+
 def remembered_sha256(path: Path, cache: Path) -> str:
     """Hash a large file once for as long as it is untouched."""
-    store, key = Store(cache, "hashes"), digest(stat_signature(path))
-    return str(store.get_json(key) or store.keep_first(key, file_sha256(path)))
+    signature = stat_signature(path)
+    known = known_sha256(signature, cache)
+    return known or str(Store(cache, "hashes").keep_first(digest(signature), file_sha256(path)))

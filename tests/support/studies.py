@@ -1,4 +1,4 @@
-"""A study in a folder of its own, run by the real Snakemake."""
+"""A study in a folder of its own, run by the real Snakemake or built in this process."""
 
 import csv
 import hashlib
@@ -9,11 +9,15 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
 from filelock import FileLock
+
+from tests.support import direct
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "examples" / "simulated-wrist"
@@ -105,6 +109,16 @@ class StudyFolder:
         assert (process.returncode != 0) == fails, output
         assert "Traceback" not in output, output
         return output
+
+    def build(self, *targets, fails=False):
+        """As `run`, in this process. `ran` then lists the stages that had work to do."""
+        self.folder.mkdir(exist_ok=True)
+        # In a thread, since a test with a browser has an event loop running in this one.
+        with mock.patch.dict(os.environ, self.environment), ThreadPoolExecutor(1) as thread:
+            built = thread.submit(direct.build, self.folder, self.config, targets or ["all"])
+            self.ran, output, error = built.result()
+        assert bool(error) == fails, error or output
+        return output + (error or "")
 
     def table(self, name):
         with (self.results / name).open() as file:

@@ -4,10 +4,9 @@
 rule gold:
     """Easy where every repeat was right, hard otherwise."""
     input:
-        upstream=plan.upstream("gold"),
+        plan.inputs("gold"),
     output:
-        results / "gold.csv",
-        receipt=plan.receipt("gold"),
+        outputs["gold"],
     log:
         paths.log("gold"),
     benchmark:
@@ -17,16 +16,15 @@ rule gold:
     resources:
         mem_mb=1000,
     script:
-        "../scripts/gold.py"
+        "../scripts/stage.py"
 
 
 rule baselines:
     """How well each candidate predicts gold."""
     input:
-        upstream=plan.upstream("baselines"),
+        plan.inputs("baselines"),
     output:
-        results / "baselines.csv",
-        receipt=plan.receipt("baselines"),
+        outputs["baselines"],
     log:
         paths.log("baselines"),
     benchmark:
@@ -36,18 +34,15 @@ rule baselines:
     resources:
         mem_mb=1000,
     script:
-        "../scripts/baselines.py"
+        "../scripts/stage.py"
 
 
 rule environments:
     """The two evals, as installable folders."""
     input:
-        upstream=plan.upstream("environments"),
+        plan.inputs("environments"),
     output:
-        results / "study.json",
-        results / "left_out.csv",
-        plan.in_environments("README.md", "ATTRIBUTION.md", "pyproject.toml", "assets/dev/manifest.jsonl"),
-        receipt=plan.receipt("environments"),
+        outputs["environments"],
     log:
         paths.log("environments"),
     benchmark:
@@ -57,4 +52,4 @@ rule environments:
     resources:
         mem_mb=1000,
     script:
-        "../scripts/environments.py"
+        "../scripts/stage.py"

@@ -1,13 +1,12 @@
-# Reads decisions.csv and the source. Writes failed_episodes.csv and a new LeRobot dataset.
+# Reads decisions and the source. Writes failed_episodes.csv and a new LeRobot dataset.
 
 
 rule verdicts:
     """List the episodes that fail. This needs no lerobot."""
     input:
-        upstream=plan.upstream("verdicts"),
+        plan.inputs("verdicts"),
     output:
-        results / "failed_episodes.csv",
-        receipt=plan.receipt("verdicts"),
+        outputs["verdicts"],
     log:
         paths.log("verdicts"),
     benchmark:
@@ -17,13 +16,15 @@ rule verdicts:
     resources:
         mem_mb=1000,
     script:
-        "../scripts/verdicts.py"
+        "../scripts/stage.py"
 
 
 rule export:
     """Write the episodes that passed as a LeRobot v3.0 dataset."""
     input:
-        rules.verdicts.output,
+        plan.inputs("export"),
+    output:
+        outputs["export"],
     log:
         paths.log("export"),
     benchmark:
@@ -34,13 +35,15 @@ rule export:
     resources:
         mem_mb=4000,
     script:
-        "../scripts/export.py"
+        "../scripts/stage.py"
 
 
 rule check_frames:
     """Compare the study's keyframes with what LeRobotDataset returns."""
     input:
-        rules.keyframes.output,
+        plan.inputs("check_frames"),
+    output:
+        outputs["check_frames"],
     log:
         paths.log("check_frames"),
     benchmark:
@@ -50,4 +53,4 @@ rule check_frames:
     resources:
         mem_mb=4000,
     script:
-        "../scripts/check_frames.py"
+        "../scripts/stage.py"

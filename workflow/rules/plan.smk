@@ -1,37 +1,53 @@
-# Checks the config, and withdraws the receipt of every stage that is out of date.
+# Checks the config and finds the stages that are due. Reading this changes nothing on disk.
+# A stage's inputs and outputs are declared once, in src/referee_lab/pipeline/stages/.
 
 from pathlib import Path
 
-from referee_lab.errors import UserError, exit_on_user_error
+from snakemake.settings.types import DeploymentMethod
+
+from referee_lab.errors import UserError
 from referee_lab.pipeline.loading import load_study
 from referee_lab.pipeline.plan import Plan
+from referee_lab.pipeline.script import reporting
 
-# Only --software-deployment-method conda uses it. Otherwise every rule runs in Snakemake's own environment.
+# Snakemake runs in this environment. It could not build it itself, since `-e .` needs the checkout.
 ENVIRONMENT = "../../environment.yml"
 
-with exit_on_user_error():
+with reporting():
     if not config:
         raise UserError("there is no study here. Run `referee-lab init`, or name one with --configfile.")
-    gpus = workflow.global_resources.get("gpu")
-    plan = Plan(
-        load_study(config, [Path(file) for file in dict.fromkeys(workflow.configfiles)]), gpus.value or 1
-    )
+    if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
+        raise UserError("create and activate environment.yml yourself, and leave out --sdm conda.")
+    study = load_study(config, [Path(file) for file in dict.fromkeys(workflow.configfiles)])
     if workflow.is_main_process:
-        plan.review(workflow.output_settings.dryrun)
-paths, results = plan.paths, plan.paths.results
+        plan = Plan.make(study, workflow.global_resources.get("gpu").value or 1)
+    else:
+        plan = Plan.of_running(study)
+paths = plan.paths
+
+
+# `update` keeps an earlier result in place until its job has succeeded.
+outputs = {
+    stage: [plan.receipt(stage), *map(update, plan.results(stage)), *map(touch, plan.seal_reminder(stage))]
+    for stage in plan.tasks
+}
 
 
 wildcard_constraints:
     stage="[a-z_]+",
-    model="[^/]+",
-    batch=r"\d+",
-    batches=r"\d+",
+    batch="[^/]+",
 
 
 onstart:
-    with exit_on_user_error():
-        plan.start(workflow.dag.needrun_jobs(), runs_here=workflow.local_exec)
+    with reporting():
+        plan.start([job.rule.name for job in workflow.dag.needrun_jobs()], runs_here=workflow.local_exec)
+
+
+onsuccess:
+    with reporting():
+        plan.finish()
 
 
 onerror:
-    plan.keep_failure_report()
+    with reporting():
+        plan.keep_failure_report()

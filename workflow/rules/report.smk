@@ -4,10 +4,9 @@
 rule validate:
     """Check the family. If it is broken, still write validation.json and the report, then fail."""
     input:
-        upstream=plan.upstream("validate"),
+        plan.inputs("validate"),
     output:
-        results / "validation.json",
-        receipt=plan.receipt("validate"),
+        outputs["validate"],
     log:
         paths.log("validate"),
     benchmark:
@@ -23,10 +22,9 @@ rule validate:
 rule report:
     """One self-contained page."""
     input:
-        upstream=plan.upstream("report"),
+        plan.inputs("report"),
     output:
-        results / "report.html",
-        receipt=plan.receipt("report"),
+        outputs["report"],
     log:
         paths.log("report"),
     benchmark:
@@ -36,4 +34,4 @@ rule report:
     resources:
         mem_mb=1000,
     script:
-        "../scripts/report.py"
+        "../scripts/stage.py"

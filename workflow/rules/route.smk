@@ -1,50 +1,66 @@
 # Reads router.json and footage with no labels. Writes decisions.csv, route.json and review.html.
 
 
-use rule fetch as route_fetch with:
+rule route_fetch:
+    """List the episodes to route."""
     input:
-        upstream=plan.upstream("route_fetch"),
+        plan.inputs("route_fetch"),
     output:
-        receipt=plan.receipt("route_fetch"),
+        outputs["route_fetch"],
     log:
         paths.log("route_fetch"),
     benchmark:
         paths.benchmark("route_fetch")
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=1000,
+    script:
+        "../scripts/stage.py"
 
 
-use rule keyframes as route_keyframes with:
+rule route_keyframes:
+    """Cut them into back-to-back clips."""
     input:
-        upstream=plan.upstream("route_keyframes"),
-        parts=plan.cpu_parts("route_keyframes", "cut.{}.json"),
+        plan.inputs("route_keyframes"),
     output:
-        receipt=plan.receipt("route_keyframes"),
+        outputs["route_keyframes"],
     log:
         paths.log("route_keyframes"),
     benchmark:
         paths.benchmark("route_keyframes")
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=1000,
+    script:
+        "../scripts/stage.py"
 
 
-use rule referee as route_referee with:
+rule route_referee:
+    """Collect the referee's answer about each clip."""
     input:
-        upstream=plan.upstream("route_referee"),
-        parts=plan.reply_parts("route_referee"),
+        plan.inputs("route_referee"),
     output:
-        runs=plan.runs("route_referee"),
-        asked=plan.asked("route_referee"),
-        receipt=plan.receipt("route_referee"),
+        outputs["route_referee"],
     log:
         paths.log("route_referee"),
     benchmark:
         paths.benchmark("route_referee")
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=1000,
+    script:
+        "../scripts/stage.py"
 
 
 rule route_scores:
     """Score every clip with the router."""
     input:
-        upstream=plan.upstream("route_scores"),
-        parts=plan.embedding_parts("route_scores"),
+        plan.inputs("route_scores"),
     output:
-        receipt=plan.receipt("route_scores"),
+        outputs["route_scores"],
     log:
         paths.log("route_scores"),
     benchmark:
@@ -54,32 +70,33 @@ rule route_scores:
     resources:
         mem_mb=1000,
     script:
-        "../scripts/route_scores.py"
+        "../scripts/stage.py"
 
 
-use rule referee as route_escalate with:
+rule route_escalate:
+    """Collect the stronger model's answers about the escalated clips."""
     input:
-        upstream=plan.upstream("route_escalate"),
-        parts=plan.reply_parts("route_escalate"),
+        plan.inputs("route_escalate"),
     output:
-        runs=plan.runs("route_escalate"),
-        asked=plan.asked("route_escalate"),
-        receipt=plan.receipt("route_escalate"),
+        outputs["route_escalate"],
     log:
         paths.log("route_escalate"),
     benchmark:
         paths.benchmark("route_escalate")
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=1000,
+    script:
+        "../scripts/stage.py"
 
 
 rule route:
     """Accept or escalate each clip."""
     input:
-        upstream=plan.upstream("route"),
+        plan.inputs("route"),
     output:
-        results / "decisions.csv",
-        results / "route.json",
-        results / "review.html",
-        receipt=plan.receipt("route"),
+        outputs["route"],
     log:
         paths.log("route"),
     benchmark:
@@ -89,4 +106,4 @@ rule route:
     resources:
         mem_mb=1000,
     script:
-        "../scripts/route.py"
+        "../scripts/stage.py"

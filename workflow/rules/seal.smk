@@ -1,14 +1,13 @@
-# Reads all of the results. Writes SHA256SUMS and ro-crate-metadata.json, and the archive beside them.
+# Reads all of the results. Writes SHA256SUMS and what describes them, and the archive beside them.
 
 
 rule seal:
-    """Remove what an earlier config left, then describe and hash every file."""
+    """Describe and hash every file of ours, once the run's other targets are done."""
     input:
-        upstream=plan.upstream("seal"),
+        plan.inputs("seal"),
+        lambda _: plan.before_the_seal(workflow.dag_settings.targets | workflow.dag_settings.forcerun),
     output:
-        results / "SHA256SUMS",
-        results / "ro-crate-metadata.json",
-        receipt=plan.receipt("seal"),
+        outputs["seal"],
     log:
         paths.log("seal"),
     benchmark:
@@ -18,13 +17,15 @@ rule seal:
     resources:
         mem_mb=1000,
     script:
-        "../scripts/seal.py"
+        "../scripts/stage.py"
 
 
 rule archive:
-    """Verify the results, and write them as one file named by the content id."""
+    """Verify the results, and pack the current ones as one file named by the content id."""
     input:
-        rules.seal.output,
+        plan.inputs("archive"),
+    output:
+        outputs["archive"],
     log:
         paths.log("archive"),
     benchmark:
@@ -34,4 +35,4 @@ rule archive:
     resources:
         mem_mb=1000,
     script:
-        "../scripts/archive.py"
+        "../scripts/stage.py"

@@ -27,10 +27,10 @@ def main() -> None:
 
 
 if "snakemake" in globals():
-    from referee_lab.pipeline.job import running
-    from referee_lab.pipeline.reporting import validate_results
+    from referee_lab.pipeline.job import run_stage
+    from referee_lab.pipeline.script import running
 
-    with running(globals()["snakemake"]) as job:
-        validate_results(job)
+    with running(globals()["snakemake"]) as plan:
+        run_stage(plan, "validate")
 elif __name__ == "__main__":
     main()

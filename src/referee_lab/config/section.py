@@ -54,5 +54,11 @@ def public_name(source: str) -> str:
     return folder.resolve().name if folder else source
 
 
+def beside(results: Path, name: str) -> Path:
+    """`name` may hold {}, for the name of the results folder."""
+    named = results if results.name not in ("", "..") else results.resolve()
+    return named.with_name(name.format(named.name))
+
+
 def is_hub_id(source: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source, re.ASCII))

@@ -1,17 +1,25 @@
 """A whole study."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from referee_lab.config.audit import ByModel
+from referee_lab.config.audit import Audit, AuditName, ByModel
 from referee_lab.config.footage import Clips, Dataset
 from referee_lab.config.models import Model, file_name
 from referee_lab.config.question import WORDINGS, Question
-from referee_lab.config.section import Answers, Count, Location, Names, Section, Share, as_list
+from referee_lab.config.section import Answers, Count, Location, Names, Section, Share, as_list, beside
 
 MAX_REPEATS = 100
+KEYFRAMES_FIELD = "{keyframes}"
+CANDIDATE_PROMPT = (
+    "The vision-language model {referee} was shown the keyframes below, from one short video clip, "
+    'and was asked: "{question}" Its answer was sampled repeatedly. The clip is easy if the model was '
+    "right every time, and hard if it was ever wrong. {keyframes} "
+    "Is this clip easy or hard for that model? Answer with one word: easy or hard."
+)
 
 
 class Referee(Section):
@@ -43,30 +51,35 @@ class Export(Section):
     passing: Answers | None = None
     min_share: float = Field(1.0, gt=0, le=1)
     reviewed: Location | None = None
+    audit: AuditName | None = None
 
 
 class Study(Section):
     results: Location = Path("results")
     cache: Location = Path(".cache/referee-lab")
     archives: Location | None = None
+    audits: Location | None = None
     dataset: Dataset
     clips: Clips = Clips()
     question: Question = Field("gripper", validate_default=True)
     labels: Literal["constructed"] | ByModel | Location = Field("constructed", union_mode="left_to_right")
     labelled_by: str | None = None
-    referee: Referee
+    referee: Referee | None = None
     candidates: Names = Field(default_factory=list)
+    candidate_prompt: str = Field(CANDIDATE_PROMPT, min_length=1, max_length=10_000)
     precision: Share = 0.05
     routers: Annotated[list[Literal["probe", "agreement"]], BeforeValidator(as_list)] = Field([])
     probe: Probe = Probe()
     agreement: Agreement = Agreement()
     escalate_to: str | None = None
     route: Route | None = None
+    audit: Audit | None = None
     export: Export = Export()
+    max_cost: float | None = Field(None, ge=0)
     batches: int | None = Field(None, ge=1, le=256)
     models: dict[
         Annotated[str, Field(min_length=1, max_length=120)], Annotated[Model, Field(discriminator="backend")]
-    ]
+    ] = Field(default_factory=dict)
 
     @field_validator("question", mode="before")
     @classmethod
@@ -75,18 +88,42 @@ class Study(Section):
             raise ValueError(f"use {' or '.join(WORDINGS)}, or write your own as {{name: ..., text: ...}}")
         return WORDINGS[question] if isinstance(question, str) else question
 
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _one_kind_of_labels(cls, labels: object) -> object:
+        if not isinstance(labels, str | Path | ByModel | dict):
+            raise ValueError("write constructed, the path of one label file, or {model: NAME}")
+        return labels
+
+    @field_validator("candidate_prompt")
+    @classmethod
+    def _known_fields(cls, prompt: str) -> str:
+        known = ["{referee}", "{question}", KEYFRAMES_FIELD]
+        if unknown := set(re.findall(r"\{\w+\}", prompt)) - set(known):
+            raise ValueError(f"{min(unknown)} cannot be filled in. The fields are {', '.join(known)}")
+        if prompt.count(KEYFRAMES_FIELD) > 1 or prompt.endswith(KEYFRAMES_FIELD):
+            raise ValueError(f"{KEYFRAMES_FIELD} may stand once, and some text must follow it")
+        return prompt
+
     @model_validator(mode="after")
     def _check_references(self) -> Self:
+        if not self.referee and not (self.audit and self.audit.learn) and not self.export.audit:
+            learning = ", or set audit.learn to true" if self.audit else ""
+            raise ValueError(f"referee: it is required. Add referee: {{model: NAME}}{learning}")
         for name in self.used_models:
             if name not in self.models:
-                raise ValueError(f'"{name}" is not under `models`. Add it, or use {", ".join(self.models)}')
+                others = f", or use {', '.join(self.models)}" if self.models else ""
+                raise ValueError(f'"{name}" is not under `models`. Add it{others}')
         if len({file_name(name).lower() for name in self.models}) < len(self.models):
             raise ValueError("two names under `models` differ only in case or punctuation. Rename one")
         if len(set(self.candidates)) < len(self.candidates):
             raise ValueError("a model is listed twice under `candidates`. List it once")
-        if self.referee.model in (self.labeller, self.escalate_to):
-            raise ValueError("the referee cannot check itself. Give `labels` and `escalate_to` another model")
-        if unknown := set(self.export.passing or []) - set(self.question.answers):
+        if self.referee and self.referee.model in (self.labeller, self.escalate_to, self._judge):
+            raise ValueError(
+                "the referee cannot check itself. Give `labels`, `escalate_to` and audit.judge another model"
+            )
+        questions = [self.question, *(self.audit.checks if self.audit else [])]
+        if unknown := set(self.export.passing or []) - {a for one in questions for a in one.answers}:
             raise ValueError(f'export.passing: "{unknown.pop()}" is not among the question\'s answers')
         return self
 
@@ -95,8 +132,29 @@ class Study(Section):
         return self.labels.model if isinstance(self.labels, ByModel) else None
 
     @property
+    def _judge(self) -> str | None:
+        return self.audit.judge_model if self.audit else None
+
+    @property
+    def archives_folder(self) -> Path:
+        return self.archives or beside(self.results, "archives")
+
+    @property
+    def audits_folder(self) -> Path:
+        return self.audits or beside(self.results, "audits")
+
+    @property
+    def default_targets(self) -> list[str]:
+        """What `all` stands for. A config for an audit, or for another study's router, needs no labels."""
+        has_labels = "labels" in self.model_fields_set
+        if self.audit:
+            return ["seal", "audit"] if has_labels and self.referee else ["audit"]
+        return ["route"] if self.routing.router and not has_labels else ["seal"]
+
+    @property
     def used_models(self) -> list[str]:
-        names = [self.labeller, self.referee.model, *self.candidates, self.escalate_to]
+        referee = self.referee.model if self.referee else None
+        names = [self.labeller, referee, *self.candidates, self.escalate_to, self._judge]
         return list(dict.fromkeys(name for name in names if name))
 
     @property

@@ -1,19 +1,18 @@
 """Writing the two evals as installable folders that depend on nothing of ours."""
 
 import re
-import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import jinja2
 
 from referee_lab.family.baselines import baselines_table, best_constant, ceilings, markdown_text, percent
+from referee_lab.family.findings import Findings
+from referee_lab.family.gold import gold_answers
 from referee_lab.family.manifest import frame_paths, manifest_order, manifest_row
-from referee_lab.family.runs import Run
-from referee_lab.files import Row, write_json, write_jsonl, write_text
-from referee_lab.footage.clips import Clip, ClipFolder
+from referee_lab.files import write_json, write_jsonl, write_text
+from referee_lab.footage.clips import ClipFolder
+from referee_lab.records import as_row
 
 _HERE = Path(__file__).parent
 _TEMPLATES = jinja2.Environment(
@@ -22,29 +21,10 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {"text": markdown_text, "percent": percent}
 
 
-@dataclass
-class Findings:
-    """What a study found, from which both evals are written."""
-
-    study: Row
-    clips: Mapping[str, Clip]
-    referee: Sequence[Run]
-    candidates: Mapping[str, Sequence[Run]]
-    gold: Sequence[Row]
-    baselines: Sequence[Row]
-
-
 def write_environments(folder: Path, findings: Findings, keyframes: ClipFolder) -> None:
-    tasks = findings.study["tasks"]
-    for earlier in folder.glob("*/evidence/study.json"):
-        if earlier.parents[1].name not in tasks.values():
-            shutil.rmtree(earlier.parents[1])
     truth = {clip.id: str(clip.answer) for clip in findings.clips.values()}
-    gold = {row["id"]: row["gold"] for row in findings.gold}
-    for role, answers in (("question", truth), ("router", gold)):
-        root = folder / tasks[role]
-        for generated in ("assets", "evidence", tasks[role]):
-            shutil.rmtree(root / generated, ignore_errors=True)
+    for role, answers in (("question", truth), ("router", gold_answers(findings.gold))):
+        root = folder / findings.study["tasks"][role]
         _write_assets(root / "assets" / "dev", role, answers, findings, keyframes)
         _write_evidence(root / "evidence", role, findings)
         _write_package(root, role, answers, findings)
@@ -75,7 +55,7 @@ def _write_evidence(folder: Path, role: str, findings: Findings) -> None:
         {findings.study["referee"]["model"]: findings.referee} if role == "question" else findings.candidates
     )
     write_jsonl(
-        folder / "replies.jsonl", ({"model": m, **asdict(run)} for m, runs in replies.items() for run in runs)
+        folder / "replies.jsonl", ({"model": m, **as_row(run)} for m, runs in replies.items() for run in runs)
     )
 
 
@@ -102,3 +82,5 @@ def _write_package(root: Path, role: str, answers: dict[str, str], findings: Fin
     }
     for name in ("README.md", "ATTRIBUTION.md", "pyproject.toml"):
         write_text(root / name, _TEMPLATES.get_template(f"{name}.j2").render(context))
+    # prime's source archive leaves out the one at the root.
+    write_text(root / task / "ATTRIBUTION.md", (root / "ATTRIBUTION.md").read_text(encoding="utf-8"))

@@ -5,20 +5,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from referee_lab.errors import UserError
-from referee_lab.family.runs import Run
-from referee_lab.files import Row, read_json, read_jsonl
+from referee_lab.family.manifest import ManifestRow
+from referee_lab.family.study_record import EvalRecord, StudyRecord, check_format
+from referee_lab.files import read_json, read_jsonl
+from referee_lab.questions.runs import Run
 
-RESULTS_FORMAT = 1
 DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
-
-
-def check_format(study: Row, place: object) -> None:
-    if study["format"] > RESULTS_FORMAT:
-        raise UserError(
-            f"{place} has format {study['format']}, from a later referee-lab. Upgrade to read it."
-        )
 
 
 @dataclass
@@ -32,7 +27,7 @@ class EvalFolder:
         return self.root / "assets" / "dev"
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ManifestRow]:
         manifest, rows = self.assets / "manifest.jsonl", []
         if not manifest.is_file():
             self.problems.append(f"{self.root.name}: manifest.jsonl is missing")
@@ -44,12 +39,11 @@ class EvalFolder:
                 try:
                     row = json.loads(line)
                     _check_shape(row)
-                    rows.append(
-                        {
-                            shared.setdefault(k, k): shared.setdefault(v, v) if isinstance(v, str) else v
-                            for k, v in row.items()
-                        }
-                    )
+                    lean = {
+                        shared.setdefault(k, k): shared.setdefault(v, v) if isinstance(v, str) else v
+                        for k, v in row.items()
+                    }
+                    rows.append(cast(ManifestRow, lean))
                 except DAMAGE:
                     if line.strip():
                         self.problems.append(f"{self.root.name}: manifest line {number} is not a valid row")
@@ -60,8 +54,8 @@ class EvalFolder:
         return {row["id"]: row["answer"] for row in self.rows}
 
     @cached_property
-    def spec(self) -> Row:
-        return dict(read_json(self.assets / "eval.json"))
+    def spec(self) -> EvalRecord:
+        return cast(EvalRecord, read_json(self.assets / "eval.json"))
 
     @cached_property
     def replies(self) -> dict[str, list[Run]]:
@@ -71,7 +65,7 @@ class EvalFolder:
         return dict(runs)
 
 
-def _check_shape(row: Row) -> None:
+def _check_shape(row: ManifestRow) -> None:
     lists = row["frames"], row["sha256"]
     texts = [row["id"], row["answer"], *row["frames"], *row["sha256"]]
     if not all(isinstance(x, list) and x for x in lists) or not all(isinstance(x, str) for x in texts):
@@ -80,7 +74,7 @@ def _check_shape(row: Row) -> None:
 
 @dataclass
 class Family:
-    study: Row
+    study: StudyRecord
     question: EvalFolder
     router: EvalFolder
 
@@ -93,7 +87,7 @@ class Family:
             raise UserError(f"{path} holds no evals. Give a results folder, or its environments folder.")
         try:
             study = read_json(records[0])
-            check_format(study, records[0])
+            check_format(study["format"], records[0])
             return cls(study, *(EvalFolder(folder / study["tasks"][role]) for role in ("question", "router")))
         except DAMAGE:
             raise UserError(

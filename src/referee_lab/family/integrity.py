@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from referee_lab.family.folders import EvalFolder, Family
-from referee_lab.family.gold import derive_gold, read_gold
-from referee_lab.family.manifest import PROVENANCE, manifest_order
-from referee_lab.family.runs import Run, read_runs
-from referee_lab.files import Row, sha256
+from referee_lab.family.gold import derive_gold, gold_answers, read_gold
+from referee_lab.family.manifest import PROVENANCE, ManifestRow, manifest_order
+from referee_lab.files import sha256
 from referee_lab.paths import Results
-from referee_lab.questions.answers import parse_answer
+from referee_lab.questions.reading import answer_in
+from referee_lab.questions.runs import Run, read_runs
 
 
 def manifests_are_valid(family: Family) -> Iterator[str]:
@@ -67,19 +67,23 @@ def provenance_is_complete(family: Family) -> Iterator[str]:
     """Every clip names its label's source, dataset, revision, episode, camera, frames and crop."""
     for folder in family.evals:
         for row in folder.rows:
-            absent = [k for k in PROVENANCE if k not in row or (k != "crop" and row[k] in (None, "", []))]
+            absent = [k for k in PROVENANCE if k not in row or (k != "crop" and row.get(k) in (None, "", []))]
             if absent:
                 yield f"{folder.root.name}: {row['id']} has no {', '.join(absent)}"
             elif len(row["frame_indices"]) != len(row["frames"]) or len(row["crop"] or "four") != 4:
                 yield f"{folder.root.name}: {row['id']} has frame_indices or a crop that do not fit"
 
 
-def rescored(runs: Iterable[Run], answers: Sequence[str], truth: dict[str, str]) -> list[Run]:
-    """From the raw replies alone, whatever the rows claim."""
+def rescored(
+    runs: Iterable[Run], answers: Sequence[str], truth: dict[str, str], results_format: int
+) -> list[Run]:
+    """From the raw replies alone, whatever the rows claim, as results of that format read them."""
     fresh = []
     for run in runs:
-        answer = None if run.error is not None else parse_answer(run.reply or "", answers)
-        correct = None if run.error is not None else answer is not None and answer == truth.get(run.id)
+        answer = correct = None
+        if run.error is None:
+            answer = answer_in(run.reply or "", run.finish_reason, answers, results_format)
+            correct = answer is not None and answer == truth.get(run.id)
         same = (answer, correct) == (run.answer, run.correct)
         fresh.append(run if same else replace(run, answer=answer, correct=correct))
     return fresh
@@ -91,17 +95,19 @@ def gold_matches_runs(family: Family) -> Iterator[str]:
     results = Results(family.question.root.parent.parent)
     beside = results.runs(family.question.root.name, family.study["referee"]["model"])
     if beside.is_file():
-        sources[f"runs/{beside.parent.name}/{beside.name}"] = read_runs(beside)
+        sources[f"runs/{beside.parent.name}/{beside.name}"] = list(read_runs(beside))
     derived = {}
     for source, runs in sources.items():
-        gold = derive_gold(rescored(runs, family.question.spec["answers"], family.question.answers))
-        derived[source] = {row["id"]: row["gold"] for row in gold}
+        read = rescored(
+            runs, family.question.spec["answers"], family.question.answers, family.study["format"]
+        )
+        derived[source] = gold_answers(derive_gold(read))
         asked = Counter(run.id for run in runs)
         for clip in sorted(asked.keys() | family.question.answers.keys()):
             if clip not in family.question.answers or asked[clip] != family.study["referee"]["repeats"]:
                 yield f"{clip} does not have a truth and all its repeats in {source}"
     if (results / "gold.csv").is_file():
-        derived["gold.csv"] = read_gold(results / "gold.csv")
+        derived["gold.csv"] = gold_answers(read_gold(results / "gold.csv"))
     stated = family.router.answers
     for source, answers in derived.items():
         for clip in sorted(answers.keys() | stated.keys()):
@@ -135,7 +141,7 @@ def no_answer_leak(family: Family) -> Iterator[str]:
             yield f"{name}: the order of the clips predicts their answers"
 
 
-def _is_patterned(rows: Sequence[Row]) -> bool:
+def _is_patterned(rows: Sequence[ManifestRow]) -> bool:
     """Wald and Wolfowitz's runs test, which finds sorted and alternating orders alike."""
     commonest = Counter(row["answer"] for row in rows).most_common(1)[0][0]
     flags = [row["answer"] == commonest for row in rows]

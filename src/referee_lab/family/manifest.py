@@ -2,12 +2,32 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import TypedDict
 
-from referee_lab.files import Row, sha256
+from referee_lab.family.study_record import FootageRecord
+from referee_lab.files import sha256
 from referee_lab.footage.clips import Clip
 
 PROVENANCE = ["label_source", "dataset", "revision", "episode", "camera", "frame_indices", "crop"]
 _FAIR_START = 10
+
+
+class ManifestRow(TypedDict):
+    id: str
+    answer: str
+    frames: list[str]
+    sha256: list[str]
+    label_source: str
+    dataset: str
+    revision: str
+    episode: int | str
+    camera: str
+    frame_indices: list[int]
+    crop: list[int] | None
+    start: float
+    end: float
+    episode_seconds: float
+    gripper_share: float | None
 
 
 def manifest_order(answers: Mapping[str, str]) -> list[str]:
@@ -29,7 +49,7 @@ def frame_paths(clip: Clip) -> list[str]:
     return [f"frames/{clip.id[1:3]}/{clip.id}-{number}.jpg" for number in range(len(clip.sha256))]
 
 
-def manifest_row(clip: Clip, answer: str, label_source: str, footage: Row) -> Row:
+def manifest_row(clip: Clip, answer: str, label_source: str, footage: FootageRecord) -> ManifestRow:
     return {
         "id": clip.id,
         "answer": answer,
@@ -49,5 +69,5 @@ def manifest_row(clip: Clip, answer: str, label_source: str, footage: Row) -> Ro
     }
 
 
-def episodes_of(rows: Iterable[Row]) -> dict[str, int | str]:
+def episodes_of(rows: Iterable[ManifestRow]) -> dict[str, int | str]:
     return {row["id"]: row["episode"] for row in rows}

@@ -9,13 +9,12 @@ import scipy
 from numpy.typing import NDArray
 from PIL import Image
 
-from referee_lab.family.baselines import best_constant, derive_baselines, percent
+from referee_lab.family.baselines import Baseline, best_constant, derive_baselines, percent
 from referee_lab.family.folders import Family
 from referee_lab.family.gold import derive_gold
 from referee_lab.family.manifest import episodes_of
-from referee_lab.family.runs import by_clip
 from referee_lab.family.statistics import SIGNIFICANCE, Interval, auroc, clips_needed, proportion
-from referee_lab.files import Row
+from referee_lab.questions.runs import by_clip
 
 _THUMBNAIL = 12
 _NEAR = 2.0  # Mean difference in grey levels, of 255.
@@ -62,11 +61,11 @@ class Soundness:
         }
 
     @cached_property
-    def _baselines(self) -> list[Row]:
+    def _baselines(self) -> list[Baseline]:
         family = self._family
         gold = derive_gold(family.referee)
         rows = derive_baselines(family.router.replies, {}, gold, self._episodes, family.study["precision"])
-        return [row for row in rows if row["scored"]]
+        return [row for row in rows if row.scored]
 
     @cached_property
     def referee_accuracy(self) -> Interval:
@@ -171,13 +170,11 @@ class Soundness:
             return Finding(False, "No candidate was scored.")
         constant = []
         for row in self._baselines:
-            given = Counter(
-                run.answer for run in self._family.router.replies[row["model"]] if run.error is None
-            )
+            given = Counter(run.answer for run in self._family.router.replies[row.model] if run.error is None)
             answer, count = given.most_common(1)[0]
-            if count >= 0.95 * row["scored"]:
+            if count >= 0.95 * row.scored:
                 said = f'says "{answer}"' if answer else "names no answer"
-                constant.append(f"{row['model']} {said} on {count} of {row['scored']} clips")
+                constant.append(f"{row.model} {said} on {count} of {row.scored} clips")
         return Finding(
             not constant, "; ".join(constant) + "." if constant else "Every candidate varies its answer."
         )
@@ -186,8 +183,8 @@ class Soundness:
         if not self._baselines:
             return Finding(False, "No candidate was scored.")
         parts = [
-            f"{row['model']} {percent(row['accuracy'])} against {percent(row['constant_accuracy'])} "
-            f"(p = {row['p_beats_constant']:.2g})"
+            f"{row.model} {percent(row.accuracy)} against {percent(row.constant_accuracy)} "
+            f"(p = {row.p_beats_constant:.2g})"
             for row in self._baselines
         ]
         return Finding(bool(winners(self._baselines)), "; ".join(parts) + ".")
@@ -199,7 +196,7 @@ class Soundness:
         )
         needed = max(
             clips_needed(share.value, share.design_effect, precision),
-            *[0, *(r["clips_needed"] for r in self._baselines)],
+            *[0, *(r.clips_needed or 0 for r in self._baselines)],
         )
         return Finding(
             len(gold) >= needed,
@@ -208,7 +205,7 @@ class Soundness:
         )
 
 
-def winners(baselines: list[Row]) -> list[str]:
+def winners(baselines: list[Baseline]) -> list[str]:
     """The candidates that beat the best constant answer, allowing for how many were tried."""
-    tested = [row for row in baselines if row["p_beats_constant"] not in (None, "")]
-    return [row["model"] for row in tested if float(row["p_beats_constant"]) < SIGNIFICANCE / len(tested)]
+    tested = {row.model: row.p_beats_constant for row in baselines if row.p_beats_constant is not None}
+    return [model for model, chance in tested.items() if chance < SIGNIFICANCE / len(tested)]

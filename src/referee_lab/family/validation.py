@@ -1,13 +1,26 @@
 """Running every check on a family. Broken integrity fails; the rest are findings."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
 from referee_lab.family import integrity
-from referee_lab.family.folders import DAMAGE, RESULTS_FORMAT, Family
+from referee_lab.family.folders import DAMAGE, Family
 from referee_lab.family.soundness import Soundness
-from referee_lab.files import Row
+from referee_lab.family.study_record import RESULTS_FORMAT
 
 _SHOWN = 5
+
+
+class Check(TypedDict):
+    name: str
+    status: str
+    detail: str
+
+
+class Validation(TypedDict):
+    format: int
+    content_id: str | None
+    checks: list[Check]
 
 
 def _cause(error: Exception) -> str:
@@ -15,15 +28,15 @@ def _cause(error: Exception) -> str:
     return f"{'/'.join(str(file).split('/')[-3:])} cannot be read" if file else "a file is damaged"
 
 
-def validate(family: Family) -> Row:
-    checks = []
+def validate(family: Family) -> Validation:
+    checks: list[Check] = []
     for check in integrity.CHECKS:
         try:
             problems = list(check(family))
         except DAMAGE as error:
             problems = [f"it cannot be checked, because {_cause(error)}"]
         more = f"; and {len(problems) - _SHOWN} more" if len(problems) > _SHOWN else ""
-        detail = "; ".join(problems[:_SHOWN]) + more + "." if problems else check.__doc__
+        detail = "; ".join(problems[:_SHOWN]) + more + "." if problems else str(check.__doc__)
         checks.append({"name": check.__name__, "status": "fail" if problems else "pass", "detail": detail})
     broken, soundness = bool(failed(checks)), None
     for name in Soundness.NAMES:
@@ -39,9 +52,9 @@ def validate(family: Family) -> Row:
     return {"format": RESULTS_FORMAT, "content_id": family.study.get("content_id"), "checks": checks}
 
 
-def failed(checks: Sequence[Row]) -> list[str]:
+def failed(checks: Sequence[Check]) -> list[str]:
     return [check["name"] for check in checks if check["status"] == "fail"]
 
 
-def describe(checks: Sequence[Row]) -> str:
+def describe(checks: Sequence[Check]) -> str:
     return "\n".join(f"{check['status']:4}  {check['name']}: {check['detail']}" for check in checks)

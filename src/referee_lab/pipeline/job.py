@@ -1,111 +1,74 @@
-"""What every rule's script runs inside: the study, a log, plain errors, and the stage's receipt."""
+"""Running one job of the plan: a stage, or one of its batches."""
 
-import logging
-import os
-import signal
-import socket
-import sys
-import threading
-import time
-import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import shutil
 from pathlib import Path
-from typing import Any
 
-import psutil
-
-from referee_lab.config import Study
-from referee_lab.errors import UserError, exit_on_user_error
-from referee_lab.files import write_text
-from referee_lab.footage.clips import ClipFolder
-from referee_lab.paths import Paths, Results
-from referee_lab.pipeline.plan import OWNER_VARIABLE
-from referee_lab.pipeline.receipts import write_receipt
-from referee_lab.pipeline.stages import OPTIONAL, basis, clips_for
-
-log = logging.getLogger("referee_lab")
+from referee_lab import events
+from referee_lab.errors import UserError
+from referee_lab.models.meter import Meter
+from referee_lab.pipeline.plan import Plan
+from referee_lab.pipeline.receipts import Receipt, from_work, receipts_of, settings_key
+from referee_lab.pipeline.stage import Job
+from referee_lab.pipeline.stamps import listing, stamp_inputs, stamp_output
+from referee_lab.provenance.checksums import every_file
+from referee_lab.provenance.ownership import Ownership
 
 
-@dataclass
-class Job:
-    study: Study
-    paths: Paths
-    stage: str
-    batch: int = 0
-    batches: int = 1
-    retry: bool = False
-    """Set it to have the next run do this stage again."""
-    also_covers: Sequence[Path] = ()
-    """Files besides its outputs whose change makes this stage stale."""
-
-    @property
-    def results(self) -> Results[Path]:
-        return self.paths.results
-
-    @property
-    def folder(self) -> Path:
-        return self.paths.stage(self.stage)
-
-    @property
-    def clips(self) -> ClipFolder:
-        return clips_for(self.study, self.paths, self.stage)
+def _job(plan: Plan, stage: str) -> Job:
+    upstream = [before.stage.name for before in plan.tasks[stage].after]
+    # Each day's audit has its own limit, although they share a working folder.
+    meter = Meter(plan.paths.spent(plan.study.audit.name if plan.study.audit else None), plan.study.max_cost)
+    return Job(plan.paths, stage, upstream, plan.batches(stage), meter)
 
 
-def _die_with_the_run() -> None:
-    """After a kill -9 of Snakemake alone, a job would go on calling models and hold its GPU."""
-    host, _, pid = os.environ.get(OWNER_VARIABLE, "").partition(" ")
-    if host != socket.gethostname() or not psutil.pid_exists(int(pid)):
-        return
-    owner = psutil.Process(int(pid))
-
-    def watch() -> None:
-        try:
-            while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.1)
-        finally:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    threading.Thread(target=watch, daemon=True).start()
+def run_batch(plan: Plan, stage: str, output: Path) -> None:
+    task = plan.tasks[stage]
+    [batch] = [batch for path, batch in plan.batches(stage).items() if path.name == output.name]
+    assert task.stage.batches
+    with events.working_on(stage):
+        task.stage.batches.run(_job(plan, stage), task.settings, batch, output)
 
 
-def _log_to(file: Path) -> None:
-    log.setLevel(logging.INFO)
-    log.propagate = False  # lerobot gives the root logger a handler, which would print each line again.
-    log.addHandler(logging.StreamHandler(sys.stderr))
-    log.addHandler(logging.FileHandler(file, encoding="utf-8"))
-    logging.raiseExceptions = False  # On a full disk the log fails too.
+def run_stage(plan: Plan, stage: str) -> None:
+    with events.working_on(stage):
+        _run_and_publish(plan, stage)
+        events.emit("done")
 
 
-@contextmanager
-def running(snakemake: Any) -> Iterator[Job]:
-    _die_with_the_run()
-    with exit_on_user_error(log.error):
-        _log_to(Path(snakemake.log[0]))
-        study, wildcards = Study.model_validate(snakemake.config), snakemake.wildcards
-        stage = wildcards.get("stage", snakemake.rule)
-        job = Job(
-            study,
-            Paths(study.results),
-            stage,
-            int(wildcards.get("batch", 0)),
-            int(wildcards.get("batches", 1)),
-        )
-        # Read now: if another run takes over meanwhile, this job's receipt must not pass for its own.
-        key = (job.folder / "key").read_text() if snakemake.output.get("receipt") else None
-        try:
-            yield job
-        except (UserError, OSError):
-            raise
-        except Exception:
-            with Path(snakemake.log[0]).open("a") as file:
-                traceback.print_exc(file=file)
-            raise
-        if key and stage in OPTIONAL:
-            write_text(job.paths.basis(stage), basis(study, stage))
-        if key:
-            upstream = [Path(receipt).parent.name for receipt in snakemake.input.get("upstream", [])]
-            write_receipt(
-                job.paths, stage, key, upstream, [*map(Path, snakemake.output), *job.also_covers], job.retry
+def _run_and_publish(plan: Plan, stage: str) -> None:
+    task, job, paths = plan.tasks[stage], _job(plan, stage), plan.paths
+    for earlier in receipts_of(paths, stage):
+        earlier.unlink()
+    for folder in (job.folder, job.out.root):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+    # Before the job reads them, so that an edit made meanwhile is noticed next time.
+    watched, upstream = stamp_inputs(task.stage.watches(task.settings)), _products(plan, stage)
+    if task.needed:
+        task.stage.run(job, task.settings)
+    else:
+        events.summary("the config gives it nothing to do")
+    published = Ownership(paths).publish(stage, job.out.root)
+    many = tuple(name for name in task.writes if name.endswith("/"))
+    files = {job.results / name: known for name, known in published.items() if not name.startswith(many)}
+    others = [*(job.folder / name for name in every_file(job.folder)), *filter(Path.is_file, job.elsewhere)]
+    folders = [*(job.results / name for name in many), *filter(Path.is_dir, job.elsewhere)]
+    Receipt(
+        settings_key(task.settings),
+        job.retry,
+        upstream,
+        watched,
+        {from_work(paths, file): stamp_output(file, files.get(file)) for file in [*files, *others]},
+        {from_work(paths, folder): listing(folder) for folder in folders},
+    ).write(plan.receipt(stage))
+
+
+def _products(plan: Plan, stage: str) -> dict[str, str]:
+    products = {}
+    for before, only in plan.tasks[stage].after:
+        if (receipt := Receipt.read(plan.receipt(before.name))) is None:
+            raise UserError(
+                f"{stage} comes after {before.name}, which has not run. Run `{before.name}` first."
             )
+        products[before.name] = receipt.product(only)
+    return products

@@ -9,12 +9,12 @@ import yaml
 from pydantic import ValidationError
 
 from referee_lab import config as schema
-from referee_lab.config import HANDS_VISIBLE, WORDINGS, OpenAIModel, Study, local_folder
+from referee_lab.config import Study, local_folder
 from referee_lab.errors import UserError
 from referee_lab.files import digest
-from referee_lab.models.identity import settings
+from referee_lab.models.backends import backend_for
 
-_UNION_MEMBERS = ("constrained-int", "ByModel")
+_UNION_MEMBERS = ("constrained-int", "ByModel", "FromFile")
 
 
 def load_study(config: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:
@@ -29,7 +29,7 @@ def load_study(config: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:
             f"{origin}: {place + ': ' if place else ''}{text}" for place, text in reversed(problems.items())
         ]
         raise UserError("\n".join([*lines, "config/README.md describes every key."])) from None
-    for check in (_check_labels, _check_endpoints, _check_folders):
+    for check in (_check_endpoints, _check_folders):
         if problem := check(study):
             raise UserError(f"{origin}: {problem}")
     return study
@@ -73,24 +73,13 @@ def _problem(item: Any) -> str:
     return str(item["msg"]).removeprefix("Value error, ") + "."
 
 
-def _check_labels(study: Study) -> str | None:
-    question = study.question
-    about_gripper = question.name == HANDS_VISIBLE and question.text != WORDINGS["hands"]["text"]
-    if isinstance(study.labels, str) and not about_gripper:
-        return (
-            "constructed labels only say whether a gripper is visible. For this question, set `labels` to "
-            "a CSV file (which the `label` target helps you write) or to {model: NAME}."
-        )
-    return None
-
-
 def _check_endpoints(study: Study) -> str | None:
     """The address is no part of a model's identity, so two servers behind one name would share replies."""
     seen: dict[str, tuple[str, str]] = {}
     for name in study.used_models:
-        model = study.models[name]
-        key = digest(settings(name, model))
-        if isinstance(model, OpenAIModel) and seen.setdefault(key, (name, model.url))[1] != model.url:
+        backend = backend_for(name, study.models[name], study.cache)
+        key = digest(backend.settings())
+        if backend.address and seen.setdefault(key, (name, backend.address))[1] != backend.address:
             return (
                 f"models {seen[key][0]} and {name} have one served name at two addresses, so the cache "
                 "could not tell them apart. Give each its own `revision`."
@@ -99,10 +88,11 @@ def _check_endpoints(study: Study) -> str | None:
 
 
 def _check_folders(study: Study) -> str | None:
-    """The pipeline seals all of `results` and replaces parts of it, so nothing else may live there."""
+    """The seal would list every file of theirs as somebody else's."""
     results = study.results.resolve()
     sources = [local_folder(d.source) for d in (study.dataset, study.routing.dataset) if d]
     others = {"the working folder": Path(), "cache": study.cache, "archives": study.archives}
+    others["audits"] = study.audits
     for name, path in [
         *others.items(),
         *(("the dataset", s) for s in sources),

@@ -1,145 +1,180 @@
-"""What the Snakefile needs to know: which stages are out of date, and how to split them into jobs."""
+"""What the Snakefile needs to know: which stages are due, and how to split them into jobs.
+
+Making a plan only reads. A stage that is due gets a receipt name that is new to this run, so that
+Snakemake finds it missing.
+"""
 
 import fcntl
-import math
 import os
 import shutil
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from referee_lab.config import OpenAIModel, Study, TransformersModel, file_name, gpus_needed
+import referee_lab.pipeline.stages  # noqa: F401 - declares them
+from referee_lab import events
+from referee_lab.config import Study, file_name
 from referee_lab.errors import UserError
-from referee_lab.family.questions import passes, question_task, router_task
-from referee_lab.files import code_digest, digest, write_text
-from referee_lab.paths import Paths, workflow_root
-from referee_lab.pipeline.receipts import valid_run
-from referee_lab.pipeline.stages import role_of, stages
+from referee_lab.files import read_json, write_json
+from referee_lab.models.backends import Resources
+from referee_lab.paths import Paths
+from referee_lab.pipeline.review import Review, Task, set_up
+from referee_lab.pipeline.sealing import SEAL, SEAL_FILES, remark_on_the_seal, renew_seal, seal_holds
+from referee_lab.pipeline.stage import Batch, Limits, Start
+from referee_lab.provenance.ownership import Ownership
 
-OWNER_VARIABLE = "REFEREE_LAB_RUN"
-_CLIPS_PER_BATCH = 1000
-_MOST_BATCHES = 32
-_UNKNOWN_SIZE_BATCHES = 4
-_CLIPS_PER_GPU = 250
+
+@dataclass(frozen=True)
+class Schedule:
+    """What the run decided. Its jobs read this back, since on a cluster each makes a plan of its own."""
+
+    run: str
+    owner: tuple[str, int]
+    gpus: int
+    receipts: dict[str, str]
+    seal_is_due: bool
 
 
 class Plan:
-    def __init__(self, study: Study, gpus: int = 1) -> None:
-        self.study, self.paths, self._gpus = study, Paths(study.results), gpus
-        self._stages = stages(study)
-        self._unclaimed: set[str] = set()
+    def __init__(self, study: Study, tasks: dict[str, Task], schedule: Schedule) -> None:
+        self.study, self.paths, self.tasks, self.schedule = study, Paths(study.results), tasks, schedule
+        self._ownership = Ownership(self.paths)
         self._lock: IO[str] | None = None
 
-    def review(self, dry_run: bool) -> None:
-        """Find the stale stages and withdraw their receipts. A dry run, or a second one, changes nothing."""
-        if not dry_run:
-            self._take_lock()
-        code = [code_digest(Path(__file__).parents[1]), code_digest(workflow_root() / "workflow" / "scripts")]
-        runs: dict[str, str | None] = {}
-        for name, stage in self._stages.items():
-            key = digest(code, stage.settings)
-            runs[name] = valid_run(self.paths, name, key, {before: runs[before] for before in stage.upstream})
-            if runs[name] is None and self._lock:
-                self.paths.receipt(name).unlink(missing_ok=True)
-                shutil.rmtree(self.paths.stage(name), ignore_errors=True)
-                write_text(self.paths.stage(name) / "key", key)
-            elif runs[name] is None:
-                self._unclaimed.add(name)
+    @classmethod
+    def make(cls, study: Study, gpus: int = 1) -> "Plan":
+        review, run = Review(study), os.urandom(4).hex()
+        # Only a run may write to the cache, so hashes that are worth keeping call for one.
+        seal_is_due = not seal_holds(study, review) or review.inspector.has_hashes_to_remember
+        plan = cls(
+            study, review.tasks, Schedule(run, (socket.gethostname(), os.getpid()), gpus, {}, seal_is_due)
+        )
+        due: set[str] = set()
+        for name in review.tasks:
+            file, receipt = review.current.get(name, (None, None))
+            if (
+                not receipt
+                or receipt.retry
+                or due & set(plan.upstream(name))
+                or (name == SEAL and seal_is_due)
+            ):
+                due.add(name)
+            plan.schedule.receipts[name] = file.name if file and name not in due else f"{name}.{run}.json"
+        return plan
+
+    @classmethod
+    def of_running(cls, study: Study) -> "Plan":
+        return cls(study, set_up(study), Schedule(**read_json(Paths(study.results).schedule)))
+
+    def upstream(self, stage: str) -> list[str]:
+        """An idle stage runs once more if it has files in the results, which takes them away."""
+        task = self.tasks[stage]
+        lingering = [name for name in task.idle_before if self._ownership.has_written(name)]
+        is_due = self.schedule.run in self.schedule.receipts.get(stage, "")
+        first = [
+            one.name
+            for one in task.stage.waits_for
+            if is_due and task.needed and self.tasks[one.name].can_run
+        ]
+        return [*(before.stage.name for before in task.after), *lingering, *first]
+
+    def receipt(self, stage: str) -> Path:
+        return self.paths.receipts / self.schedule.receipts[stage]
+
+    def receipts_before(self, stage: str) -> list[Path]:
+        return [self.receipt(name) for name in self.upstream(stage)]
+
+    def inputs(self, stage: str) -> list[Path]:
+        return [*self.receipts_before(stage), *self.batches(stage)]
+
+    def results(self, stage: str) -> list[Path]:
+        return [self.paths.results / name for name in self.tasks[stage].writes if not name.endswith("/")]
+
+    def seal_reminder(self, stage: str) -> list[Path]:
+        """An output that no rule reads. It makes a target run, and so the run end with a fresh seal."""
+        return [self.part(stage, "unsealed")] if self.schedule.seal_is_due else []
+
+    def part(self, stage: str, name: str) -> Path:
+        return self.paths.parts / self.schedule.run / stage / name
+
+    def batches(self, stage: str) -> dict[Path, Batch]:
+        task = self.tasks[stage]
+        if not task.can_run or not (batches := task.stage.batches):
+            return {}
+        return {
+            self.part(
+                stage, f"{file_name(one.model) or 'batch'}.{one.number}-of-{one.of}.{batches.rule}"
+            ): one
+            for one in batches.split(task.settings, Limits(self.schedule.gpus, self.study.batches))
+        }
+
+    def needs(self, stage: str, batch: str | None = None) -> Resources:
+        task = self.tasks[stage]
+        stated = next(
+            (one.resources for part, one in self.batches(stage).items() if part.stem == batch), None
+        )
+        if not stated and task.stage.needs and not task.impossible:
+            stated = task.stage.needs(task.settings, self.schedule.gpus)
+        return stated or Resources(threads=1, gpu=0, mem_mb=1000)
+
+    def before_the_seal(self, targets: Collection[str]) -> list[Path]:
+        """The receipts of this run's other targets, which the seal must not race with."""
+        if not targets or "all" in targets:
+            targets = [*targets, *self.study.default_targets]
+        wanted, later = {os.path.relpath(target) for target in targets}, {SEAL}
+        for name in self.tasks:
+            later |= {name} if later & set(self.upstream(name)) else set()
+        return [
+            self.receipt(name)
+            for name in self.tasks
+            if name not in later and wanted & {name, *map(os.path.relpath, self.results(name))}
+        ]
+
+    def start(self, rules: Iterable[str], runs_here: bool = True) -> None:
+        """Refuse what cannot finish, and take the results for this run."""
+        stages = [name for name in self.tasks if name in set(rules)]
+        if problem := next(filter(None, (self.tasks[name].impossible for name in reversed(stages))), None):
+            raise UserError(problem)
+        self._take_lock()
+        self._ownership.recover()
+        if written := [file for name in stages for file in self.tasks[name].writes]:
+            self._ownership.refuse_to_replace([*written, *SEAL_FILES])
+        for task in (self.tasks[name] for name in stages if self.tasks[name].needed):
+            task.stage.check(task.settings, Start(self.paths, frozenset(stages), runs_here))
+        shutil.rmtree(self.paths.parts, ignore_errors=True)
+        write_json(self.paths.schedule, asdict(self.schedule))
+        events.emit("planned")
 
     def _take_lock(self) -> None:
         """The kernel drops this lock with its holder, so a dead run is never in the way."""
         self.paths.work.mkdir(parents=True, exist_ok=True)
-        lock = (self.paths.work / "lock").open("a")
+        self._lock = (self.paths.work / "lock").open("a")
+        busy = f"another run is writing {self.study.results}. Wait for it, or set another `results`."
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            lock.close()
-            return
-        self._lock = lock
-        os.environ[OWNER_VARIABLE] = f"{socket.gethostname()} {os.getpid()}"
+            raise UserError(busy) from None
+        kept = (name for name, file in self.schedule.receipts.items() if self.schedule.run not in file)
+        if not all(self.receipt(name).exists() for name in kept):  # One ended while this plan was made.
+            raise UserError(busy)
 
-    def start(self, jobs: Iterable[Any], runs_here: bool) -> None:
-        from referee_lab.pipeline.preflight import preflight
-
-        if self._lock is None:
-            raise UserError(
-                f"another run is writing {self.study.results}. Wait for it, or set another `results`."
-            )
-        jobs = list(jobs)
-        asked = {
-            (job.wildcards.stage, self.model(job.wildcards.model)) for job in jobs if job.rule.name == "ask"
-        }
-        preflight(self.study, asked, {job.rule.name for job in jobs}, runs_here)
+    def finish(self) -> None:
+        """Whatever the targets were, leave the results sealed."""
+        review = Review(self.study, remember=True)
+        if not seal_holds(self.study, review):
+            renew_seal(self.study, review)
+        remark_on_the_seal(self.study.results)
+        shutil.rmtree(self.paths.parts, ignore_errors=True)
+        self.release()
 
     def keep_failure_report(self) -> None:
-        """Snakemake deletes a failed job's outputs, so a failed validation leaves its own aside."""
-        for file in (self.paths.stage("validate") / "failed").glob("*"):
-            shutil.move(file, self.paths.results / file.name)
+        """Snakemake puts back a failed job's earlier outputs, so what explains the failure comes after."""
+        for folder in self.paths.explanation.glob("*"):
+            self._ownership.publish(folder.name, folder)
+        self.release()
 
-    def receipt(self, stage: str) -> Path:
-        # A name that cannot exist makes Snakemake plan the stage, without our deleting anything.
-        return self.paths.receipt(stage).with_suffix(".stale.json" if stage in self._unclaimed else ".json")
-
-    def upstream(self, stage: str) -> list[Path]:
-        return [self.receipt(name) for name in self._stages[stage].upstream]
-
-    def model(self, in_file_name: str) -> str:
-        return next(name for name in self.study.models if file_name(name) == in_file_name)
-
-    def runs(self, stage: str) -> list[Path]:
-        return [self.paths.results.runs(one.task, one.model) for one in passes(self.study, stage)]
-
-    def asked(self, stage: str) -> list[Path]:
-        return [self.paths.results.asked(one.task, one.model) for one in passes(self.study, stage)]
-
-    def in_environments(self, *names: str) -> list[Path]:
-        tasks = question_task(self.study.question), router_task(self.study.question)
-        return [self.paths.results.environment(task) / name for task in tasks for name in names]
-
-    def _size(self, stage: str) -> int | None:
-        """How many clips the stage has, where that is known before anything is read."""
-        role = role_of(stage)
-        if role == "route" or (role == "study" and isinstance(self.study.labels, Path)):
-            return self.study.clips.count if role == "study" else None
-        return self.study.clips.wanted
-
-    def _batches(self, stage: str, name: str, count: int) -> list[Path]:
-        return [self.paths.part(stage, name.format(f"{batch}-of-{count}")) for batch in range(count)]
-
-    def cpu_parts(self, stage: str, name: str) -> list[Path]:
-        size = self._size(stage)
-        count = min(_MOST_BATCHES, math.ceil(size / _CLIPS_PER_BATCH)) if size else _UNKNOWN_SIZE_BATCHES
-        return self._batches(stage, name, self.study.batches or count)
-
-    def embedding_parts(self, stage: str) -> list[Path]:
-        # Another study's router may have a probe. The jobs do nothing if it turns out not to.
-        borrowed = stage == "route_scores" and self.study.routing.router
-        return self.cpu_parts(stage, "embedding.{}.f32") if borrowed or "probe" in self.study.routers else []
-
-    def reply_parts(self, stage: str) -> list[Path]:
-        names = dict.fromkeys(one.model for one in passes(self.study, stage))
-        return [
-            p
-            for n in names
-            for p in self._batches(stage, f"{file_name(n)}/{{}}.jsonl", self._ask_jobs(stage, n))
-        ]
-
-    def _ask_jobs(self, stage: str, name: str) -> int:
-        model = self.study.models[name]
-        if isinstance(model, OpenAIModel):
-            return min(model.jobs, model.concurrency)
-        if not gpus_needed(model):
-            return self.study.batches or 1
-        # One job per GPU, so that weights load once on each, and none for less work than loading is worth.
-        worthwhile = self.study.batches or math.ceil((self._size(stage) or 10**9) / _CLIPS_PER_GPU)
-        return max(1, min(self._gpus // gpus_needed(model), worthwhile))
-
-    def ask_resources(self, in_file_name: str) -> Mapping[str, int]:
-        model = self.study.models[self.model(in_file_name)]
-        if isinstance(model, OpenAIModel):
-            return {"threads": 1, "gpu": 0, "mem_mb": 1000}
-        gpus = min(gpus_needed(model), max(1, self._gpus))
-        if gpus:
-            return {"threads": 2, "gpu": gpus, "mem_mb": 32_000 * gpus}
-        return {"threads": 8, "gpu": 0, "mem_mb": 8000 if isinstance(model, TransformersModel) else 16_000}
+    def release(self) -> None:
+        if self._lock:
+            self._lock.close()

@@ -1,49 +1,91 @@
-"""A stage's receipt: under which key it ran, on what, and what it left in the results.
+"""A stage's receipt: with which settings it ran, on what, and what it left.
 
 Snakemake misses changed content under an old date, edits to imported modules, and anything at all once
-.snakemake/ is gone. So the plan checks receipts, and Snakemake only sees that one is missing.
+.snakemake/ is gone. So we check receipts, and Snakemake only sees that one is missing.
 """
 
+import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from referee_lab.files import Row, digest, file_sha256, read_json, write_json
+from pydantic import BaseModel
+
+from referee_lab.files import code_digest, digest, read_json, write_text
+from referee_lab.models.backends import Backend
 from referee_lab.paths import Paths
+from referee_lab.pipeline.stamps import Inspector, Stamp, listing
 
 
-def listing(folder: Path) -> str:
-    walked = ((os.path.relpath(parent, folder), sorted(names)) for parent, _, names in os.walk(folder))
-    return digest(sorted(entry for entry in walked if entry[1] and not entry[0].endswith("__pycache__")))
+@cache
+def code_version() -> str:
+    return code_digest(Path(__file__).parents[1])
 
 
-def write_receipt(
-    paths: Paths, stage: str, key: str, upstream: Iterable[str], outputs: Iterable[Path], retry: bool
-) -> None:
-    root = paths.results.root
-    receipt: Row = {
-        "key": key,
-        "retry": retry,
-        # A token new to each run: a later stage is current only if it read this very one.
-        "run": os.urandom(8).hex(),
-        "upstream": {name: read_json(paths.receipt(name))["run"] for name in upstream},
-        "outputs": {str(f.relative_to(root)): file_sha256(f) for f in outputs if f.is_relative_to(root)},
-    }
-    if stage == "seal":
-        receipt["listing"] = listing(root)
-    write_json(paths.receipt(stage), receipt)
+def _plain(value: Any) -> Any:
+    if isinstance(value, Backend):  # Its address, concurrency and the like change no answer.
+        return value.name, value.settings()
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if is_dataclass(value):
+        return type(value).__name__, {f.name: getattr(value, f.name) for f in fields(value) if f.compare}
+    if isinstance(value, Path | range):
+        return str(value)
+    raise TypeError(f"{type(value)} cannot be a stage's setting")
 
 
-def valid_run(paths: Paths, stage: str, key: str, upstream: dict[str, str | None]) -> str | None:
-    """The receipt's token, if the stage need not run again."""
-    root = paths.results.root
-    try:
-        receipt = read_json(paths.receipt(stage))
-        valid = (
-            (receipt["key"], receipt["upstream"], receipt["retry"]) == (key, upstream, False)
-            and all(file_sha256(root / name) == known for name, known in receipt["outputs"].items())
-            and ("listing" not in receipt or receipt["listing"] == listing(root))
+def settings_key(settings: object) -> str:
+    """A dataclass's field with `compare=False` is left out: it may steer the job, but not its output."""
+    return digest(code_version(), json.dumps(settings, default=_plain, sort_keys=True))
+
+
+@dataclass(frozen=True)
+class Receipt:
+    key: str
+    retry: bool
+    upstream: dict[str, str]
+    """The `product` of each stage that it read."""
+    watched: dict[str, Stamp]
+    files: dict[str, Stamp]
+    """What it wrote, by the path from the working folder."""
+    folders: dict[str, str]
+    """The `listing` of each folder that has too many files to stamp."""
+
+    def product(self, only: str | None = None) -> str:
+        """The same whenever the stage wrote the same, so that a rerun alone outdates nothing."""
+        wanted = (name for name in self.files if only in (None, name.rpartition("/")[2]))
+        return digest([self.files[name].sha256 for name in sorted(wanted)])
+
+    def holds(self, paths: Paths, watched: Iterable[Path], inspector: Inspector) -> bool:
+        work = paths.work.resolve()
+        return (
+            set(map(str, watched)) == self.watched.keys()
+            and all(inspector.holds(path, stamp) for path, stamp in self.watched.items())
+            and all(inspector.holds(work / name, stamp) for name, stamp in self.files.items())
+            and all(listing(work / name) == known for name, known in self.folders.items())
         )
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-    return str(receipt["run"]) if valid else None
+
+    def write(self, path: Path) -> None:
+        write_text(path, json.dumps(vars(self)))
+
+    @classmethod
+    def read(cls, path: Path) -> "Receipt | None":
+        try:
+            stored = read_json(path)
+            for part in ("watched", "files"):
+                stored[part] = {name: Stamp(*stamp) for name, stamp in stored[part].items()}
+            return cls(**stored)
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+
+def from_work(paths: Paths, path: Path) -> str:
+    """A name that survives moving the study."""
+    return os.path.relpath(path.parent.resolve() / path.name, paths.work.resolve())
+
+
+def receipts_of(paths: Paths, stage: str) -> Iterator[Path]:
+    return paths.receipts.glob(f"{stage}.*.json")

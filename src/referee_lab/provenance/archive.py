@@ -3,14 +3,14 @@
 import shutil
 import stat
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from referee_lab.errors import UserError
 from referee_lab.family.integrity import stays_inside
-from referee_lab.files import replacing
+from referee_lab.files import file_sha256, replacing
 from referee_lab.provenance.checksums import SUMS, every_file
 
 # Replies compress about tenfold, and frames hardly at all.
@@ -18,14 +18,29 @@ MAX_EXPANSION = 100
 _ALWAYS_ALLOWED = 100_000_000
 
 
-def write_archive(root: Path, destination: Path) -> None:
+def write_archive(files: Mapping[str, Path], destination: Path) -> None:
     with replacing(destination, "wb") as file, zipfile.ZipFile(file, "w") as archive:
-        for name in every_file(root):
+        for name, path in sorted(files.items()):
             entry = zipfile.ZipInfo(name)  # Dated 1980, so that the same results give the same archive.
             entry.compress_type = zipfile.ZIP_STORED if name.endswith(".jpg") else zipfile.ZIP_DEFLATED
-            entry.external_attr, entry.file_size = (stat.S_IFREG | 0o644) << 16, (root / name).stat().st_size
-            with (root / name).open("rb") as source, archive.open(entry, "w") as target:
+            entry.external_attr, entry.file_size = (stat.S_IFREG | 0o644) << 16, path.stat().st_size
+            with path.open("rb") as source, archive.open(entry, "w") as target:
                 shutil.copyfileobj(source, target)
+
+
+def shelve(archive: Path, folder: Path, content_id: str) -> Path:
+    """Move it in under its content id. Where other bytes have that name, its own hash is added."""
+    own = file_sha256(archive)
+    names = (folder / f"{content_id}{suffix}.zip" for suffix in ("", f"-{own[:8]}", f"-{own}"))
+    for name in names:
+        if not name.exists():
+            with replacing(name, "wb") as target, archive.open("rb") as source:
+                shutil.copyfileobj(source, target)
+        elif file_sha256(name) != own:
+            continue
+        archive.unlink()
+        return name
+    raise UserError(f"{folder} holds other files under every name of this archive. Move them away.")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from referee_lab.errors import UserError
-from referee_lab.files import write_text
+from referee_lab.files import replacing
 
 SUMS = "SHA256SUMS"
 
@@ -22,12 +22,12 @@ def every_file(root: Path) -> list[str]:
 
 
 def write_sums(root: Path, hashes: Mapping[str, str]) -> None:
-    for name in hashes:
-        if re.search(r"[\\\n\r]", name):
-            raise UserError(
-                f"{root / name}: a name with a backslash or line break cannot be sealed. Rename it."
-            )
-    write_text(root / SUMS, "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)))
+    write_sums_to(root / SUMS, hashes)
+
+
+def write_sums_to(path: Path, hashes: Mapping[str, str]) -> None:
+    with replacing(path) as file:
+        file.writelines(f"{hashes[name]}  {name}\n" for name in sorted(hashes))
 
 
 def read_sums(file: Traversable) -> dict[str, str]:

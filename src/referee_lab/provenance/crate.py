@@ -2,15 +2,20 @@
 
 import fnmatch
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from importlib import metadata
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from rocrate.model import ContextEntity
 from rocrate.rocrate import ROCrate
 
-from referee_lab.files import Row
+from referee_lab.family.study_record import StudyRecord
+from referee_lab.models.cache import Origin
+from referee_lab.models.gpus import Hardware
+from referee_lab.paths import FRAMES
+from referee_lab.questions.runs import Asked
 
 CRATE = "ro-crate-metadata.json"
 WORKFLOW = "workflow/Snakefile"
@@ -23,22 +28,28 @@ _PACKAGES = (
     "referee-lab", "snakemake", "huggingface_hub", "decord2", "av", "pillow", "numpy", "scipy",
     "scikit-learn", "pyarrow", "aiohttp", "rocrate",
 )  # fmt: skip
-_FRAMES = "environments/*/assets/dev/frames/"
-# Each step after the models' own: the files it read, and those it wrote. {q} and {r} are the two evals.
-_STEPS = {
-    "gold": (["runs/{q}/*"], ["gold.csv"]),
-    "baselines": (["gold.csv", "runs/{r}/*"], ["baselines.csv"]),
-    "environments": (
-        ["gold.csv", "baselines.csv", "runs/{q}/*", "runs/{r}/*"],
-        ["environments/*", "study.json", "left_out.csv"],
-    ),
-    "routers": (["gold.csv", "runs/*", _FRAMES], ["routers.csv", "router.json"]),
-    "validate": (["environments/*"], ["validation.json"]),
-    "report": (["environments/*", "validation.json", "baselines.csv", "router*"], ["report.html"]),
-    "route": (["router.json", "runs/unlabelled_*"], ["decisions.csv", "review.html", "route.json"]),
-    "verdicts": (["decisions.csv"], ["failed_episodes.csv"]),
-    "label": ([], ["label.html"]),
-}
+_FRAMES = f"environments/*{FRAMES}"
+
+
+class Step(NamedTuple):
+    """A stage, with the files that it read and wrote as shell patterns."""
+
+    name: str
+    read: Sequence[str]
+    wrote: Sequence[str]
+
+
+@dataclass(frozen=True)
+class History:
+    study: StudyRecord | None
+    steps: Sequence[Step]
+    shards: Mapping[str, str]
+    asked: Mapping[str, tuple[Asked, Sequence[Origin]]]
+    """For each file of runs/, its model and the machines that it ran on."""
+    outdated: Collection[str]
+    date: str
+    hardware: Hardware
+    code: str
 
 
 class _Builder:
@@ -47,7 +58,7 @@ class _Builder:
         self.crate.metadata.extra_contexts.append("https://w3id.org/ro/terms/workflow-run/context")
         self.files: dict[str, Any] = {}
         for name, sha256 in hashes.items():
-            folder, inside, _ = name.partition("/assets/dev/frames/")
+            folder, inside, _ = name.partition(FRAMES)
             if inside and folder + inside not in self.files:
                 about = "Keyframes. The manifest beside them gives each one's hash and origin."
                 self.files[folder + inside] = self.crate.add_dataset(
@@ -95,19 +106,18 @@ class _Builder:
             self.crate.root_dataset.append_to("mentions", action)
 
 
-def build_crate(
-    study: Row, hashes: Mapping[str, str], shards: Mapping[str, str], asked: Mapping[str, Row], machine: Row
-) -> Row:
-    """`asked` maps each file of runs/ to its model. `machine` has the date, hardware and code's hash."""
-    builder, footage = _Builder(hashes), study["footage"]
+def build_crate(hashes: Mapping[str, str], history: History) -> object:
+    builder, study = _Builder(hashes), history.study
     crate = builder.crate
-    crate.name = f"referee-lab study {study['content_id']}"
-    crate.description = f"Where {study['referee']['model']} fails on {footage['dataset']}."
-    crate.datePublished, crate.license = (
-        machine["date"],
-        "See ATTRIBUTION.md in each folder of environments/.",
-    )
-    crate.root_dataset["identifier"] = study["content_id"]
+    crate.name, crate.description = "referee-lab results", "They hold no finished, current study."
+    crate.datePublished, crate.license = history.date, "See ATTRIBUTION.md in each folder of environments/."
+    if study:
+        crate.name = f"referee-lab study {study['content_id']}"
+        crate.description = f"Where {study['referee']['model']} fails on {study['footage']['dataset']}."
+        crate.root_dataset["identifier"] = study["content_id"]
+    for name in history.outdated:
+        if name in builder.files:
+            builder.files[name]["creativeWorkStatus"] = "outdated"
     crate.root_dataset["conformsTo"] = [
         builder.add("CreativeWork", address, name=name, version=address.rpartition("/")[2])
         for address, name in _PROFILES.items()
@@ -116,7 +126,7 @@ def build_crate(
         None, WORKFLOW, main=True, lang="snakemake", lang_version=metadata.version("snakemake")
     )
     workflow["name"], workflow["sha256"] = "escalation-router", hashes[WORKFLOW]
-    workflow["version"] = f"{metadata.version('referee-lab')}+code.{machine['code'][:16]}"
+    workflow["version"] = f"{metadata.version('referee-lab')}+code.{history.code[:16]}"
     workflow["softwareRequirements"] = [
         builder.add("SoftwareApplication", f"#package/{name}", name=name, version=metadata.version(name))
         for name in _PACKAGES
@@ -128,24 +138,24 @@ def build_crate(
             name=name,
             **{"sha256" if len(known) == 64 else "identifier": known},
         )
-        for name, known in sorted(shards.items())
+        for name, known in sorted(history.shards.items())
     ]
-    dataset = builder.add(
-        "CreativeWork", "#footage", name=footage["dataset"], version=footage["revision"], hasPart=parts
-    )
+    footage = study and study["footage"]
+    named = {"name": footage["dataset"], "version": footage["revision"]} if footage else {}
+    dataset = builder.add("CreativeWork", "#footage", hasPart=parts, **named)
     config = builder.matching("config.json")
-    hardware = builder.values("hardware", machine["hardware"])
+    hardware = builder.values("hardware", history.hardware)
     builder.action(
         "study",
         workflow,
         [dataset, *config],
         builder.matching("*.csv", "*.html", "router.json", "validation.json", "environments/*", "runs/*"),
-        endTime=machine["date"],
+        endTime=history.date,
         additionalProperty=hardware,
     )
     code = builder.crate.get("#package/referee-lab")
     builder.action("keyframes", code, [dataset, *config], builder.matching(_FRAMES))
-    for runs, record in asked.items():
+    for runs, (record, origins) in history.asked.items():
         identity = record["identity"]
         model = builder.add(
             "SoftwareApplication",
@@ -154,21 +164,15 @@ def build_crate(
             version=identity["revision"],
             additionalProperty=builder.values(f"model/{record['model']}", identity),
         )
-        sampling = {key: record[key] for key in ("prompt", "temperature", "served_by", "not_run", "origins")}
+        sampling = {key: record.get(key) for key in ("prompt", "temperature", "served_by", "not_run")}
         wrote = builder.matching(runs, "asked" + runs.removeprefix("runs").removesuffix("l"))
         builder.action(
             f"ask/{record['task']}/{record['model']}",
             model,
             builder.matching(_FRAMES)[:1],
             wrote,
-            additionalProperty=builder.values(runs, sampling),
+            additionalProperty=builder.values(runs, sampling | {"origins": origins}),
         )
-    tasks = {"q": study["tasks"]["question"], "r": study["tasks"]["router"]}
-    for step, (read, wrote) in _STEPS.items():
-        builder.action(
-            step,
-            code,
-            builder.matching(*(p.format(**tasks) for p in read)) + config,
-            builder.matching(*wrote),
-        )
-    return dict(crate.metadata.generate())
+    for step in history.steps:
+        builder.action(step.name, code, builder.matching(*step.read) + config, builder.matching(*step.wrote))
+    return crate.metadata.generate()

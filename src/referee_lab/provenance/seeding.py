@@ -4,12 +4,12 @@ from pathlib import Path
 
 from referee_lab.errors import UserError
 from referee_lab.family.folders import DAMAGE
-from referee_lab.files import read_json, read_jsonl
+from referee_lab.files import read_json
 from referee_lab.hub import remember_commit
-from referee_lab.models.cache import REPLY_FIELDS, ReplyCache, sample
-from referee_lab.models.calls import Reply
+from referee_lab.models.cache import ReplyCache, sample
 from referee_lab.provenance.archive import open_sealed
 from referee_lab.provenance.verify import verify
+from referee_lab.questions.runs import read_exchanges
 
 
 def seed_cache(path: Path, cache: Path) -> int:
@@ -18,7 +18,8 @@ def seed_cache(path: Path, cache: Path) -> int:
         raise UserError(verification.describe(path))
     added = 0
     with open_sealed(path) as (root, names):
-        for name in (name for name in names if name.startswith("asked/") and name.endswith(".json")):
+        ours = set(names).difference(verification.not_ours)
+        for name in sorted(name for name in ours if name.startswith("asked/") and name.endswith(".json")):
             try:
                 asked = read_json(root / name)
                 identity, replies = asked["identity"], ReplyCache(cache, asked["identity"])
@@ -26,19 +27,16 @@ def seed_cache(path: Path, cache: Path) -> int:
                     remember_commit(
                         cache, "model", identity["weights"], asked["stated_revision"], identity["revision"]
                     )
-                for row in read_jsonl(root / f"runs/{name.removeprefix('asked/')}l"):
-                    drawn = sample(row["request"], row["temperature"], row["repeat"])
-                    if row["error"] is None and replies.get(row["request"], drawn) is None:
-                        replies.keep(
-                            row["request"], drawn, Reply(**{field: row[field] for field in REPLY_FIELDS})
-                        )
-                        added += 1
+                for call in read_exchanges(root / f"runs/{name.removeprefix('asked/')}l"):
+                    drawn = sample(call.request, call.temperature, call.repeat)
+                    if replies.get(call.request, drawn) is None:
+                        replies.keep(call.request, drawn, call.reply)
+                        added += replies.get(call.request, drawn) is not None
             except DAMAGE as error:
                 if isinstance(error, OSError) and error.errno:
                     raise
                 raise UserError(f"{path}: {name} or its runs are damaged. Ask for a fresh archive.") from None
-        footage = read_json(root / "study.json")["footage"]
-        if footage["revision"]:
+        if verification.content_id and (footage := read_json(root / "study.json")["footage"])["revision"]:
             stated = read_json(root / "config.json")["dataset"]["revision"]
             remember_commit(cache, "dataset", footage["dataset"], stated, footage["revision"])
     return added

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from referee_lab.family.folders import DAMAGE, Family
 from referee_lab.family.integrity import stays_inside
-from referee_lab.family.runs import Run
+from referee_lab.family.manifest import ManifestRow
 from referee_lab.files import Row
+from referee_lab.questions.runs import Run
 from referee_lab.report.rendering import image_address
 
 MAX_GALLERY_CLIPS = 300
@@ -16,7 +17,7 @@ _MAX_SIDE = 240
 NO_GOLD = "none"
 
 
-def _chosen(family: Family) -> list[Row]:
+def _chosen(family: Family) -> list[ManifestRow]:
     """Evenly from each pairing of truth and gold, so that a rare kind of failure is not crowded out."""
     kinds = defaultdict(list)
     for row in family.question.rows:

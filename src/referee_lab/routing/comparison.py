@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.family.baselines import chance_of_hard
-from referee_lab.family.questions import HARD
-from referee_lab.family.runs import Run
+from referee_lab.family.evals import HARD
 from referee_lab.family.statistics import SIGNIFICANCE, auroc, p_better, proportion
 from referee_lab.files import Row
+from referee_lab.questions.runs import Run
 from referee_lab.routing.curves import Cascade, Floats, aurc, calibration, calibration_error, risk_coverage
 from referee_lab.routing.routers import Integers, available, out_of_fold, probe_out_of_fold
 from referee_lab.routing.signals import Signals

@@ -12,19 +12,20 @@ from numpy.typing import NDArray
 
 from referee_lab.config import Probe, TransformersModel, local_folder
 from referee_lab.errors import UserError
-from referee_lab.files import Row, digest
+from referee_lab.files import digest, replacing
 from referee_lab.footage.clips import Clip, ClipFolder
-from referee_lab.models.identity import identity
+from referee_lab.models.backends import Identity, backend_for
 from referee_lab.models.readiness import require_torch
+from referee_lab.progress import progress
 from referee_lab.store import Store
 
 _CLIPS_PER_BATCH = 8
 _SIDE = 224
 
 
-def encoder_identity(probe: Probe, cache: Path) -> Row:
+def encoder_identity(probe: Probe, cache: Path) -> Identity:
     model = TransformersModel(backend="transformers", weights=probe.encoder, revision=probe.revision)
-    known = identity("probe", model, cache)
+    known = backend_for("probe", model, cache).identity()
     return {key: known[key] for key in ("weights", "revision", "files") if key in known}
 
 
@@ -88,6 +89,24 @@ class Encoder:
                     self._store.put(key, mean)
                     known[key] = mean
             yield from (np.frombuffer(known[key] or b"", dtype="<f4") for key in keys)
+
+
+def probe_like(wanted: Identity, configured: Probe, cache: Path, router: Path) -> Probe:
+    """The encoder that a router was made with."""
+    probe = configured if "files" in wanted else Probe(encoder=wanted["weights"], revision=wanted["revision"])
+    if encoder_identity(probe, cache) != wanted:
+        raise UserError(f"{router} was made with the encoder {wanted['weights']}. Point probe.encoder at it.")
+    return probe
+
+
+def embed_batch(
+    probe: Probe | None, cache: Path, folder: ClipFolder, batch: int, batches: int, part: Path
+) -> None:
+    with replacing(part, "wb") as file, progress("embeddings", len(folder) // batches) as bar:
+        mine = itertools.islice(folder, batch, None, batches)
+        for vector in Encoder(probe, cache).embed(mine, folder) if probe else []:
+            file.write(vector.tobytes())
+            bar.update()
 
 
 def read_embeddings(parts: Sequence[Path], clips: int) -> NDArray[np.float32] | None:

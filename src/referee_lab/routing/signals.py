@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from referee_lab.family.runs import Run
+from referee_lab.questions.runs import Run
 from referee_lab.routing.curves import Floats
 
 NO_ANSWER = -1

@@ -1,0 +1,33 @@
+"""The batches that embed a stage's clips for the probe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from referee_lab.config import Probe, local_folder
+from referee_lab.files import files_under
+from referee_lab.models.readiness import require_torch
+from referee_lab.pipeline.stage import Batch, Limits, Start
+from referee_lab.pipeline.stages.footage import cpu_batches
+from referee_lab.store import Store
+
+
+@dataclass(frozen=True)
+class Embedding:
+    probe: Probe
+    cache: Path = field(compare=False)
+    expected_clips: int | None = field(compare=False)
+
+
+def embedding_batches(embedding: Embedding | None, limits: Limits) -> Sequence[Batch]:
+    return cpu_batches(embedding.expected_clips, limits) if embedding else []
+
+
+def encoder_files(embedding: Embedding | None) -> list[Path]:
+    folder = local_folder(embedding.probe.encoder) if embedding else None
+    return [folder / name for name in files_under(folder)] if folder else []
+
+
+def check_encoder(embedding: Embedding | None, start: Start) -> None:
+    if embedding and start.runs_here and Store(embedding.cache, "embeddings").is_empty():
+        require_torch("routers: [probe]")

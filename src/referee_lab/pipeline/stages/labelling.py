@@ -1,0 +1,43 @@
+"""The stages that make the labelling page."""
+
+import itertools
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from referee_lab import events
+from referee_lab.config import Question, Study
+from referee_lab.files import write_text
+from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.selections import RandomSample
+from referee_lab.pipeline.stage import Job, stage
+from referee_lab.pipeline.stages.footage import footage_settings, footage_stages
+
+_, label_keyframes = footage_stages(
+    "label_fetch", "label_keyframes", lambda s: footage_settings(s, s.dataset, s.clips, RandomSample())
+)
+
+
+@dataclass(frozen=True)
+class LabelSettings:
+    question: Question
+    label_file: Path | None = field(compare=False)
+
+
+def _settings(study: Study) -> LabelSettings:
+    return LabelSettings(study.question, study.labels if isinstance(study.labels, Path) else None)
+
+
+@stage(_settings, after=[label_keyframes], writes=["label.html"])
+def label(job: Job, settings: LabelSettings) -> None:
+    from referee_lab.report.label_page import MAX_PAGE_CLIPS, label_page
+
+    folder = ClipFolder(job.folder_of(label_keyframes))
+    clips = list(itertools.islice(folder, MAX_PAGE_CLIPS))
+    page = label_page(f"Label {len(clips):,} clips", "labels.csv", settings.question, clips, folder)
+    write_text(job.out / "label.html", page)
+    then = (
+        f"save its download as {settings.label_file}"
+        if settings.label_file
+        else "point `labels` at its download"
+    )
+    events.next_step(f"label the clips in {job.results / 'label.html'}, {then}, and run `referee-lab run`.")

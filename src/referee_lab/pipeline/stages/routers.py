@@ -1,0 +1,104 @@
+"""The stages that compare routers on the study's clips, and certify one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from referee_lab import events
+from referee_lab.config import Route, Study
+from referee_lab.family.findings import runs_by_model
+from referee_lab.family.gold import gold_answers, read_gold
+from referee_lab.files import write_csv, write_json
+from referee_lab.pipeline.stage import Batch, Batches, Job, stage
+from referee_lab.pipeline.stages import family
+from referee_lab.pipeline.stages import settings as pick
+from referee_lab.pipeline.stages.asking import asking_stage
+from referee_lab.pipeline.stages.embedding import Embedding, check_encoder, embedding_batches, encoder_files
+from referee_lab.questions.passes import AGREEMENT, ESCALATION, ROUTE_CALL, Pass
+from referee_lab.questions.runs import read_runs
+from referee_lab.routing.purpose import Purpose
+
+escalate = asking_stage(
+    "escalate",
+    lambda study: family.asked_of_the_sample(study, pick.escalation_passes(study), essential=False),
+    family.LABELLED,
+    family.about_every_clip,
+    waits_for=[family.candidates],  # So that a model with both parts is never asked by two stages at once.
+)
+
+
+def purpose_of(study: Study) -> Purpose:
+    clips, samples = study.clips, pick.sampled(study, AGREEMENT, range(0))
+    return Purpose(samples, clips.seconds, clips.keyframes, clips.max_side, study.routing.clips_per_episode)
+
+
+@dataclass(frozen=True)
+class RouterSettings:
+    repeats: Pass
+    further: Sequence[Pass]
+    candidates: Sequence[Pass]
+    embedding: Embedding | None
+    route: Route
+    purpose: Purpose
+    label_source: str
+    strong: str | None
+    costs: Sequence[float | None]
+
+
+def _settings(study: Study) -> RouterSettings:
+    embedding = Embedding(study.probe, study.cache, family.study_footage(study).expected_clips)
+    return RouterSettings(
+        repeats=pick.repeats_for_gold(study),
+        further=[*pick.passes_for_routers(study), *pick.escalation_passes(study)],
+        candidates=pick.candidate_passes(study),
+        embedding=embedding if "probe" in study.routers else None,
+        route=study.routing.model_copy(update={"dataset": None, "router": None}),
+        purpose=purpose_of(study),
+        label_source=pick.label_source(study),
+        strong=study.escalate_to,
+        costs=[study.models[name].cost for name in (pick.referee_of(study).model, study.escalate_to) if name],
+    )
+
+
+def _embed(job: Job, settings: RouterSettings, batch: Batch, part: Path) -> None:
+    from referee_lab.routing.embeddings import embed_batch
+
+    assert settings.embedding
+    probe, cache = settings.embedding.probe, settings.embedding.cache
+    embed_batch(probe, cache, family.labelled_clips(job), batch.number, batch.of, part)
+
+
+@stage(
+    _settings,
+    after=[*family.LABELLED, family.referee, family.gold, family.candidates, escalate],
+    writes=["routers.csv", "router.json"],
+    watches=lambda settings: encoder_files(settings.embedding),
+    check=lambda settings, start: check_encoder(settings.embedding, start),
+    batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _embed),
+)
+def routers(job: Job, settings: RouterSettings) -> None:
+    from referee_lab.routing.comparison import ROUTER_COLUMNS, compare, context, probe_verdict
+    from referee_lab.routing.embeddings import encoder_identity, read_embeddings
+    from referee_lab.routing.fitting import Replies, Sample
+
+    passes, clips, embedding = (
+        [settings.repeats, *settings.further],
+        family.labelled_clips(job),
+        settings.embedding,
+    )
+    runs = {one.task: list(read_runs(job.results.runs(one.task, one.model))) for one in passes}
+    replies = Replies(*(runs.get(task, []) for task in (passes[0].task, ROUTE_CALL, AGREEMENT, ESCALATION)))
+    sample = Sample(clips, settings.repeats.answers, replies, read_embeddings(job.parts, len(clips)))
+    labelled = sample.comparable(gold_answers(read_gold(job.results / "gold.csv")))
+    candidates = runs_by_model(job.results, settings.candidates)
+    compared, figures = (
+        compare(labelled, candidates, replies.extra, settings.purpose.keyframes),
+        context(labelled),
+    )
+    write_csv(job.out / "routers.csv", ROUTER_COLUMNS, compared)
+    curves = {"routers": compared, "figures": figures, "costs": settings.costs, "strong": settings.strong}
+    write_json(job.folder / "curves.json", curves)
+    encoder = encoder_identity(embedding.probe, embedding.cache) if embedding else None
+    router = sample.certified(settings.route, settings.label_source, settings.purpose, encoder)
+    write_json(job.out / "router.json", router.model_dump(mode="json"))
+    events.finding(" ".join(filter(None, [router.describe(), probe_verdict(figures)])))

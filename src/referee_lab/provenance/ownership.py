@@ -1,0 +1,104 @@
+"""Which files of the results are ours. No other is ever replaced, removed, sealed or packed."""
+
+import fnmatch
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from referee_lab.errors import UserError
+from referee_lab.files import file_sha256
+from referee_lab.paths import Paths
+from referee_lab.provenance.checksums import SUMS, every_file, read_sums, write_sums_to
+from referee_lab.provenance.first_format import patterns_by_stage
+from referee_lab.provenance.seal_record import README, SealRecord
+
+
+class Ownership:
+    """Keeps a list for each stage, in the form of SHA256SUMS, of the files that it has published."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._paths, self._root = paths, paths.results.root
+
+    def stages(self) -> list[str]:
+        return sorted(file.name for file in self._paths.written.glob("[a-z]*"))
+
+    def has_written(self, stage: str) -> bool:
+        return (self._paths.written / stage).exists()
+
+    def written(self, stage: str) -> dict[str, str]:
+        return read_sums(self._paths.written / stage) if self.has_written(stage) else {}
+
+    def note(self, stage: str, hashes: Mapping[str, str]) -> None:
+        if hashes:
+            write_sums_to(self._paths.written / stage, hashes)
+        else:
+            (self._paths.written / stage).unlink(missing_ok=True)
+
+    def recover(self) -> None:
+        """Make the lists anew if they are gone, or are about another folder than the one now here."""
+        # Short lists first: one intact file settles it.
+        for stage in sorted(self.stages(), key=lambda name: (self._paths.written / name).stat().st_size):
+            if any(
+                self._is(name, known) for name, known in self.written(stage).items() if name != "README.md"
+            ):
+                return
+        shutil.rmtree(self._paths.written, ignore_errors=True)
+        if (record := SealRecord.find(self._root)) and (self._root / SUMS).is_file():
+            names = [name for name in [*read_sums(self._root / SUMS), SUMS] if (self._root / name).is_file()]
+            patterns = record.written_by
+        else:
+            names, patterns = every_file(self._root), patterns_by_stage(self._paths)
+        for stage, wanted in patterns.items():
+            matches = re.compile("|".join(map(fnmatch.translate, wanted))).match
+            self.note(stage, {name: file_sha256(self._root / name) for name in names if matches(name)})
+
+    def _is(self, name: str, sha256: str) -> bool:
+        return (self._root / name).is_file() and file_sha256(self._root / name) == sha256
+
+    def refuse_to_replace(self, names: Iterable[str]) -> None:
+        there = [name for name in names if not name.endswith("/") and os.path.lexists(f"{self._root}/{name}")]
+        if "README.md" in there and (self._root / "README.md").read_bytes() == README.encode():
+            there.remove("README.md")
+        strangers = set(there)
+        for stage in self.stages():
+            if strangers:
+                strangers.difference_update(self.written(stage))
+        if strangers:
+            raise UserError(
+                f"{self._root} holds {', '.join(sorted(strangers)[:5])}, which referee-lab did not write and "
+                "will not replace. Move that away, or set `results` to a folder of its own."
+            )
+
+    def publish(self, stage: str, folder: Path) -> dict[str, str]:
+        """Move the folder's files into the results, in place of what the stage had there."""
+        hashes = {name: file_sha256(folder / name) for name in every_file(folder)}
+        before = self.written(stage)
+        self.refuse_to_replace(name for name in hashes if name not in before)
+        gone = {name: known for name, known in before.items() if name not in hashes}
+        del before
+        self.note(stage, hashes | gone if gone else hashes)  # First, so that a kill -9 leaves none unclaimed.
+        if hashes:
+            _move(folder, self._root)
+        for name in gone:
+            (self._root / name).unlink(missing_ok=True)
+        for parent in sorted({p for name in gone for p in Path(name).parents[:-1]}, reverse=True):
+            with suppress(OSError):
+                (self._root / parent).rmdir()
+        if gone:
+            self.note(stage, hashes)
+        return hashes
+
+
+def _move(source: Path, target: Path) -> None:
+    if source.is_dir():
+        with suppress(OSError):  # One rename for a whole folder, unless the target has files already.
+            source.rename(target)
+            return
+        target.mkdir(parents=True, exist_ok=True)
+        for entry in source.iterdir():
+            _move(entry, target / entry.name)
+    else:
+        shutil.move(source, target)

@@ -1,0 +1,118 @@
+"""The files of runs/ and asked/: each raw reply with how it was read, and which model gave them."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any, TypedDict
+
+from referee_lab.errors import UserError
+from referee_lab.files import read_jsonl
+from referee_lab.models.cache import REPLY_FIELDS
+from referee_lab.models.calls import Identity, Prompt, Reply
+from referee_lab.questions.reading import read_reply
+
+
+class Asked(TypedDict):
+    task: str
+    model: str
+    identity: Identity
+    stated_revision: str | None
+    served_by: list[str]
+    prompt: Prompt
+    answers: Sequence[str]
+    temperature: float
+    not_run: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """One call, as it was made and answered."""
+
+    id: str
+    repeat: int
+    temperature: float
+    request: str
+    reply: Reply
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A scored reply, without its tokens, which would fill the memory in a large study."""
+
+    id: str
+    repeat: int
+    reply: str | None
+    answer: str | None
+    correct: bool | None
+    error: str | None
+    probabilities: dict[str, float] | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    finish_reason: str | None = None
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "Run":
+        return cls(*(stored.get(name) for name in cls.__slots__))  # type: ignore[arg-type]
+
+
+def without_machine_paths(text: str | None) -> str | None:
+    for folder, short in ((Path.cwd(), "."), (Path.home(), "~")) if text else ():
+        if text and len(folder.parts) > 1:
+            text = text.replace(str(folder), short)
+    return text
+
+
+def scored_line(exchange: Exchange, answers: Sequence[str], truth: str | None) -> str:
+    """A reply that names no answer is wrong; a failed call is neither right nor wrong."""
+    reply = exchange.reply
+    answer, probabilities = (reading := read_reply(reply, answers)).answer, reading.probabilities
+    scored = {
+        "id": exchange.id,
+        "repeat": exchange.repeat,
+        "reply": reply.reply,
+        "answer": answer,
+        "correct": None if reply.error is not None or truth is None else answer == truth,
+        "error": without_machine_paths(reply.error),
+        "probability": probabilities[answer] if probabilities and answer else None,
+        "probabilities": probabilities,
+        "temperature": exchange.temperature,
+        "request": exchange.request,
+    }
+    return (
+        json.dumps(scored | {name: getattr(reply, name) for name in REPLY_FIELDS if name not in scored})
+        + "\n"
+    )
+
+
+def read_runs(path: Traversable) -> Iterator[Run]:
+    return map(Run.of, read_jsonl(path))
+
+
+def read_exchanges(path: Traversable) -> Iterator[Exchange]:
+    for stored in read_jsonl(path):
+        reply = Reply(**{name: stored[name] for name in REPLY_FIELDS})
+        yield Exchange(stored["id"], stored["repeat"], stored["temperature"], stored["request"], reply)
+
+
+def by_clip(runs: Iterable[Run]) -> dict[str, list[Run]]:
+    grouped = defaultdict(list)
+    for run in runs:
+        grouped[run.id].append(run)
+    return dict(grouped)
+
+
+def lost_clips(runs: Iterable[Run]) -> dict[str, str]:
+    return {run.id: run.error for run in runs if run.error is not None}
+
+
+def check_losses(lost: Mapping[str, str], clips: int, max_lost: float) -> None:
+    if lost and (len(lost) > max_lost * clips or len(lost) == clips):
+        cause = Counter(lost.values()).most_common(1)[0][0]
+        raise UserError(
+            f"calls failed for {len(lost)} of {clips} clips, and referee.max_lost allows {max_lost:.0%}. "
+            f"The commonest cause: {cause.rstrip('.')}. Put that right and run the same command again: "
+            "only the failed calls are repeated."
+        )

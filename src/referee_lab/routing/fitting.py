@@ -1,0 +1,93 @@
+"""From a study's replies to the comparison of its routers, and to the one that it certifies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from referee_lab.config import Route
+from referee_lab.errors import UserError
+from referee_lab.family.evals import HARD
+from referee_lab.family.statistics import group_numbers
+from referee_lab.footage.clips import ClipFolder
+from referee_lab.questions.runs import Run
+from referee_lab.routing.choice import choose_and_certify
+from referee_lab.routing.comparison import Labelled
+from referee_lab.routing.purpose import Purpose
+from referee_lab.routing.router_file import RouterFile
+from referee_lab.routing.routers import KINDS
+from referee_lab.routing.signals import Signals, doubt_without_route_call, referee_signals
+
+_NO_ROUTE_CALL = "Add route: {max_error: 0.05, confidence: 0.95} to the config to have one certified."
+
+
+@dataclass(frozen=True)
+class Replies:
+    """`calls`, the answers at temperature 0, and those after it are empty unless the config asks for them."""
+
+    repeats: Sequence[Run]
+    calls: Sequence[Run]
+    extra: Sequence[Run]
+    strong: Sequence[Run]
+
+
+class Sample:
+    """The study's labelled clips, with all that a router may know about each."""
+
+    def __init__(
+        self,
+        clips: ClipFolder,
+        answers: Sequence[str],
+        replies: Replies,
+        embedding: NDArray[np.float32] | None,
+    ) -> None:
+        table = [
+            (c.id, c.episode, answers.index(str(c.answer)), c.episode_clips, (c.brightness, c.sharpness))
+            for c in clips
+        ]
+        self._ids, self._episodes, truths, sizes, images = zip(*table, strict=True)
+        self._truth, self._sizes, self._replies = np.array(truths), np.array(sizes), replies
+        if replies.calls:
+            said = referee_signals(self._ids, answers, replies.calls, replies.extra)
+            self._signals = Signals(len(answers), np.array(images), *said, embedding)
+        else:
+            doubt = doubt_without_route_call(self._ids, replies.repeats)
+            self._signals = Signals(len(answers), np.array(images), doubt=doubt)
+
+    def comparable(self, gold: Mapping[str, str]) -> Labelled:
+        """The clips on which every router can be scored."""
+        ids, failed = self._ids, {run.id for run in self._replies.calls if run.error is not None}
+        strong = {run.id: bool(run.correct) for run in self._replies.strong if run.error is None}
+        rows = np.flatnonzero([c in gold and c not in failed and (c in strong or not strong) for c in ids])
+        if not len(rows):
+            raise UserError(
+                "no clip has both gold and an answer at temperature 0. Add `--forcerun referee` to retry."
+            )
+        signals = self._signals.take(rows)
+        return Labelled(
+            ids=[ids[row] for row in rows],
+            signals=signals,
+            truth=self._truth[rows],
+            episodes=group_numbers(self._episodes)[rows],
+            hard=np.array([gold[ids[row]] == HARD for row in rows]),
+            wrong=None if signals.answer is None else signals.answer != self._truth[rows],
+            strong_correct=np.array([strong[ids[row]] for row in rows]) if strong else None,
+        )
+
+    def certified(
+        self, route: Route, label_source: str, purpose: Purpose, encoder: Mapping[str, Any] | None
+    ) -> RouterFile:
+        fields: dict[str, Any] = {"note": _NO_ROUTE_CALL}
+        if self._replies.calls:
+            fields = choose_and_certify(
+                self._signals, self._truth, self._episodes, self._sizes, route, label_source
+            )
+            needs = KINDS[fields["router"]].needs
+            fields["encoder"] = encoder if "embedding" in needs else None
+            fields["extra_samples"] = (
+                len({r.repeat for r in self._replies.extra}) if "dissent" in needs else 0
+            )
+        target = route.model_dump(include={"max_error", "confidence"})
+        return RouterFile(**fields, **target, label_source=label_source, made_for=purpose.stated())
