@@ -67,7 +67,7 @@ def spare_misses(pool: int, failed: Flags, failed_before: int, share: float, lev
     drawn = int(failed.sum())
     most = Sample(pool, failed, ANY_SHARE).most(level / 10)
     least = pool - Sample(pool, ~failed, ANY_SHARE).most(level / 10)
-    totals = np.arange(min(least, most), most + 1)
+    totals = np.arange(min(max(least, drawn), most), most + 1)
     misses = np.array([allowed(share, total + failed_before) for total in totals])
     # Of the totals that allow the same misses, the largest hides them best.
     worst = np.diff(misses, append=-1) != 0

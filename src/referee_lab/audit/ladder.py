@@ -10,9 +10,9 @@ from referee_lab.audit.promises import Promises, allowed
 from referee_lab.audit.ranking import Findings, Flags, Positions, Ranking
 from referee_lab.audit.urn import ANY_SHARE, Bet, Sample, well_below
 
-STAKES = {0: 0.025, 26: 0.95, 48: 0.025}
-STEP = 20
-SMALL = 6
+# Shares of the risk, by the number of rungs below the top. The climb starts at about a quarter of the pool.
+# The top serves where the least doubted clips hold errors, and the bottom where few clips are any good.
+STAKES = {0: 0.02, 25: 0.96, 48: 0.02}
 
 
 class Claim(NamedTuple):
@@ -28,98 +28,142 @@ class Rung:
     """The least doubted clips, as many as `queue` holds."""
 
     queue: Positions
-    stake: float  # Its own share of the risk.
+    stake: float
 
     def sample(self, claim: Claim, found: Findings) -> Sample:
         return Sample(len(self.queue), claim.marks[found.start_of(self.queue)], claim.bet)
 
+    def shows(self, claim: Claim, found: Findings, level: float) -> bool:
+        return self.sample(claim, found).shows_at_most(claim.most, level)
+
+    def put_right(self, marks: Flags, found: Findings) -> int:
+        """Its marked clips that the judge has seen. A disputed one earns no credit."""
+        return int((marks & ~found.disputed)[: len(self.queue)].sum())
+
 
 class Climb(NamedTuple):
-    passed: int | None  # The highest rung that has passed.
+    passed: list[int]  # The highest rung that has passed, if any has.
     open: dict[int, float]  # The rungs above it that are being tested, and at which level.
     defects: int  # The pool holds at least so many. It is 0 without `max_missed`.
+
+
+class Cut(NamedTuple):
+    rank: int
+    errors: int  # The unjudged clips below it hold at most so many.
+    rung: int  # Whose draw shows that.
 
 
 class Ladder:
     def __init__(self, ranking: Ranking, promises: Promises) -> None:
         self.ranking, self.promises = ranking, promises
         queues = [ranking.answered_queue]
-        self.suspects = queues[0][~ranking.passes[queues[0]]]
-        # Most of a smaller set would have to be judged to pass it.
-        smallest = SMALL / promises.max_error
-        while len(queues) <= max(STAKES) and (size := len(queues[-1]) * (STEP - 1) // STEP) >= smallest:
+        self.suspects = queues[0][~ranking.passes[queues[0]]]  # The referee failed these.
+        while len(queues) <= max(STAKES):
+            size = len(queues[-1]) * 19 // 20
+            if allowed(promises.max_error, size) < 8:
+                break  # Much of so small a set would have to be judged to pass it.
             queues.append(queues[-1][queues[-1] < size])
         stakes = [0.0] * len(queues)
         for steps_down, stake in STAKES.items():
             stakes[min(steps_down, len(queues) - 1)] += stake
         self.rungs = [Rung(queue, stake) for queue, stake in zip(queues, stakes, strict=True)][::-1]
         self.first = int(np.argmax(stakes[::-1]))
-        self.risk = promises.risk * (1 if promises.max_missed is None else 0.8)
+        # The rest of the risk goes to the bound on the number of defects.
+        self._risk = promises.risk * (1 if promises.max_missed is None else 0.8)
 
-    def fewest_answers(self) -> int:
-        """For the first test to pass, were the referee never wrong."""
-        rung = self.rungs[self.first]
-        claim = self._error_claim(rung, np.zeros(len(rung.queue), bool))
+    def claims(self, rung: Rung, found: Findings, defects: int) -> list[Claim]:
+        claims = [self._on_errors(rung, found.wrong)]
+        if (share := self.promises.max_missed) is not None:
+            # A bet is laid before the draw, so it can't rest on `defects`.
+            guess = share * max(len(self.suspects), self.ranking.clips / 20) / max(1, len(rung.queue))
+            claims.append(Claim(found.missed, allowed(share, defects), well_below(guess)))
+        return claims
 
-        def passes(drawn: int) -> bool:
-            sample = Sample(len(rung.queue), claim.marks[:drawn], claim.bet)
-            return sample.shows_at_most(claim.most, rung.stake * self.risk)
-
-        return bisect_left(range(len(rung.queue)), True, key=passes)
-
-    def _error_claim(self, rung: Rung, wrong: Flags) -> Claim:
+    def _on_errors(self, rung: Rung, wrong: Flags) -> Claim:
         errors = allowed(self.promises.max_error, len(rung.queue) + self.ranking.seen)
         return Claim(wrong, errors, well_below((errors + 1) / max(1, len(rung.queue))))
 
-    def unjudged_defects(self, found: Findings, level: float) -> int:
-        """A lower bound, from the draw of the clips that the referee failed."""
-        draw = found.start_of(self.suspects)
-        sound = Sample(len(self.suspects), ~found.failed[draw], ANY_SHARE).most(level)
-        return max(0, len(self.suspects) - sound - int(found.failed[self.suspects].sum()))
-
-    def claims(self, rung: Rung, found: Findings, defects: int) -> list[Claim]:
-        size, promises = len(rung.queue), self.promises
-        claims = [self._error_claim(rung, found.wrong)]
-        if promises.max_missed is not None:
-            # A bet is laid before the draw, so it can't rest on `defects`.
-            guess = promises.max_missed * max(len(self.suspects), self.ranking.clips / 20)
-            bet = well_below(guess / max(1, size))
-            claims.append(Claim(found.missed, allowed(promises.max_missed, defects), bet))
-        return claims
-
     def climb(self, found: Findings) -> Climb:
-        """Each rung is tested at its own stake, and at that of the rung below once that has passed."""
+        """Each rung is tested at its own stake, plus the level of the rung below once that has passed."""
         defects = 0
         if self.promises.max_missed is not None:
-            defects = found.defects
-            defects += self.unjudged_defects(found, self.promises.risk - self.risk)
-        passed, level = None, 0.0
-        waiting: dict[int, float] = {}
+            defects = _fewest_defects(self.suspects, found, self.promises.risk - self._risk)
+        climb, level = Climb([], {}, defects), 0.0
         for number, rung in enumerate(self.rungs):
-            level += rung.stake * self.risk
-            if not level:
+            if not (level := level + rung.stake * self._risk):
                 continue
             claims = self.claims(rung, found, defects)
-            if all(rung.sample(claim, found).shows_at_most(claim.most, level) for claim in claims):
-                passed, waiting = number, {}
+            if all(rung.shows(claim, found, level) for claim in claims):
+                climb = Climb([number], {}, defects)
             else:
-                waiting[number], level = level, 0.0
-        return Climb(passed, waiting, defects)
+                climb.open[number], level = level, 0.0
+        return climb
+
+    def cut(self, found: Findings, climb: Climb) -> Cut:
+        """The highest that keeps the promises, going by any one rung's bounds."""
+        cuts = []
+        for number in [*climb.passed, *climb.open]:
+            rung = self.rungs[number]
+            errors, *misses = self.claims(rung, found, climb.defects)
+            if level := climb.open.get(number):
+                # An open rung's level pays for one bound only, so its other claim must have passed.
+                if not all(rung.shows(claim, found, level) for claim in misses):
+                    continue
+                errors = errors._replace(most=max(errors.most, rung.sample(errors, found).most(level)))
+            hidden = [max(0, claim.most - rung.put_right(claim.marks, found)) for claim in (errors, *misses)]
+            cuts += self._stretched(number, hidden, found, climb.defects)
+        return max(cuts, default=Cut(0, 0, self.first))
+
+    def _stretched(self, number: int, hidden: list[int], found: Findings, defects: int) -> list[Cut]:
+        """Above the rung, clips are accepted as if all were wrong, for as long as the promises have room."""
+        size = len(self.rungs[number].queue)
+        unjudged = size + np.flatnonzero(~found.asked[size : self.ranking.answered])
+        decided = self.ranking.seen + size + int(found.asked[size:].sum())
+        max_error, max_missed = self.promises.max_error, self.promises.max_missed
+
+        def too_many(more: int) -> bool:
+            if hidden[0] + more > allowed(max_error, decided + more):
+                return True
+            passing = int(self.ranking.passes[unjudged[:more]].sum())
+            return max_missed is not None and hidden[1] + passing > allowed(max_missed, defects)
+
+        if too_many(0):
+            return []
+        more = bisect_left(range(len(unjudged) + 1), True, key=too_many) - 1
+        rank = int(unjudged[more]) if more < len(unjudged) else self.ranking.answered
+        return [Cut(rank, hidden[0] + more, number)]
 
     def missed_bound(self, found: Findings, accepted: Flags) -> float:
         """On the share of the defects that are accepted with a passing answer, however those were chosen."""
         passing = np.flatnonzero(accepted & self.ranking.passes)
         if not len(passing):
             return 0.0
-        rung = next(rung for rung in self.rungs if len(rung.queue) > passing[-1])
-        level = self.promises.risk / 2
-        claim = Claim(found.missed, 0, Bet(0.5, 10))
-        hidden = rung.sample(claim, found).most(level / len(self.rungs)) - corrected(claim, found, rung)
-        misses = min(len(passing), max(0, hidden))
-        others = found.defects + self.unjudged_defects(found, level)
-        return misses / max(1, misses + others)
+        level = self.promises.risk / 2 / len(self.rungs)
+
+        def by(rung: Rung) -> float:
+            hidden = rung.sample(Claim(found.missed, 0, Bet(0.5, 10)), found).most(level)
+            above = int((passing >= len(rung.queue)).sum())
+            misses = min(len(passing), max(0, hidden - rung.put_right(found.missed, found)) + above)
+            defects = _fewest_defects(self.suspects[self.suspects < len(rung.queue)], found, level)
+            return misses / max(1, misses + defects)
+
+        # The rung that holds all of them may have had few answers yet.
+        holding = bisect_left(self.rungs, passing[-1] + 1, key=lambda rung: len(rung.queue))
+        return min(map(by, self.rungs[max(0, holding - 1) : holding + 1]))
+
+    def fewest_answers(self) -> int:
+        """For the first test to pass, were the referee never wrong."""
+        rung = self.rungs[self.first]
+        claim = self._on_errors(rung, np.zeros(len(rung.queue), bool))
+
+        def passes(drawn: int) -> bool:
+            sample = Sample(len(rung.queue), claim.marks[:drawn], claim.bet)
+            return sample.shows_at_most(claim.most, rung.stake * self._risk)
+
+        return bisect_left(range(len(rung.queue)), True, key=passes)
 
 
-def corrected(claim: Claim, found: Findings, rung: Rung) -> int:
-    """The rung's marked clips that the judge has seen. A disputed one earns no credit."""
-    return int((claim.marks & ~found.disputed)[: len(rung.queue)].sum())
+def _fewest_defects(suspects: Positions, found: Findings, level: float) -> int:
+    """Those that the judge has failed, and a lower bound on the others in this queue of suspects."""
+    sound = Sample(len(suspects), ~found.failed[found.start_of(suspects)], ANY_SHARE).most(level)
+    return found.defects + max(0, len(suspects) - sound - int(found.failed[suspects].sum()))

@@ -26,7 +26,7 @@ ANY_SHARE = Bet(1, 1)
 
 def well_below(share: float) -> Bet:
     """Most weight goes to the shares that a few hundred answers can tell from this one."""
-    return Bet(2, 2 / (0.18 * min(share, 1)) - 2)
+    return Bet(3.5, 3.5 / (0.17 * min(share, 1)) - 3.5)
 
 
 def _log_falling(start: ArrayLike, steps: ArrayLike) -> NDArray[np.float64]:

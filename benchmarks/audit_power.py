@@ -1,0 +1,168 @@
+"""What an audit costs in the judge's answers and in our time, beside BARGAIN and ppi-python."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.measuring import measure, verdict
+from referee_lab.audit.hours import Evidence, good_hours
+from referee_lab.audit.pool import certify_pool
+from tests.support.pools import WORST_CASES, Pool, audited, breaks, by_chance, fair_referee
+from tests.support.studies import shared_data
+
+Maker = Callable[[np.random.Generator], Pool]
+square = partial(by_chance, lambda score: score**2 / 2, 10_000)
+
+
+def _vernier(most_hands: int, clips: int) -> Maker:
+    table = pd.read_csv(shared_data("vernier-600") / "table.csv")
+    weak, strong = (
+        table[column].clip(upper=most_hands).to_numpy() for column in ("weak_hands", "strong_hands")
+    )
+    scores = 1 - table["weak_confidence"].to_numpy()
+
+    def make(random: np.random.Generator) -> Pool:
+        rows = np.arange(clips) if clips == len(table) else random.integers(len(table), size=clips)
+        return Pool(scores[rows], weak[rows], strong[rows])
+
+    return make
+
+
+def _pools(make: Maker, count: int) -> Iterator[tuple[int, Pool]]:
+    return ((seed, make(np.random.default_rng(seed))) for seed in range(count))
+
+
+def _limit(pool: Pool, max_error: float) -> float:
+    """The share above the highest cut that knowing every error would allow."""
+    errors = np.cumsum((pool.answers != pool.truth)[np.argsort(pool.scores, kind="stable")])
+    return float(np.mean(errors > max_error * len(errors)))
+
+
+def _bargain(pool: Pool, max_error: float, seed: int) -> float:
+    from BARGAIN.models.AbstractModels import Oracle, Proxy
+    from BARGAIN.process.BARGAIN_A import BARGAIN_A
+
+    proxy, oracle = Proxy(verbose=False, max_workers=1), Oracle(verbose=False, max_workers=1)
+    proxy.proxy_func = lambda item: (pool.answers[item], -pool.scores[item])
+    oracle.oracle_func = lambda item, answer: (answer == pool.truth[item], pool.truth[item])
+    peer = BARGAIN_A(proxy, oracle, target=1 - max_error, delta=0.05, verbose=False, seed=seed)
+    return float(np.mean(peer.process(list(range(len(pool.scores))), return_oracle_usage=True)[1]))
+
+
+def judged_share(scratch: Path, seeds: int = 400, peer_seeds: int = 12) -> Iterator[str]:
+    """With no budget, the share that the judge answers. `plain` is one draw of fixed size."""
+    cases = {
+        "square": (square, 0.43, 0.60),
+        "any hand, 600": (_vernier(1, 600), 0.26, 0.53),
+        "any hand, 10,000": (_vernier(1, 10_000), 0.10, 0.26),
+        "hand count, 600": (_vernier(2, 600), 0.54, 0.82),
+        "hand count, 10,000": (_vernier(2, 10_000), 0.35, 0.63),
+    }
+    for name, (make, *plain) in cases.items():
+        for max_error, target in zip((0.05, 0.02), plain, strict=True):
+            pools = list(_pools(make, seeds))
+            ours = np.mean(
+                [certify_pool(*pool.given, max_error, seed=seed).judged.mean() for seed, pool in pools]
+            )
+            limit = np.mean([_limit(pool, max_error) for _, pool in pools])
+            peer = np.mean([_bargain(pool, max_error, seed) for seed, pool in pools[:peer_seeds]])
+            yield f"{name}, {max_error:.0%}: limit {limit:.3f}, ours {ours:.3f}, BARGAIN {peer:.3f}"
+            yield verdict(
+                f"under BARGAIN, and at most {target + 0.02:.2f}", bool(ours < min(peer, target + 0.02))
+            )
+
+
+def decided_share(scratch: Path, seeds: int = 400) -> Iterator[str]:
+    """With a budget of 100, 200 and 500 answers, the share that is decided at 5% error."""
+    cases = {
+        "square": (square, (0.14, 0.26, 0.35)),
+        "any hand, 600": (_vernier(1, 600), (0.53, 0.80, 0.95)),
+        "any hand, 10,000": (_vernier(1, 10_000), (0.40, 0.72, 0.82)),
+        "hand count, 10,000": (_vernier(2, 10_000), (0.04, 0.09, 0.14)),
+    }
+    for name, (make, targets) in cases.items():
+        shares = np.mean(
+            [
+                [run.decided.mean() for run in audited(pool, seed, budgets=(100, 200, 500))]
+                for seed, pool in _pools(make, seeds)
+            ],
+            axis=0,
+        )
+        yield f"{name}: {np.round(shares, 3).tolist()}"
+        yield verdict(f"at least {targets}", bool((shares >= targets).all()))
+
+
+def missed_defects(scratch: Path, seeds: int = 100) -> Iterator[str]:
+    """The share that the judge answers for `max_missed: 0.05`, at 10% defects among 10,000 clips."""
+    fair, blind = [], []
+    for seed, pool in _pools(partial(fair_referee, 10_000, 0.1), seeds):
+        certify = partial(certify_pool, judge=pool.judge, max_missed=0.05, passing=[1], seed=seed)
+        fair.append(certify(pool.scores, pool.answers).judged.mean())
+        blind.append(certify(np.zeros(10_000), np.ones(10_000, int)).judged.mean())
+    yield f"a fair referee: {np.mean(fair):.3f}; one that always says yes: {np.mean(blind):.3f}"
+    yield verdict("at most 0.30, and at least 0.90", bool(np.mean(fair) <= 0.3 and np.mean(blind) >= 0.9))
+
+
+def broken_promises(scratch: Path, seeds: int = 400) -> Iterator[str]:
+    """How often a promise broke in the worst cases, where 5% is allowed. A budget may stop at any round."""
+    for name, case in WORST_CASES.items():
+        fixed, budgeted = (
+            np.mean([breaks(case, seed, budget) for seed in range(seeds)]) for budget in (False, True)
+        )
+        yield f"{name}: {fixed:.3f} with no budget, {budgeted:.3f} with one"
+        yield verdict(
+            "5% or less, but for chance", bool(max(fixed, budgeted) <= 0.05 + 2 * (0.0475 / seeds) ** 0.5)
+        )
+
+
+def hours_interval(scratch: Path, seeds: int = 400) -> Iterator[str]:
+    """The overall interval of the good hours: its coverage, and its width over ppi-python's on our draw."""
+    from ppi_py import ppi_mean_ci
+
+    cases: dict[str, Maker] = {
+        "square": square,
+        "a fair referee": partial(fair_referee, 10_000, 0.1),
+        "useless scores, 3.5% error": partial(by_chance, lambda score: 0.035, 10_000),
+        "the same, 2% defects": partial(by_chance, lambda score: 0.035, 10_000, defects=0.02),
+    }
+    for name, make in cases.items():
+        covered, ratios = [], []
+        for seed, pool in _pools(make, seeds):
+            *_, run = audited(pool, seed)
+            [row] = good_hours(np.full(len(pool.truth), 3600), None, [Evidence(*run)], 0.95)
+            covered.append(row.good_hours_low <= pool.truth.sum() <= row.good_hours_high)
+            drawn, answers = run.standing.drawn, pool.answers.astype(float)
+            if (answers != pool.truth)[drawn].sum() >= 20:
+                low, high = ppi_mean_ci(
+                    pool.truth[drawn].astype(float), answers[drawn], answers[~drawn], 0.05
+                )
+                ratios.append((row.good_hours_high - row.good_hours_low) / row.hours / (high - low).item())
+        yield f"{name}: covers {np.mean(covered):.3f}, width {np.mean(ratios):.2f}, at most {max(ratios):.2f}"
+        yield verdict("on average at most 1.1 times as wide", bool(np.mean(ratios) <= 1.1))
+
+
+_TIMED = """
+import time, numpy as np
+from referee_lab import certify_pool
+scores, chance = np.random.default_rng(0).random((2, {items}))
+truth, began = chance > scores**2 / 2, time.process_time()
+certify_pool(scores, np.ones({items}, bool), truth.__getitem__, budget={budget})
+print(time.process_time() - began)
+"""
+
+
+def own_time(scratch: Path) -> Iterator[str]:
+    """CPU time of `certify_pool` on the square pool, imports apart, and the memory of its process."""
+    began = time.process_time()
+    _bargain(square(np.random.default_rng(0)), 0.05, 0)
+    yield f"BARGAIN, 10,000 items: {time.process_time() - began:.2f} CPU s"
+    for items, limit in ((10_000, 0.2), (1_000_000, 10)):
+        for budget in (None, 500):
+            used = measure([sys.executable, "-c", _TIMED.format(items=items, budget=budget)], scratch)
+            yield f"{items:,} items, budget {budget}: {float(used.output):.2f} CPU s, {used.peak_mb:,.0f} MB"
+            yield verdict(f"under {limit} s and 1 GB", float(used.output) < limit and used.peak_mb < 1000)

@@ -1,0 +1,110 @@
+"""Simulated pools whose truth is known, and audits of them. Code 1 passes, and every other fails."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from referee_lab.audit.attempt import NO_ANSWER, UNASKED, Attempt, Promises, Standing
+
+
+class Pool(NamedTuple):
+    scores: Any
+    answers: Any
+    truth: Any
+
+    def judge(self, positions):
+        return self.truth[positions]
+
+    @property
+    def given(self):
+        return self.scores, self.answers, self.judge
+
+
+class Run(NamedTuple):
+    attempt: Attempt
+    verdicts: Any
+    standing: Standing
+
+    @property
+    def decided(self):
+        return self.standing.accepted | (self.verdicts != UNASKED)
+
+
+def by_chance(chance, clips, random, defects=0.3):
+    """Uniform scores, and a referee that is wrong with the chance that its score gives."""
+    scores, truth = random.random(clips), random.random(clips) > defects
+    return Pool(scores, (truth ^ (random.random(clips) < chance(scores))).astype(int), truth.astype(int))
+
+
+def fair_referee(clips, defects, random):
+    truth = random.random(clips) > defects
+    belief = random.normal(np.where(truth, 2, -1))
+    return Pool(-abs(belief), (belief > 0).astype(int), truth.astype(int))
+
+
+def audited(pool, seed, budgets=None, max_error=0.05, max_missed=None, confidence=0.95, seen=None):
+    """The audit after every round. With `budgets`, only when each in turn is spent."""
+    seen = np.zeros(len(pool.truth), bool) if seen is None else seen
+    promises = Promises(max_error, max_missed, confidence)
+    attempt = Attempt(
+        pool.scores, pool.answers, [False, True, False], promises, bool(budgets), seen, str(seed)
+    )
+    verdicts = np.where(seen, pool.truth, UNASKED)
+    for budget in budgets or [None]:
+        while True:
+            left = None if budget is None else budget - (verdicts != UNASKED).sum()
+            standing = attempt.standing(verdicts, budget_left=left)
+            if budget is None or not len(standing.wanted):
+                yield Run(attempt, verdicts.copy(), standing)
+            if not len(standing.wanted):
+                break
+            verdicts[standing.wanted] = pool.truth[standing.wanted]
+
+
+def _placed(scores, wrong, said=0):
+    return Pool(scores, np.ones(len(scores), int), np.where(wrong, said, 1))
+
+
+def _just_over(random, scores=None, said=0):
+    """Every set of the least doubted clips, from 20 on, holds one error more than 5%."""
+    ranks = np.arange(2000)
+    return _placed(ranks if scores is None else scores(ranks), (ranks % 20 == 19) | (ranks == 0), said)
+
+
+def _tiny(random):
+    return by_chance(lambda score: 0.12, random.integers(1, 51), random)
+
+
+def _missing_just_over(random):
+    """Half are defects, and the referee passes 8% of those. It also fails 8% of the others."""
+    return by_chance(lambda score: 0.08, 2000, random, defects=0.5)
+
+
+# Each is a maker of pools, and a `max_missed`.
+WORST_CASES = {
+    "just over the promise at every score": (_just_over, None),
+    "twice the promise at every score": (partial(by_chance, lambda score: 0.1, 2000), None),
+    "errors among the least doubted": (partial(by_chance, lambda score: score < 0.08, 2000), None),
+    "all wrong from some score on": (partial(by_chance, lambda score: score > 0.5, 2000), None),
+    "one score for all": (partial(_just_over, scores=np.zeros_like), None),
+    "heavy ties": (partial(_just_over, scores=lambda ranks: ranks // 700), None),
+    "can't tell on exactly the errors": (partial(_just_over, said=NO_ANSWER), None),
+    "pools of 1 to 50": (_tiny, None),
+    "both promises": (_missing_just_over, 0.05),
+}
+
+
+def breaks(case, seed, budgeted):
+    """Whether a bound was false at any round. So it covers whoever stops at the first good news."""
+    make, max_missed = case
+    pool = make(np.random.default_rng(seed))
+    budgets = (20, 40, 70, 120, 200, 300, 500, 900, 2000) if budgeted else None
+    for run in audited(pool, seed, budgets, max_missed=max_missed):
+        wrong = run.standing.accepted & (pool.answers != pool.truth)
+        if wrong.sum() > run.standing.error_bound * run.decided.sum() + 1e-9:
+            return True
+        if max_missed and (wrong & (pool.answers == 1)).sum() > max_missed * (pool.truth == 0).sum():
+            return True
+    assert run.standing.error_bound <= 0.05
+    return False
