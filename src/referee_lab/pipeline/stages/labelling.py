@@ -29,7 +29,7 @@ def _settings(study: Study) -> LabelSettings:
 
 @stage(_settings, after=[label_keyframes], writes=["label.html"])
 def label(job: Job, settings: LabelSettings) -> None:
-    from referee_lab.report.label_page import MAX_PAGE_CLIPS, label_page
+    from referee_lab.labelling.label_page import MAX_PAGE_CLIPS, label_page
 
     folder = ClipFolder(job.folder_of(label_keyframes))
     clips = list(itertools.islice(folder, MAX_PAGE_CLIPS))

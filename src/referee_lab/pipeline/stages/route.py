@@ -190,7 +190,7 @@ def _decision_settings(study: Study) -> DecisionSettings:
     watches=lambda settings: _borrowed(settings.router),
 )
 def route(job: Job, settings: DecisionSettings) -> None:
-    from referee_lab.report.label_page import MAX_PAGE_CLIPS, label_page
+    from referee_lab.labelling.label_page import MAX_PAGE_CLIPS, label_page
     from referee_lab.routing.decisions import ESCALATE, Decision, saving, settled, worst_escalated
 
     router, scores, strong = _read(settings.router), job.folder_of(route_scores), settings.strong

@@ -1,6 +1,9 @@
 """The page on which a person labels clips, or reviews those that were escalated."""
 
 from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
 
 from referee_lab.config import Question
 from referee_lab.files import csv_cell, digest
@@ -9,6 +12,11 @@ from referee_lab.report.rendering import TEMPLATES, image_address
 
 MAX_PAGE_CLIPS = 2000
 _MAX_SIDE = 480
+_PAGES = TEMPLATES.overlay(
+    loader=jinja2.FileSystemLoader(
+        [Path(__file__).parent / "static", Path(__file__).parents[1] / "report/templates"]
+    )
+)
 
 
 def answer_keys(answers: Sequence[str]) -> list[str]:
@@ -38,4 +46,4 @@ def label_page(
             for clip in clips
         ],
     }
-    return TEMPLATES.get_template("label.html").render(title=title, question=question, data=data)
+    return _PAGES.get_template("label.html").render(title=title, question=question, data=data)

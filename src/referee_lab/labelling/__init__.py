@@ -1,0 +1,1 @@
+"""Where people give their answers: the app, and the pages that need no server."""
