@@ -78,6 +78,10 @@ def test_a_span_that_is_in_doubt_is_refused_by_name(tmp_path, headings, cells, n
         span(tmp_path, headings, cells)
 
 
+def test_a_duration_with_an_empty_start_counts_from_the_beginning(tmp_path):
+    assert span(tmp_path, "start,duration", ",2")[:2] == (None, 2)
+
+
 def test_other_columns_of_numbers_are_warned_of_and_those_of_text_are_not(tmp_path):
     assert span(tmp_path, "to,end_effector,notes", "Ann,claw,blurry") == (None, None)
     *whole, warning = span(tmp_path, "von,bis,duration,notes", "0:01,3,6,blurry")

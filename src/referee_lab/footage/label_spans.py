@@ -91,7 +91,8 @@ class SpanColumns:
                 for c in found
             ]
         self._columns = found
-        self._complete = len({column.role for column in found} - {"both"}) > 1
+        self._roles = {column.role for column in found} - {"both"}
+        self._complete = len(self._roles) > 1
         used = {column.heading for column in found if column.role in ("start", "end")}
         self._others = {heading: _resembles(heading) for heading in headings if heading not in used}
         self.unused: dict[str, None] = {}
@@ -105,8 +106,9 @@ class SpanColumns:
         if [start, end, duration].count(None) > 1:
             self._check_others(row, start, end)
         first, last = (_seconds(row, column, frame_time) if column else None for column in (start, end))
-        if duration and start and not end:
-            if start.unit == duration.unit == _FRAMES:
+        # With no column for the end, a duration counts also where the start is left empty.
+        if duration and not end and (start or self._roles == {"start", "duration"}):
+            if start and start.unit == duration.unit == _FRAMES:
                 return first, frame_time(_amount(row, start) + _amount(row, duration))
             last = round((first or 0) + _seconds(row, duration, frame_time), 6)
         if duration and end and not start:
