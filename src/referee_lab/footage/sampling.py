@@ -18,6 +18,7 @@ from referee_lab.footage.labels import Label, disagreement
 from referee_lab.footage.losses import Losses
 
 CutOne = Callable[[Episode, int], list[Cut] | None]
+Draw = Callable[[Sequence[Episode], int], Iterator[Cut]]
 _SURVEYED_BEFORE_REFUSING = 30
 _MIN_SHARE_WITH_GRIPPER = 1 / 3
 _ALTERNATIVES = (

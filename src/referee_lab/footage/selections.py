@@ -14,7 +14,7 @@ from referee_lab.footage.episodes import Catalogue, Episode
 from referee_lab.footage.labels import Label, read_labels
 
 if TYPE_CHECKING:
-    from referee_lab.footage.sampling import Sampler
+    from referee_lab.footage.sampling import CutOne, Draw, Sampler
 
 
 @dataclass(frozen=True)
@@ -73,31 +73,28 @@ class RandomSample(Selection):
         return clips.wanted
 
     def cut_ahead(self, sampler: "Sampler", fetched: Fetched, batch: Batch) -> Iterator[object]:
-        wanted = sampler.settings.wanted
+        wanted, (cut, _) = sampler.settings.wanted, self._methods(sampler)
         order = sampler.shuffled(fetched.episodes)[:wanted]
         turns = {episode: math.ceil((wanted - rank) / len(order)) for rank, episode in enumerate(order)}
         for episode in sorted(order, key=_place)[batch.share(len(order))]:
             for turn in range(turns[episode]):
-                if (cuts := self._cut(sampler, episode, turn)) is None:
+                if (cuts := cut(episode, turn)) is None:
                     break
                 yield cuts
 
-    def _cut(self, sampler: "Sampler", episode: Episode, turn: int) -> list[Cut] | None:
-        return sampler.tile_in_turn(episode, turn)
-
     def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
-        return sampler.uncropped(sampler.shuffled(fetched.episodes), sampler.settings.wanted)
+        return self._methods(sampler)[1](sampler.shuffled(fetched.episodes), sampler.settings.wanted)
+
+    def _methods(self, sampler: "Sampler") -> "tuple[CutOne, Draw]":
+        return sampler.tile_in_turn, sampler.uncropped
 
 
 @dataclass(frozen=True)
 class Constructed(RandomSample):
     """`clips.count` windows on a wrist camera's gripper or clear of it, which carry their answers."""
 
-    def _cut(self, sampler: "Sampler", episode: Episode, turn: int) -> list[Cut] | None:
-        return sampler.pair_in_turn(episode, turn)
-
-    def draw(self, sampler: "Sampler", fetched: Fetched) -> Iterator[Cut]:
-        return sampler.constructed(sampler.shuffled(fetched.episodes), sampler.settings.wanted)
+    def _methods(self, sampler: "Sampler") -> "tuple[CutOne, Draw]":
+        return sampler.pair_in_turn, sampler.constructed
 
 
 @dataclass(frozen=True)
