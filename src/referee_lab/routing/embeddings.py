@@ -5,28 +5,21 @@ import itertools
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from referee_lab.config import Probe, TransformersModel, local_folder
+from referee_lab.config import Probe
 from referee_lab.errors import UserError
 from referee_lab.files import digest, replacing
 from referee_lab.footage.clips import Clip, ClipFolder
-from referee_lab.models.backends import Identity, backend_for
-from referee_lab.models.readiness import require_torch
+from referee_lab.models.backends import Identity
+from referee_lab.models.encoder import LoadedEncoder, encoder_identity, load_encoder
 from referee_lab.progress import progress
 from referee_lab.store import Store
 
 _CLIPS_PER_BATCH = 8
 _SIDE = 224
-
-
-def encoder_identity(probe: Probe, cache: Path) -> Identity:
-    model = TransformersModel(backend="transformers", weights=probe.encoder, revision=probe.revision)
-    known = backend_for("probe", model, cache).identity()
-    return {key: known[key] for key in ("weights", "revision", "files") if key in known}
 
 
 class Encoder:
@@ -35,29 +28,8 @@ class Encoder:
         self._store = Store(cache, "embeddings")
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        require_torch("the probe")
-        import transformers
-
-        # At the top level it asks for torchvision, although it can work with Pillow alone.
-        from transformers.models.auto.image_processing_auto import AutoImageProcessor
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        folder = local_folder(self._probe.encoder)
-        name, revision = (
-            (str(folder), "main") if folder else (self._probe.encoder, self._identity["revision"])
-        )
-        try:
-            network = transformers.AutoModel.from_pretrained(name, revision=revision).eval()
-            return AutoImageProcessor.from_pretrained(name, revision=revision), getattr(
-                network, "vision_model", network
-            )
-        except (OSError, ValueError) as error:
-            cause = " ".join(str(error).split())[:200]
-            raise UserError(
-                f"probe.encoder: {name} cannot be loaded ({cause}). Name an image encoder."
-            ) from None
+    def _loaded(self) -> LoadedEncoder:
+        return load_encoder(self._probe, self._identity, "the probe")
 
     def _encode(self, frames: Sequence[bytes]) -> NDArray[np.float32]:
         processor, network = self._loaded

@@ -17,7 +17,7 @@ class InputSettings:
     encoder: Probe | None
 
     def input(self, job: Job) -> "AuditInput":
-        from referee_lab.routing.embeddings import encoder_identity
+        from referee_lab.models.encoder import encoder_identity
 
         encoder = encoder_identity(self.encoder, self.terms.cache) if self.encoder else None
         return self.terms.input(job).model_copy(update={"encoder": encoder})

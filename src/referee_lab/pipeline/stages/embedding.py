@@ -1,4 +1,4 @@
-"""The batches that embed a stage's clips for the probe."""
+"""What the stages that run the image encoder share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,6 +28,12 @@ def encoder_files(embedding: Embedding | None) -> list[Path]:
     return [folder / name for name in files_under(folder)] if folder else []
 
 
+def require_encoder(cache: Path, shelf: str, purpose: str, start: Start) -> None:
+    """Where the cache holds some of its work, it may hold all, and then torch is not needed."""
+    if start.runs_here and Store(cache, shelf).is_empty():
+        require_torch(purpose)
+
+
 def check_encoder(embedding: Embedding | None, start: Start) -> None:
-    if embedding and start.runs_here and Store(embedding.cache, "embeddings").is_empty():
-        require_torch("routers: [probe]")
+    if embedding:
+        require_encoder(embedding.cache, "embeddings", "routers: [probe]", start)

@@ -1,15 +1,19 @@
 """The stage that gives each clip of an audit the image features from which a referee is learned."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from referee_lab.config import Study
+from referee_lab.files import write_text
 from referee_lab.footage.clips import ClipFolder
-from referee_lab.pipeline.stage import STAGES, Batch, Batches, Job, stage
+from referee_lab.pipeline.stage import STAGES, Batch, Batches, Job, Start, stage
 from referee_lab.pipeline.stages.audit_input import audit_input
-from referee_lab.pipeline.stages.embedding import Embedding, check_encoder, embedding_batches, encoder_files
+from referee_lab.pipeline.stages.embedding import Embedding, embedding_batches, encoder_files, require_encoder
 from referee_lab.pipeline.stages.pool import POOL, audit_of, cut_for
+from referee_lab.progress import progress
 
 
 @dataclass(frozen=True)
@@ -25,14 +29,27 @@ def _settings(study: Study) -> FeatureSettings:
     return FeatureSettings(embedding, sorted({cut_for(check).name for check in audit.checks}))
 
 
-def _embed(job: Job, settings: FeatureSettings, batch: Batch, part: Path) -> None:
-    from referee_lab.routing.embeddings import embed_batch
+def _check(settings: FeatureSettings, start: Start) -> None:
+    from referee_lab.models.frame_features import PURPOSE, SHELF
 
     assert settings.embedding
-    for cut in settings.cuts:
-        clips, file = ClipFolder(job.folder_of(STAGES[cut])), part.with_suffix(f".{cut}")
-        embed_batch(settings.embedding.probe, settings.embedding.cache, clips, batch.number, batch.of, file)
-    part.touch()
+    require_encoder(settings.embedding.cache, SHELF, PURPOSE, start)
+
+
+def _encode(job: Job, settings: FeatureSettings, batch: Batch, part: Path) -> None:
+    """Into the cache. The part names the type computed in, since the stage's job may have other hardware."""
+    from referee_lab.models.frame_features import FrameFeatures, features_dtype
+
+    assert settings.embedding
+    dtype = features_dtype()
+    with FrameFeatures(settings.embedding.probe, settings.embedding.cache, dtype, gpu=True) as features:
+        for cut in settings.cuts:
+            folder = ClipFolder(job.folder_of(STAGES[cut]))
+            with progress("features", len(range(batch.number, len(folder), batch.of))) as bar:
+                for clip in itertools.islice(folder, batch.number, None, batch.of):
+                    features.of(clip.sha256, partial(folder.frames, clip))
+                    bar.update()
+    write_text(part, dtype)
 
 
 @stage(
@@ -41,16 +58,24 @@ def _embed(job: Job, settings: FeatureSettings, batch: Batch, part: Path) -> Non
     waits_for=[audit_input],
     watches=lambda settings: encoder_files(settings.embedding),
     needed=lambda settings: settings.embedding is not None,
-    check=lambda settings, start: check_encoder(settings.embedding, start),
-    batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _embed),
+    check=_check,
+    batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _encode),
 )
 def audit_features(job: Job, settings: FeatureSettings) -> None:
     import numpy as np
 
-    from referee_lab.routing.embeddings import read_embeddings
+    from referee_lab.audit.components import FITTED_ON, Basis, Floats, clip_features, write_components
+    from referee_lab.models.frame_features import FrameFeatures
+
+    assert settings.embedding
+    probe, cache = settings.embedding.probe, settings.embedding.cache
+    by_batch = [FrameFeatures(probe, cache, part.read_text()) for part in job.parts]
+
+    def features(folder: ClipFolder, step: int = 1) -> Iterator[Floats]:
+        for row, clip in itertools.islice(enumerate(folder), 0, None, step):
+            yield clip_features(by_batch[row % len(by_batch)].of(clip.sha256, partial(folder.frames, clip)))
 
     for cut in settings.cuts:
-        parts = [part.with_suffix(f".{cut}") for part in job.parts]
-        features = read_embeddings(parts, len(ClipFolder(job.folder_of(STAGES[cut]))))
-        assert features is not None
-        np.save(job.folder / f"{cut}.npy", features)
+        clips = len(folder := ClipFolder(job.folder_of(STAGES[cut])))
+        basis = Basis.fit(np.stack(list(features(folder, -(-clips // FITTED_ON)))))
+        write_components(job.folder / f"{cut}.npy", basis, features(folder), clips)

@@ -9,6 +9,7 @@ from referee_lab.config import Route, Study
 from referee_lab.family.findings import runs_by_model
 from referee_lab.family.gold import gold_answers, read_gold
 from referee_lab.files import write_csv, write_json
+from referee_lab.models.encoder import encoder_identity
 from referee_lab.pipeline.stage import Batch, Batches, Job, stage
 from referee_lab.pipeline.stages import family
 from referee_lab.pipeline.stages import settings as pick
@@ -78,7 +79,7 @@ def _embed(job: Job, settings: RouterSettings, batch: Batch, part: Path) -> None
 )
 def routers(job: Job, settings: RouterSettings) -> None:
     from referee_lab.routing.comparison import ROUTER_COLUMNS, compare, context, probe_verdict
-    from referee_lab.routing.embeddings import encoder_identity, read_embeddings
+    from referee_lab.routing.embeddings import read_embeddings
     from referee_lab.routing.fitting import Replies, Sample
 
     passes, clips, embedding = (
