@@ -7,6 +7,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 BUNDLED = [
     "Snakefile",
     "environment.yml",
+    "environment-pins.txt",
     "config",
     "workflow/rules",
     "workflow/scripts",

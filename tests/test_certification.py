@@ -1,11 +1,12 @@
 import csv
 import json
+import warnings
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mapie.risk_control.methods import compute_hoeffding_bentkus_p_value
+from mapie.risk_control import BinaryClassificationController, precision
 from scipy import stats
 
 from referee_lab.cli import main
@@ -70,7 +71,7 @@ def test_the_promise_is_about_clips_when_long_episodes_fail_more():
         long = rng.random(600) < 0.1
         errors = long & (rng.random(600) < 0.2)
         passed += (
-            certify(rng.random(600), errors, 0.05, 0.95, range(600), np.where(long, 9, 1)).threshold
+            certify(rng.random(600), errors, 0.05, 0.95, range(600), [np.where(long, 1, 1 / 9)]).threshold
             is not None
         )
     assert passed <= allowed_breaks(200)
@@ -100,15 +101,31 @@ def test_the_promise_holds_on_samples_of_routellm(name, max_error):
     assert risks and sum(risk > max_error for risk in risks) <= allowed_breaks(300)
 
 
-def test_mapies_more_cautious_bound_agrees_with_what_we_certify():
-    rng = np.random.default_rng(8)
-    for _ in range(30):
-        scores = rng.random(2000)
-        ours = certify(scores, rng.random(2000) < scores**2 / 2, 0.05, 0.95)
-        [[mapie]] = compute_hoeffding_bentkus_p_value(
-            np.array([ours.errors / ours.accepted - 1e-9]).clip(0), ours.accepted, 0.05, binary=True
+def test_mapie_certifies_from_the_raw_rows_what_we_do():
+    """MAPIE counts the rows and errors itself, and tests one threshold with its own bound."""
+
+    def mapie_accepts(scores, errors, threshold):
+        controller = BinaryClassificationController(
+            lambda rows: np.c_[rows, 1 - rows],
+            precision,
+            target_level=0.95,
+            confidence_level=0.95,
+            list_predict_params=np.array([1 - threshold - 1e-9]),
         )
-        assert mapie <= 0.05
+        with warnings.catch_warnings(action="ignore"):
+            return len(controller.calibrate(scores, (~errors).astype(int)).valid_predict_params) == 1
+
+    rng, passed = np.random.default_rng(8), []
+    for _ in range(15):
+        scores = rng.random(2000)
+        errors = rng.random(2000) < scores**2 / 2
+        assert mapie_accepts(scores, errors, certify(scores, errors, 0.05, 0.95).threshold)
+        errors = (
+            rng.random(200) < 0.02
+        )  # With one score for all there is one threshold, so the two must agree.
+        passed.append(certify(np.full(200, 0.5), errors, 0.05, 0.95).threshold is not None)
+        assert mapie_accepts(np.full(200, 0.5), errors, 0.5) == passed[-1]
+    assert any(passed) and not all(passed)
 
 
 @given(

@@ -6,7 +6,7 @@ import pytest
 
 from referee_lab.config import WORDINGS
 from referee_lab.errors import UserError
-from referee_lab.footage.export import check_destination
+from referee_lab.footage.export_folder import check_destination
 from tests.support.studies import shared_data, tool_environment
 from tests.support.videos import numbered, write_video
 

@@ -36,6 +36,7 @@ def route_and_seal(folder):
         study.config["models"]["ref"]["cost"], study.config["models"]["big"]["cost"] = 1, 10
         study.output = study.build("route")
         study.build()
+        study.asked = [call.model for call, _ in running.take()]
     return study
 
 
@@ -56,7 +57,11 @@ def test_route_decides_every_clip_and_keeps_a_promise_of_agreement(routed):
     accepted = Counter(row["episode"] for row in decisions if row["decision"] == "accept")
     assert max(accepted.values()) == router["episode_cap"]
     assert 1 - share == pytest.approx(router["evidence"]["coverage"], abs=0.1)
-    assert share < 0.7 and routed.json("route.json")["cost_saved"] == pytest.approx(0.9 - share)
+    # The server's own record, but for the repeats that made gold: those serve the evals.
+    spent = sum({"ref": 1, "big": 10, "cand": 0}[model] for model in routed.asked) - 2 * 100
+    assert share < 0.7 and routed.json("route.json")["cost_saved"] == pytest.approx(
+        1 - spent / 10 / len(decisions)
+    )
     assert (
         "at most 15% of the accepted answers disagree with big" in routed.output
         and f"({share:.1%})" in routed.output
@@ -128,6 +133,9 @@ def test_drifted_footage_gets_a_warning_and_no_promise(borrower):
     output = borrower.build("route")
     assert "has drifted" in output and "With 95% confidence" not in output
     assert "every clip will be escalated" not in output
+    assert {(row["decision"], row["final_answer"]) for row in borrower.table("decisions.csv")} == {
+        ("escalate", "")
+    }
     assert borrower.json("route.json")["promise"] is None and not (borrower.results / "gold.csv").exists()
 
 

@@ -8,7 +8,8 @@ from referee_lab.config import Route
 from referee_lab.footage.clips import LeftOut
 from referee_lab.routing.choice import choose_and_certify, is_for_choosing, past_the_cap, routing_scores
 from referee_lab.routing.comparison import Labelled, context, probe_verdict
-from referee_lab.routing.decisions import Decision
+from referee_lab.routing.decision import Decision
+from referee_lab.routing.labelling_design import Labelling
 from referee_lab.routing.routers import KINDS, Fitted, Linear, out_of_fold
 from referee_lab.routing.signals import NO_ANSWER, Signals
 from referee_lab.routing.verdicts import judge_episodes
@@ -70,29 +71,31 @@ def test_a_probe_is_recommended_only_if_it_beats_the_commonest_answer(share_of_r
 
 
 def chosen(signals, truth, source="model:big"):
-    return choose_and_certify(signals, truth, range(len(truth)), np.ones(len(truth), int), Route(), source)
+    return choose_and_certify(
+        signals, truth, range(len(truth)), np.ones(len(truth), int), Route(), Labelling(source)
+    )
 
 
 def test_the_chosen_router_keeps_its_promise_on_new_clips_and_never_saw_those_that_certify_it():
     rng = np.random.default_rng(3)
     signals, truth = population(rng, 600)
     router = chosen(signals, truth)
-    assert router["router"] == "probe+referee" and "disagree with big" in router["promise"]
+    assert router.fitted.kind == "probe+referee" and "disagree with big" in router.promise
     fresh, fresh_truth = population(rng, 5000)
     accepted = (
-        routing_scores(Fitted.model_validate_json(router["fitted"].model_dump_json()), fresh)
-        <= router["threshold"]
+        routing_scores(Fitted.model_validate_json(router.fitted.model_dump_json()), fresh) <= router.threshold
     )
     assert accepted.mean() > 0.7 and (fresh.answer != fresh_truth)[accepted].mean() <= 0.05
 
     spoilt = chosen(signals, np.where(is_for_choosing(range(600)), truth, 1 - truth))
-    assert spoilt["fitted"] == router["fitted"] and spoilt["threshold"] is None and spoilt["promise"] is None
-    assert chosen(signals, truth, "constructed")["promise"] is None
+    assert spoilt.fitted == router.fitted and spoilt.threshold is None and spoilt.promise is None
+    assert chosen(signals, truth, "constructed").promise is None
 
 
 def test_too_few_labels_escalate_everything_and_say_how_many_would_do():
-    router = chosen(*population(np.random.default_rng(4), 40))
-    assert router["threshold"] is None and "more labelled episodes would do" in router["note"]
+    signals, _ = population(np.random.default_rng(4), 40)
+    router = chosen(signals, signals.answer)
+    assert router.threshold is None and "more labelled episodes at the very least" in router.note
 
 
 def test_with_a_cap_the_promise_holds_where_the_long_episodes_are_the_wrong_ones():
@@ -104,10 +107,10 @@ def test_with_a_cap_the_promise_holds_where_the_long_episodes_are_the_wrong_ones
         signals = Signals(2, np.zeros((200, 2)), np.zeros(200, int))
         wrong = (rng.random(200) < chances[kinds]) & ~is_for_choosing(range(200))
         router = choose_and_certify(
-            signals, wrong * 1, range(200), lengths[kinds], Route(max_error=0.1), "model:big"
+            signals, wrong * 1, range(200), lengths[kinds], Route(max_error=0.1), Labelling("model:big")
         )
-        if router["threshold"] is not None:
-            risks.append(np.average(chances, weights=np.minimum(lengths, router["episode_cap"] or 10)))
+        if router.threshold is not None:
+            risks.append(np.average(chances, weights=np.minimum(lengths, router.episode_cap or 10)))
     assert len(risks) > 20 and sum(risk > 0.1 for risk in risks) <= 5
     past = past_the_cap(["c3", "c1", "c2", "c0"], ["a", "a", "a", "b"], 2)
     assert past.tolist() == [True, False, False, False]
@@ -121,13 +124,13 @@ def test_a_clip_without_an_answer_is_never_accepted():
 
 
 def test_an_episode_passes_by_its_share_of_settled_clips():
-    finals = {"a": ["yes", "yes"], "b": ["yes", "no"], "c": ["yes", ""], "d": ["yes", ""], "e": ["yes"]}
+    finals = {"a": ["yes", "yes"], "b": ["yes", "no"], "c": ["yes", ""], "d": ["yes", "yes"], "e": ["yes"]}
     rows = [
         Decision("", episode, "", start, start + 1, None, None, "", answer or None)
         for episode, given in finals.items()
         for start, answer in enumerate(given)
     ]
     broken = [LeftOut("e", "it cannot be decoded")]
-    passed, failed = judge_episodes(rows, {("d", 1.0): "yes"}, broken, ["yes"], 1.0)
+    passed, failed = judge_episodes(rows, broken, ["yes"], 1.0)
     assert passed == ["a", "d"] and [row.episode for row in failed] == ["e", "b", "c"]
-    assert judge_episodes(rows, {}, broken, ["yes"], 0.5)[0] == ["a", "b", "c", "d"]
+    assert judge_episodes(rows, broken, ["yes"], 0.5)[0] == ["a", "b", "c", "d"]

@@ -10,7 +10,6 @@ from referee_lab.pipeline.plan import Plan
 from referee_lab.pipeline.receipts import Receipt, from_work, receipts_of, settings_key
 from referee_lab.pipeline.stage import Job
 from referee_lab.pipeline.stamps import listing, stamp_inputs, stamp_output
-from referee_lab.provenance.checksums import every_file
 from referee_lab.provenance.ownership import Ownership
 
 
@@ -51,8 +50,9 @@ def _run_and_publish(plan: Plan, stage: str) -> None:
     published = Ownership(paths).publish(stage, job.out.root)
     many = tuple(name for name in task.writes if name.endswith("/"))
     files = {job.results / name: known for name, known in published.items() if not name.startswith(many)}
-    others = [*(job.folder / name for name in every_file(job.folder)), *filter(Path.is_file, job.elsewhere)]
-    folders = [*(job.results / name for name in many), *filter(Path.is_dir, job.elsewhere)]
+    working = [*sorted(job.folder.iterdir()), *job.elsewhere]
+    others = list(filter(Path.is_file, working))
+    folders = [*(job.results / name for name in many), *filter(Path.is_dir, working)]
     Receipt(
         settings_key(task.settings),
         job.retry,

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +15,6 @@ from referee_lab.family.statistics import group_numbers
 # A lone sequence ends at the first unlucky error. One that passes hands its share on to the next.
 _STARTS = ((0.0, 0.3), (0.25, 0.5), (1.0, 0.2))
 _SPLIT_FROM = 4
-_MOST_DRAWS = 10**6
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,8 @@ class Certificate:
     accepted: int = 0
     errors: int = 0
     more_groups: int | None = None
-    """Without a threshold, about how many more groups would give one. None if no number would."""
+    """The fewest further groups with which a test could pass. None once there were enough for a test:
+    adding rows until one passes would spend the confidence again each time."""
 
 
 def fewest_draws(max_error: float, failure: float) -> int:
@@ -36,20 +35,14 @@ def fewest_draws(max_error: float, failure: float) -> int:
 
 
 def independent_draws(
-    scores: NDArray[np.float64],
-    errors: NDArray[np.bool_],
-    groups: NDArray[np.intp],
-    sizes: NDArray[np.float64],
+    scores: NDArray[np.float64], errors: NDArray[np.bool_], groups: NDArray[np.intp], chances: ArrayLike
 ) -> NDArray[np.intp]:
-    """At most one clip per group, since a group's clips may be all alike.
-
-    A group takes part in proportion to its size, so that a draw is a random clip, not a random group.
-    """
+    """At most one clip per group, since a group's clips may be all alike. Its row's chance keeps it."""
     rng = np.random.default_rng(0)
     counts = np.bincount(groups)
     order = np.lexsort((errors, scores, groups))
     chosen = order[np.cumsum(counts) - counts + rng.integers(counts)]
-    return np.asarray(chosen[rng.random(len(counts)) < sizes[chosen] / sizes.max()])
+    return np.asarray(chosen[rng.random(len(counts)) < np.asarray(chances)[chosen]])
 
 
 def best_cap(sizes: NDArray[np.intp], max_error: float, failure: float) -> int:
@@ -99,66 +92,52 @@ def certify(
     max_error: float,
     confidence: float,
     groups: Sequence[Hashable] | None = None,
-    sizes: ArrayLike | None = None,
+    weightings: Sequence[ArrayLike] = (),
 ) -> Certificate:
-    """`sizes` gives, for each row, how many clips its group stands for. By default it is the group's rows.
+    """A weighting gives each row the chance that its group takes part, so that a draw is a random clip.
 
-    A row with an infinite score is never accepted.
+    By default that follows the group's rows. Where it is not known how the rows were sampled, give one
+    for each way: a threshold must pass under all. A row with an infinite score is never accepted.
     """
-    values, wrong = np.asarray(scores, dtype=float), np.asarray(errors, dtype=bool)
-    failure, group_count = 1 - confidence, len(values)
+    values, wrong, failure = np.asarray(scores, dtype=float), np.asarray(errors, dtype=bool), 1 - confidence
+    fewest = fewest_draws(max_error, failure)
     if not len(values):
-        return Certificate(None, 0, more_groups=fewest_draws(max_error, failure))
-    drawn, yield_per_group = np.arange(len(values)), 1.0
+        return Certificate(None, 0, more_groups=fewest)
+    draws, group_count = [np.arange(len(values))], len(values)
     if groups is not None:
         numbers = group_numbers(groups)
-        weights = (
-            np.bincount(numbers)[numbers].astype(float) if sizes is None else np.asarray(sizes, dtype=float)
-        )
-        drawn, group_count = independent_draws(values, wrong, numbers, weights), int(numbers.max()) + 1
-        yield_per_group = float((np.bincount(numbers, weights) / np.bincount(numbers)).mean() / weights.max())
-    usable = drawn[np.isfinite(values[drawn])]
-    best = None
-    if len(usable):
-        thresholds, level, ties = np.unique(values[usable], return_inverse=True, return_counts=True)
-        counts, mistakes = np.cumsum(ties), np.cumsum(np.bincount(level, wrong[usable])).astype(int)
-        cuts, allowed = tested_cuts(counts, max_error, failure), 0.0
-        places = [cut for cut, _ in cuts]
-        for (cut, added), p_value in zip(
-            cuts, scipy.stats.binom.cdf(mistakes[places], counts[places], max_error), strict=True
-        ):
-            allowed += added
-            if allowed and p_value <= allowed:
-                best = Certificate(float(thresholds[cut]), len(drawn), int(counts[cut]), int(mistakes[cut]))
-            else:
-                allowed = 0.0
-    if best:
-        return best
-    needed = _draws_needed(values, wrong, max_error, failure)
-    more = needed and max(math.ceil(needed / yield_per_group) - group_count, math.ceil(group_count / 4))
-    return Certificate(None, len(drawn), more_groups=more)
+        rows = np.bincount(numbers)
+        weightings, group_count = weightings or [rows[numbers] / rows.max()], len(rows)
+        draws = sorted((independent_draws(values, wrong, numbers, one) for one in weightings), key=len)
+    usable = [drawn[np.isfinite(values[drawn])] for drawn in draws]
+    if len(usable[0]) >= fewest:
+        return _highest_passing(values, wrong, usable, max_error, failure) or Certificate(None, len(draws[0]))
+    # No test could have passed, so none is spent. How many more are needed must not depend on the errors.
+    more = math.ceil((fewest - len(usable[0])) * group_count / max(1, len(usable[0])))
+    return Certificate(None, len(draws[0]), more_groups=None if wrong[usable[0]].any() else more)
 
 
-@lru_cache
-def _tolerated_rates(max_error: float, failure: float) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    sizes = np.unique(np.geomspace(1, _MOST_DRAWS, 1500).astype(int))
-    return sizes, _allowed_errors(sizes, max_error, failure) / sizes
+def _highest_passing(
+    values: NDArray[np.float64],
+    wrong: NDArray[np.bool_],
+    draws: Sequence[NDArray[np.intp]],
+    max_error: float,
+    failure: float,
+) -> Certificate | None:
+    thresholds = np.unique(values[draws[0]])
 
+    def at_or_below(rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        return np.searchsorted(np.sort(values[rows]), thresholds, side="right")
 
-def _draws_needed(
-    scores: NDArray[np.float64], wrong: NDArray[np.bool_], max_error: float, failure: float
-) -> int | None:
-    """The fewest draws that would pass at some coverage, if the error rates seen so far held.
-
-    Where none would, but the rows are too few to show that, it supposes half the allowed rate.
-    """
-    sizes, tolerated = _tolerated_rates(max_error, failure)
-    finite, seen, supposed = np.minimum(scores, np.finfo(float).max), [], []
-    for threshold in np.quantile(finite, np.linspace(0.1, 1, 10), method="higher"):
-        if not (accepted := scores <= threshold).any():
-            continue
-        errors, count = int(wrong[accepted].sum()), int(accepted.sum())
-        seen += list(sizes[tolerated >= errors / count][:1] / accepted.mean())
-        if scipy.special.bdtrc(errors - 1, count, max_error / 2) > failure / 10:
-            supposed += list(sizes[tolerated >= max_error / 2][:1] / accepted.mean())
-    return math.ceil(min(seen or supposed)) if seen or supposed else None
+    counts = np.array([at_or_below(drawn) for drawn in draws])
+    mistakes = np.array([at_or_below(drawn[wrong[drawn]]) for drawn in draws])
+    best, allowed = None, 0.0
+    for cut, added in tested_cuts(counts.min(axis=0), max_error, failure):
+        allowed += added
+        if allowed and scipy.stats.binom.cdf(mistakes[:, cut], counts[:, cut], max_error).max() <= allowed:
+            best = Certificate(
+                float(thresholds[cut]), len(draws[0]), int(counts[0, cut]), int(mistakes[0, cut])
+            )
+        else:
+            allowed = 0.0
+    return best

@@ -2,16 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.config import Route
-from referee_lab.files import Row, digest
+from referee_lab.files import digest
 from referee_lab.routing.certify import Certificate, best_cap, certify
 from referee_lab.routing.curves import Floats, aurc
 from referee_lab.routing.drift import drift_reference
+from referee_lab.routing.labelling_design import Labelling
 from referee_lab.routing.routers import KINDS, Fitted, Integers, available, out_of_fold
 from referee_lab.routing.signals import NO_ANSWER, Signals
 
@@ -50,50 +52,83 @@ def _best_router(signals: Signals, truth: Integers, episodes: Integers) -> Fitte
     return Fitted.fit(kind, signals, wrong, truth, episodes)
 
 
+@dataclass(frozen=True)
+class Choice:
+    """The part of router.json that comes from the data."""
+
+    fitted: Fitted
+    threshold: float | None
+    episode_cap: int | None
+    promise: str | None
+    note: str | None
+    reference: dict[str, list[float]]
+    evidence: dict[str, str | int | float | None]
+
+
 def choose_and_certify(
     signals: Signals,
     truth: Integers,
     episodes: Sequence[int | str],
     sizes: Integers,
     route: Route,
-    label_source: str,
-) -> Row:
-    """The fields of router.json that come from the data. `sizes`: the clips in each clip's episode."""
+    labelling: Labelling,
+) -> Choice:
+    """`sizes`: the clips in each clip's episode."""
     choosing, names = is_for_choosing(episodes), np.array([str(name) for name in episodes])
     numbers = np.unique(names, return_inverse=True)[1]
     fitted = _best_router(signals.take(choosing), truth[choosing], numbers[choosing])
     unseen, groups = signals.take(~choosing), numbers[~choosing]
-    scores = routing_scores(fitted, unseen)
-    routed = np.minimum(sizes[~choosing], route.clips_per_episode or sizes.max())
-    wrong = unseen.answer != truth[~choosing]
+    scores, wrong = routing_scores(fitted, unseen), unseen.answer != truth[~choosing]
+    routed = np.minimum(sizes, route.clips_per_episode or sizes.max())
     _, first, place, sampled = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-    cap = best_cap(routed[first], route.max_error, 1 - route.confidence) if len(groups) else 1
-    considered = np.minimum(routed, cap)
-    certificate = certify(scores, wrong, route.max_error, route.confidence, groups.tolist(), considered)
-    found, coverage = certificate.threshold is not None, 0.0
+    cap = _cap(routed[choosing], numbers[choosing], len(first), route)
+    considered = np.minimum(routed[~choosing], cap)
+    weightings = [considered / cap]
+    if not labelling.is_our_sample and len(groups):
+        # If clips were sampled evenly, a long episode is already as much likelier as it is longer.
+        by_clips = sampled[place] * considered / sizes[~choosing]
+        weightings.append(by_clips / by_clips.max())
+    # A clip without a label counts as an error that every threshold accepts.
+    skipped = int((~is_for_choosing(labelling.skipped)).sum()) if labelling.skipped else 0
+    certificate = certify(
+        np.append(scores, np.full(skipped, scores.min(initial=0))),
+        np.append(wrong, np.ones(skipped, bool)),
+        route.max_error,
+        route.confidence,
+        [*groups.tolist(), *range(-skipped, 0)],
+        [np.append(one, np.ones(skipped)) for one in weightings],
+    )
+    found, coverage, objections = certificate.threshold is not None, 0.0, list(_objections(labelling))
     if certificate.threshold is not None:
-        coverage = float(
-            (considered / sampled[place])[scores <= certificate.threshold].sum() / routed[first].sum()
-        )
-    return {
-        "router": fitted.kind,
-        "fitted": fitted,
-        "threshold": certificate.threshold,
-        "episode_cap": cap if found and cap < routed.max() else None,
-        "promise": _promise(route, label_source) if found and label_source != "constructed" else None,
-        "note": _note(certificate, route, label_source),
-        "reference": drift_reference(unseen, scores, groups),
-        "evidence": {
+        accepted = (considered / sampled[place])[scores <= certificate.threshold]
+        coverage = float(accepted.sum() / routed[~choosing][first].sum())
+    return Choice(
+        fitted=fitted,
+        threshold=certificate.threshold,
+        episode_cap=cap if found else None,
+        promise=_promise(route, labelling.source) if found and not objections else None,
+        note=" ".join([*_remarks(certificate, route, labelling), *objections]) or None,
+        reference=drift_reference(unseen, scores, groups),
+        evidence={
             "decides": KINDS[fitted.kind].decides,
             "choosing_episodes": len(set(numbers[choosing].tolist())),
-            "certifying_episodes": len(set(groups.tolist())),
+            "certifying_episodes": len(first),
             "independent_draws": certificate.draws,
             "draws_accepted": certificate.accepted,
             "errors_among_them": certificate.errors,
+            "skipped_clips": len(labelling.skipped),
             "coverage": coverage,
             "more_episodes_needed": _more_episodes(certificate),
         },
-    }
+    )
+
+
+def _cap(sizes: Integers, episodes: Integers, certifying: int, route: Route) -> int:
+    """From the choosing side, so that the certifying one is a fresh sample of the capped footage."""
+    lengths = sizes[np.unique(episodes, return_index=True)[1]]
+    if not len(lengths) or not certifying:
+        return 1
+    return best_cap(np.resize(lengths, max(certifying, len(lengths))), route.max_error, 1 - route.confidence)
 
 
 def _more_episodes(certificate: Certificate) -> int | None:
@@ -110,23 +145,30 @@ def _promise(route: Route, label_source: str) -> str:
     )
 
 
-def _note(certificate: Certificate, route: Route, label_source: str) -> str | None:
-    notes = []
+def _remarks(certificate: Certificate, route: Route, labelling: Labelling) -> Iterator[str]:
     if certificate.threshold is None:
         target = f"{route.max_error * 100:g}% error at {route.confidence * 100:g}% confidence"
+        yield f"The labels give {certificate.draws} independent draws, which do not certify {target}."
         if more := _more_episodes(certificate):
-            notes.append(
-                f"The labels are too few to certify {target}: they give {certificate.draws} independent "
-                f"draws. About {more:,} more labelled episodes would do, with one clip each."
-            )
+            yield f"That takes {more:,} more labelled episodes at the very least, all with no error."
         else:
-            notes.append(
-                f"Nothing certifies {target}: even the answers it trusts most are wrong more often, so more "
-                "labels are unlikely to help. Try a better referee or router, or a higher route.max_error."
-            )
-    if label_source == "constructed":
-        notes.append(
+            yield "Adding labels until a test passes would void the promise."
+        yield "The `audit` target certifies the footage in hand, for far fewer answers."
+    if labelling.skipped:
+        count = len(labelling.skipped)
+        yield f"{count:,} sampled clips have no label. They count as errors, since they may be the hard ones."
+        if not labelling.is_our_sample:
+            yield "Answer those rows, or delete the ones that nobody looked at."
+
+
+def _objections(labelling: Labelling) -> Iterator[str]:
+    if labelling.source == "constructed":
+        yield (
             "Constructed clips are crops, unlike any footage that is routed, so they support no promise. "
             "Use a label file or labels: {model: NAME}."
         )
-    return " ".join(notes) or None
+    elif labelling.unlike_routed:
+        yield (
+            f"{labelling.unlike_routed:,} labelled spans are much longer or shorter than clips.seconds, "
+            "so they support no promise about routed clips. Label clips of that length, as `label` does."
+        )

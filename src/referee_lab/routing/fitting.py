@@ -1,8 +1,7 @@
 """From a study's replies to the comparison of its routers, and to the one that it certifies."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,11 @@ from referee_lab.errors import UserError
 from referee_lab.family.evals import HARD
 from referee_lab.family.statistics import group_numbers
 from referee_lab.footage.clips import ClipFolder
+from referee_lab.models.calls import Identity
 from referee_lab.questions.runs import Run
 from referee_lab.routing.choice import choose_and_certify
 from referee_lab.routing.comparison import Labelled
+from referee_lab.routing.labelling_design import Labelling, is_like_a_routed_clip, merge_copies
 from referee_lab.routing.purpose import Purpose
 from referee_lab.routing.router_file import RouterFile
 from referee_lab.routing.routers import KINDS
@@ -49,6 +50,7 @@ class Sample:
         ]
         self._ids, self._episodes, truths, sizes, images = zip(*table, strict=True)
         self._truth, self._sizes, self._replies = np.array(truths), np.array(sizes), replies
+        self._clips = clips
         if replies.calls:
             said = referee_signals(self._ids, answers, replies.calls, replies.extra)
             self._signals = Signals(len(answers), np.array(images), *said, embedding)
@@ -77,17 +79,31 @@ class Sample:
         )
 
     def certified(
-        self, route: Route, label_source: str, purpose: Purpose, encoder: Mapping[str, Any] | None
+        self, route: Route, labelling: Labelling, purpose: Purpose, encoder: Identity | None
     ) -> RouterFile:
-        fields: dict[str, Any] = {"note": _NO_ROUTE_CALL}
-        if self._replies.calls:
-            fields = choose_and_certify(
-                self._signals, self._truth, self._episodes, self._sizes, route, label_source
-            )
-            needs = KINDS[fields["router"]].needs
-            fields["encoder"] = encoder if "embedding" in needs else None
-            fields["extra_samples"] = (
-                len({r.repeat for r in self._replies.extra}) if "dissent" in needs else 0
-            )
-        target = route.model_dump(include={"max_error", "confidence"})
-        return RouterFile(**fields, **target, label_source=label_source, made_for=purpose.stated())
+        blank = RouterFile(
+            max_error=route.max_error,
+            confidence=route.confidence,
+            note=_NO_ROUTE_CALL,
+            label_source=labelling.source,
+            made_for=purpose.stated(),
+        )
+        if not self._replies.calls:
+            return blank
+        clips = list(self._clips)
+        unlike = sum(not is_like_a_routed_clip(clip, purpose.seconds) for clip in clips)
+        choice = choose_and_certify(
+            self._signals,
+            self._truth,
+            merge_copies(clips),
+            self._sizes,
+            route,
+            replace(labelling, unlike_routed=unlike),
+        )
+        needs = KINDS[choice.fitted.kind].needs
+        inputs = {
+            "router": choice.fitted.kind,
+            "encoder": encoder if "embedding" in needs else None,
+            "extra_samples": len({run.repeat for run in self._replies.extra}) if "dissent" in needs else 0,
+        }
+        return blank.model_copy(update=vars(choice) | inputs)

@@ -1,23 +1,24 @@
 """router.json: the chosen router, its threshold and its promise, as plain data."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from referee_lab.config import MAX_REPEATS
 from referee_lab.errors import UserError
-from referee_lab.files import Row
+from referee_lab.models.calls import Identity
 from referee_lab.routing.routers import KINDS, Fitted
 
-ROUTER_FORMAT = 1
+ROUTER_FORMAT = 2
 _MAX_BYTES = 20_000_000
 
 
 class RouterFile(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     router: str = "constant"
     threshold: float | None = None
     """Accept at or below it. Null: escalate everything."""
@@ -29,12 +30,12 @@ class RouterFile(BaseModel):
     """Null unless the labels support one."""
     note: str | None = None
     label_source: str
-    made_for: Row
+    made_for: dict[str, JsonValue]
     """The referee, the question and the clip settings that its scores depend on."""
     fitted: Fitted | None = None
-    encoder: Row | None = None
+    encoder: Identity | None = None
     extra_samples: int = Field(0, ge=0, le=MAX_REPEATS)
-    evidence: Row = {}
+    evidence: dict[str, JsonValue] = {}
     reference: dict[str, list[float]] = {}
     """Values seen on the labelled sample, one clip per episode, against which drift is measured."""
 
@@ -52,16 +53,30 @@ class RouterFile(BaseModel):
             raise ValueError("it has a probe but no encoder")
         return self
 
+    def promise_for(self, drift: Sequence[str]) -> tuple[str | None, str | None]:
+        """The promise for footage that has drifted in these measures, or else why it is withdrawn."""
+        if self.promise and drift:
+            return None, (
+                f"This footage has drifted from the labelled sample in {', '.join(drift)}. No promise holds "
+                "for it, so every clip is escalated. The `audit` target can certify it as it is."
+            )
+        if self.promise and self.format == 1:
+            return None, (
+                "This router was certified by a method that skipped labels, very long episodes or long spans "
+                "can mislead. Its threshold still applies, but with no promise. Run its study again for one."
+            )
+        return self.promise, None
+
     def describe(self) -> str:
         rule = (
             "escalates every clip" if self.threshold is None else f"accepts scores up to {self.threshold:.4g}"
         )
         if self.episode_cap:
-            rule += f", among {self.episode_cap} random clip(s) of each episode; more labels would raise that"
+            rule += f", among at most {self.episode_cap} random clip(s) of each episode"
         return " ".join(filter(None, [f'The router "{self.router}" {rule}.', self.promise, self.note]))
 
 
-def read_router(path: Path, made_for: Row | None = None) -> RouterFile:
+def read_router(path: Path, made_for: Mapping[str, object] | None = None) -> RouterFile:
     """With `made_for`, refuse a router whose scores would mean something else."""
     if not path.is_file() or path.stat().st_size > _MAX_BYTES:
         raise UserError(f"{path} is not a router.json. Point route.router at one that a study wrote.")

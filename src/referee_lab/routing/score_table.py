@@ -1,13 +1,13 @@
 """`referee-lab score`: the curves and the certificate for anyone's table of scores."""
 
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 
 from referee_lab.errors import UserError
 from referee_lab.family.baselines import percent
 from referee_lab.family.statistics import auroc
-from referee_lab.files import Row
 from referee_lab.routing.certify import certify
 from referee_lab.routing.curves import Cascade, aurc
 from referee_lab.tables import read_table
@@ -15,7 +15,24 @@ from referee_lab.tables import read_table
 _OPTIONAL = ("strong_correct", "group")
 
 
-def score_table(path: Path, max_error: float, confidence: float) -> Row:
+class Scores(TypedDict):
+    rows: int
+    weak_accuracy: float
+    strong_accuracy: float | None
+    auroc: float | None
+    aurc: float
+    apgr: float | None
+    cpt50: float | None
+    cpt80: float | None
+    max_error: float
+    confidence: float
+    threshold: float | None
+    coverage: float
+    independent_draws: int
+    more_needed: int | None
+
+
+def score_table(path: Path, max_error: float, confidence: float) -> Scores:
     scores, weak, strong, groups = [], [], [], []
     first_empty: dict[str, UserError] = {}
     for row in read_table(path, ["score", "weak_correct"], _OPTIONAL):
@@ -53,9 +70,9 @@ def score_table(path: Path, max_error: float, confidence: float) -> Row:
     }
 
 
-def describe_scores(result: Row) -> str:
-    def figure(name: str) -> str:
-        return "-" if result[name] is None else f"{result[name]:.4f}"
+def describe_scores(result: Scores) -> str:
+    def figure(value: float | None) -> str:
+        return "-" if value is None else f"{value:.4f}"
 
     target = f"{result['max_error'] * 100:g}% error at {result['confidence'] * 100:g}% confidence"
     if result["threshold"] is not None:
@@ -65,12 +82,15 @@ def describe_scores(result: Row) -> str:
         )
     elif result["more_needed"]:
         more = f"{result['more_needed']:,} more independent rows or groups"
-        verdict = f"Escalate everything: {target} takes about {more}."
+        verdict = f"Escalate everything: {target} takes at least {more}, with no error."
     else:
-        verdict = f"Escalate everything: even the lowest scores are wrong too often for {target}."
+        verdict = (
+            f"Escalate everything: these rows do not certify {target}, and adding rows until they do would "
+            "void the promise. `certify_pool` certifies items that are already in hand."
+        )
     return (
         f"{result['rows']:,} rows. Weak {percent(result['weak_accuracy'])}, "
         f"strong {percent(result['strong_accuracy'])}.\n"
-        f"AUROC {figure('auroc')}  APGR {figure('apgr')}  "
-        f"CPT(50%) {figure('cpt50')}  CPT(80%) {figure('cpt80')}\n{verdict}"
+        f"AUROC {figure(result['auroc'])}  APGR {figure(result['apgr'])}  "
+        f"CPT(50%) {figure(result['cpt50'])}  CPT(80%) {figure(result['cpt80'])}\n{verdict}"
     )

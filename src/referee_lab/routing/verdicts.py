@@ -1,14 +1,11 @@
-"""Which episodes pass, from the decisions and any answers that were given on review."""
+"""Which episodes pass, from the final answers of their clips."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from referee_lab.errors import UserError
 from referee_lab.footage.clips import LeftOut
-from referee_lab.footage.labels import Label
-from referee_lab.routing.decisions import Decision
+from referee_lab.routing.decision import Decision
 
 
 @dataclass(frozen=True)
@@ -20,22 +17,8 @@ class FailedEpisode:
     reason: str
 
 
-def reviewed_answers(
-    path: Path, labels: Iterable[Label], decisions: Sequence[Decision]
-) -> dict[tuple[str, float], str]:
-    routed, answers = {(str(one.episode), one.start) for one in decisions}, {}
-    for label in labels:
-        if (clip := (str(label.episode.episode), round(label.start or 0.0, 3))) not in routed:
-            raise UserError(
-                f"{path}, row {label.row}: no routed clip starts there. Use the download of review.html."
-            )
-        answers[clip] = label.answer
-    return answers
-
-
 def judge_episodes(
     decisions: Iterable[Decision],
-    reviewed: Mapping[tuple[str, float], str],
     left_out: Iterable[LeftOut],
     passing: Collection[str],
     min_share: float,
@@ -43,7 +26,7 @@ def judge_episodes(
     """The episodes that pass, and those that fail. A clip with no final answer does not pass."""
     answers: dict[str, Counter[str | None]] = defaultdict(Counter)
     for one in decisions:
-        answers[str(one.episode)][reviewed.get((str(one.episode), one.start), one.final_answer)] += 1
+        answers[str(one.episode)][one.final_answer] += 1
     failed = {str(x.episode): FailedEpisode(str(x.episode), None, None, None, x.reason) for x in left_out}
     for episode, given in answers.items():
         good, clips = sum(given[answer] for answer in passing), given.total()

@@ -47,7 +47,8 @@ def _whole_source(settings: ExportSettings) -> list[Path]:
 
 
 def _check_export(settings: ExportSettings, _: Start) -> None:
-    from referee_lab.footage.export import check_destination, require_lerobot
+    from referee_lab.footage.export import require_lerobot
+    from referee_lab.footage.export_folder import check_destination
 
     check_destination(settings.path, local_folder(settings.dataset.source) or settings.cache)
     require_lerobot("`verdicts` lists the episodes that fail without it, but `export`")
@@ -60,7 +61,8 @@ def _check_export(settings: ExportSettings, _: Start) -> None:
     check=_check_export,
 )
 def export(job: Job, settings: ExportSettings) -> None:
-    from referee_lab.footage.export import RECORD, export_episodes, whole_dataset
+    from referee_lab.footage.export import export_episodes, whole_dataset
+    from referee_lab.footage.export_folder import RECORD
 
     if not (passed := set(read_json(job.folder_of(verdicts) / PASSED))):
         raise UserError(

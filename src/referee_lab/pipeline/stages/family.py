@@ -56,7 +56,7 @@ def asked_of_the_sample(
     )
 
 
-def _unlabelled(job: Job, settings: Asking) -> list[Round]:
+def _before_labels(job: Job, settings: Asking) -> list[Round]:
     return by_model(settings.passes, ClipFolder(job.folder_of(keyframes)))
 
 
@@ -69,7 +69,11 @@ def _label(job: Job, settings: Asking) -> None:
 
 
 truth = asking_stage(
-    "truth", lambda s: asked_of_the_sample(s, pick.labelling_passes(s)), [keyframes], _unlabelled, then=_label
+    "truth",
+    lambda s: asked_of_the_sample(s, pick.labelling_passes(s)),
+    [keyframes],
+    _before_labels,
+    then=_label,
 )
 LABELLED: Before = [keyframes, truth]
 
@@ -78,6 +82,11 @@ def labelled_clips(job: Job) -> ClipFolder:
     """For a stage that comes after `LABELLED`."""
     table = job.folder_of(truth) / "clips.jsonl" if job.follows(truth) else None
     return ClipFolder(job.folder_of(keyframes), table)
+
+
+def unlabelled(job: Job) -> list[Omission]:
+    """The sampled clips that the labelling model gave no answer."""
+    return list(read_records(job.folder_of(truth) / "left_out.csv", Omission)) if job.follows(truth) else []
 
 
 def about_every_clip(job: Job, settings: Asking) -> list[Round]:
@@ -159,9 +168,8 @@ def environments(job: Job, design: Design) -> None:
 
     clips = labelled_clips(job)
     findings = gather_findings(job.results, design, clips)
-    unlabelled = read_records(job.folder_of(truth) / "left_out.csv", Omission) if design.labeller else []
     write_environments(job.out / "environments", findings, clips)
-    write_records(job.out / "left_out.csv", Omission, omissions(clips.summary, list(unlabelled), findings))
+    write_records(job.out / "left_out.csv", Omission, omissions(clips.summary, unlabelled(job), findings))
     write_json(job.out / "study.json", findings.study)
     note_shards(job.folder, {clip.source_file: clip.source_hash for clip in findings.clips.values()})
     events.summary(f"study {findings.study['content_id']}")

@@ -1,16 +1,13 @@
 """The stages that apply a router to footage with no labels."""
 
 import logging
-from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from referee_lab import events
-from referee_lab.config import Dataset, Question, Study
+from referee_lab.config import Dataset, Study
 from referee_lab.errors import UserError
-from referee_lab.family.study_record import RESULTS_FORMAT
-from referee_lab.files import read_json, write_json, write_text
+from referee_lab.files import write_json
 from referee_lab.footage.clips import ClipFolder
 from referee_lab.footage.selections import EveryClip
 from referee_lab.pipeline.stage import Batch, Batches, Before, Job, Start, stage
@@ -23,13 +20,14 @@ from referee_lab.questions.asking import Round
 from referee_lab.questions.passes import AGREEMENT, ESCALATION, ROUTE_CALL, UNLABELLED, extra_repeats
 from referee_lab.questions.runs import read_runs
 from referee_lab.records import read_records, write_records
+from referee_lab.routing.decision import ESCALATE, Decision
 from referee_lab.routing.purpose import RouterInUse
 
 if TYPE_CHECKING:
     from referee_lab.routing.router_file import RouterFile
 
 log = logging.getLogger(__name__)
-_SCORED = "decisions.csv"
+SCORED = "decisions.csv"
 
 
 def routed_dataset(study: Study) -> Dataset:
@@ -44,7 +42,7 @@ def _footage(study: Study) -> FootageSettings:
 route_fetch, route_keyframes = footage_stages("route_fetch", "route_keyframes", _footage)
 
 
-def _router_in_use(study: Study) -> RouterInUse:
+def router_in_use(study: Study) -> RouterInUse:
     if not study.asks_route_call:
         raise UserError(
             "`route` needs a target. Add route: {max_error: 0.05, confidence: 0.95} to the config."
@@ -53,15 +51,15 @@ def _router_in_use(study: Study) -> RouterInUse:
     return RouterInUse(borrowed or study.results / "router.json", bool(borrowed), purpose_of(study))
 
 
-def _made_here(router: RouterInUse) -> Before:
+def made_here(router: RouterInUse) -> Before:
     return [] if router.is_borrowed else [routers.only("router.json")]
 
 
-def _borrowed(router: RouterInUse) -> list[Path]:
+def borrowed_file(router: RouterInUse) -> list[Path]:
     return [router.path] if router.is_borrowed else []
 
 
-def _read(router: RouterInUse) -> "RouterFile":
+def read_in_use(router: RouterInUse) -> "RouterFile":
     from referee_lab.routing.router_file import read_router
 
     return read_router(router.path, router.purpose.stated())
@@ -75,11 +73,11 @@ class RouteAsking(Asking):
 def _referee_settings(study: Study) -> RouteAsking:
     referee = pick.referee_of(study)
     passes = pick.asked_once(study, UNLABELLED + ROUTE_CALL, referee.model)
-    return RouteAsking(passes, referee.max_lost, study.clips, None, _router_in_use(study))
+    return RouteAsking(passes, referee.max_lost, study.clips, None, router_in_use(study))
 
 
 def _as_the_router_needs(job: Job, settings: RouteAsking) -> list[Round]:
-    samples = extra_repeats(_read(settings.router).extra_samples)
+    samples = extra_repeats(read_in_use(settings.router).extra_samples)
     extra = replace(settings.router.purpose.referee, task=UNLABELLED + AGREEMENT, repeats=samples)
     return by_model([*settings.passes, *[extra] * bool(samples)], ClipFolder(job.folder_of(route_keyframes)))
 
@@ -88,7 +86,7 @@ def _check_router(settings: RouteAsking, start: Start) -> None:
     check_models(settings, start)
     # A router that this run has yet to make describes itself when it is made.
     exists = settings.router.is_borrowed or routers.name not in start.stages
-    if exists and _read(settings.router).threshold is None:
+    if exists and read_in_use(settings.router).threshold is None:
         log.warning(
             "The router has no certified threshold, so every clip will be escalated, whatever the referee "
             "answers. The `audit` target decides the footage in hand for far fewer labels."
@@ -98,9 +96,9 @@ def _check_router(settings: RouteAsking, start: Start) -> None:
 route_referee = asking_stage(
     "route_referee",
     _referee_settings,
-    lambda settings: [route_keyframes, *_made_here(settings.router)],
+    lambda settings: [route_keyframes, *made_here(settings.router)],
     _as_the_router_needs,
-    watches=lambda settings: [*model_files(settings), *_borrowed(settings.router)],
+    watches=lambda settings: [*model_files(settings), *borrowed_file(settings.router)],
     check=_check_router,
 )
 
@@ -112,7 +110,7 @@ class ScoreSettings:
 
 
 def _score_settings(study: Study) -> ScoreSettings:
-    router = _router_in_use(study)
+    router = router_in_use(study)
     # Another study's router may have a probe. The batches do nothing if it turns out not to.
     may_embed = router.is_borrowed or "probe" in study.routers
     return ScoreSettings(router, Embedding(study.probe, study.cache, None) if may_embed else None)
@@ -122,22 +120,22 @@ def _embed(job: Job, settings: ScoreSettings, batch: Batch, part: Path) -> None:
     from referee_lab.routing.embeddings import embed_batch, probe_like
 
     assert settings.embedding
-    wanted, cache = _read(settings.router).encoder, settings.embedding.cache
+    wanted, cache = read_in_use(settings.router).encoder, settings.embedding.cache
     probe = probe_like(wanted, settings.embedding.probe, cache, settings.router.path) if wanted else None
     embed_batch(probe, cache, ClipFolder(job.folder_of(route_keyframes)), batch.number, batch.of, part)
 
 
 @stage(
     _score_settings,
-    after=lambda settings: [route_keyframes, route_referee, *_made_here(settings.router)],
-    watches=lambda settings: [*_borrowed(settings.router), *encoder_files(settings.embedding)],
+    after=lambda settings: [route_keyframes, route_referee, *made_here(settings.router)],
+    watches=lambda settings: [*borrowed_file(settings.router), *encoder_files(settings.embedding)],
     batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _embed),
 )
 def route_scores(job: Job, settings: ScoreSettings) -> None:
-    from referee_lab.routing.decisions import ESCALATE, Decision, apply_router
+    from referee_lab.routing.applying import apply_router
     from referee_lab.routing.embeddings import read_embeddings
 
-    router, referee = _read(settings.router), settings.router.purpose.referee
+    router, referee = read_in_use(settings.router), settings.router.purpose.referee
     clips = ClipFolder(job.folder_of(route_keyframes))
     calls = read_runs(job.results.runs(UNLABELLED + ROUTE_CALL, referee.model))
     extra = read_runs(job.results.runs(UNLABELLED + AGREEMENT, referee.model)) if router.extra_samples else []
@@ -145,10 +143,12 @@ def route_scores(job: Job, settings: ScoreSettings) -> None:
     decisions, drift = apply_router(
         router, settings.router.path, clips, referee.answers, calls, extra, embedding
     )
-    write_records(job.folder / _SCORED, Decision, decisions)
-    pairs = zip(clips, read_records(job.folder / _SCORED, Decision), strict=True)
+    write_records(job.folder / SCORED, Decision, decisions)
+    pairs = zip(clips, read_records(job.folder / SCORED, Decision), strict=True)
     _escalated(job, job.folder).write_table(clip for clip, one in pairs if one.decision == ESCALATE)
     write_json(job.folder / "drift.json", drift)
+    if withdrawn := router.promise_for(drift)[1]:
+        log.warning("%s", withdrawn)
 
 
 def _escalated(job: Job, scores: Path) -> ClipFolder:
@@ -166,65 +166,3 @@ route_escalate = asking_stage(
     [route_keyframes, route_scores],
     lambda job, settings: by_model(settings.passes, _escalated(job, job.folder_of(route_scores))),
 )
-
-
-@dataclass(frozen=True)
-class DecisionSettings:
-    router: RouterInUse
-    question: Question
-    strong: str | None
-    referee_cost: float | None
-    strong_cost: float | None
-
-
-def _decision_settings(study: Study) -> DecisionSettings:
-    strong, referee_cost = study.escalate_to, study.models[pick.referee_of(study).model].cost
-    strong_cost = study.models[strong].cost if strong else None
-    return DecisionSettings(_router_in_use(study), study.question, strong, referee_cost, strong_cost)
-
-
-@stage(
-    _decision_settings,
-    after=lambda settings: [route_keyframes, route_scores, route_escalate, *_made_here(settings.router)],
-    writes=["decisions.csv", "route.json", "review.html"],
-    watches=lambda settings: _borrowed(settings.router),
-)
-def route(job: Job, settings: DecisionSettings) -> None:
-    from referee_lab.labelling.label_page import MAX_PAGE_CLIPS, label_page
-    from referee_lab.routing.decisions import ESCALATE, Decision, saving, settled, worst_escalated
-
-    router, scores, strong = _read(settings.router), job.folder_of(route_scores), settings.strong
-    clips = ClipFolder(job.folder_of(route_keyframes))
-    answers = read_runs(job.results.runs(UNLABELLED + ESCALATION, strong)) if strong else []
-    decisions = list(
-        settled(read_records(scores / _SCORED, Decision), {run.id: run.answer for run in answers})
-    )
-    write_records(job.out / "decisions.csv", Decision, decisions)
-    escalated = Counter(one.decision for one in decisions)[ESCALATE]
-    worst = worst_escalated(clips, decisions, MAX_PAGE_CLIPS)
-    title = f"Review escalated clips, worst first ({len(worst):,} of {escalated:,})"
-    write_text(job.out / "review.html", label_page(title, "reviewed.csv", settings.question, worst, clips))
-
-    share, drift = escalated / len(decisions), read_json(scores / "drift.json")
-    saved, in_words = saving(
-        settings.referee_cost, strong, settings.strong_cost, share, 1 + router.extra_samples
-    )
-    if drift:
-        router.promise = None
-        log.warning(
-            "This footage has drifted from the labelled sample in %s. No promise holds for it: "
-            "label a sample of it, and make a new router.",
-            ", ".join(drift),
-        )
-    summary = {
-        "format": RESULTS_FORMAT,
-        "clips": len(decisions),
-        "share_escalated": share,
-        "cost_saved": saved,
-    }
-    write_json(
-        job.out / "route.json", summary | {"promise": router.promise, "drift": drift, **asdict(clips.summary)}
-    )
-    outcome = f"Escalated {escalated:,} of {len(decisions):,} clips ({share:.1%})."
-    events.finding(f"{router.describe()}\n{outcome} {in_words}")
-    events.next_step(f"review {job.results / 'review.html'}, or run `referee-lab run export`.")

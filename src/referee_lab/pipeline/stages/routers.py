@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from referee_lab import events
 from referee_lab.config import Route, Study
@@ -18,6 +19,9 @@ from referee_lab.pipeline.stages.embedding import Embedding, check_encoder, embe
 from referee_lab.questions.passes import AGREEMENT, ESCALATION, ROUTE_CALL, Pass
 from referee_lab.questions.runs import read_runs
 from referee_lab.routing.purpose import Purpose
+
+if TYPE_CHECKING:
+    from referee_lab.routing.labelling_design import Labelling
 
 escalate = asking_stage(
     "escalate",
@@ -42,6 +46,7 @@ class RouterSettings:
     route: Route
     purpose: Purpose
     label_source: str
+    label_file: Path | None
     strong: str | None
     costs: Sequence[float | None]
 
@@ -56,6 +61,7 @@ def _settings(study: Study) -> RouterSettings:
         route=study.routing.model_copy(update={"dataset": None, "router": None}),
         purpose=purpose_of(study),
         label_source=pick.label_source(study),
+        label_file=family.study_footage(study).label_file,
         strong=study.escalate_to,
         costs=[study.models[name].cost for name in (pick.referee_of(study).model, study.escalate_to) if name],
     )
@@ -69,11 +75,20 @@ def _embed(job: Job, settings: RouterSettings, batch: Batch, part: Path) -> None
     embed_batch(probe, cache, family.labelled_clips(job), batch.number, batch.of, part)
 
 
+def _labelling(job: Job, settings: RouterSettings) -> "Labelling":
+    from referee_lab.routing.labelling_design import Labelling, rows_without_answer
+
+    skipped = [omitted.episode for omitted in family.unlabelled(job)]
+    return Labelling(
+        settings.label_source, rows_without_answer(settings.label_file) if settings.label_file else skipped
+    )
+
+
 @stage(
     _settings,
     after=[*family.LABELLED, family.referee, family.gold, family.candidates, escalate],
     writes=["routers.csv", "router.json"],
-    watches=lambda settings: encoder_files(settings.embedding),
+    watches=lambda settings: [*encoder_files(settings.embedding), *filter(None, [settings.label_file])],
     check=lambda settings, start: check_encoder(settings.embedding, start),
     batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _embed),
 )
@@ -100,6 +115,6 @@ def routers(job: Job, settings: RouterSettings) -> None:
     curves = {"routers": compared, "figures": figures, "costs": settings.costs, "strong": settings.strong}
     write_json(job.folder / "curves.json", curves)
     encoder = encoder_identity(embedding.probe, embedding.cache) if embedding else None
-    router = sample.certified(settings.route, settings.label_source, settings.purpose, encoder)
+    router = sample.certified(settings.route, _labelling(job, settings), settings.purpose, encoder)
     write_json(job.out / "router.json", router.model_dump(mode="json"))
     events.finding(" ".join(filter(None, [router.describe(), probe_verdict(figures)])))

@@ -1,26 +1,23 @@
 """The stage that says which episodes pass, by `route`'s decisions or by an audit's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from referee_lab import events
-from referee_lab.config import Dataset, Study
+from referee_lab.config import Study
 from referee_lab.errors import UserError
 from referee_lab.files import write_json
 from referee_lab.footage.clips import ClipFolder
-from referee_lab.footage.episodes import Catalogue
-from referee_lab.footage.labels import read_labels
-from referee_lab.footage.sources import open_source
 from referee_lab.pipeline.stage import Before, Job, stage
 from referee_lab.pipeline.stages.audit import audit
+from referee_lab.pipeline.stages.decisions import route
 from referee_lab.pipeline.stages.pool import audit_keyframes
-from referee_lab.pipeline.stages.route import route, route_keyframes, routed_dataset
+from referee_lab.pipeline.stages.route import route_keyframes
 from referee_lab.records import read_records, write_records
-
-if TYPE_CHECKING:
-    from referee_lab.routing.verdicts import FailedEpisode
+from referee_lab.routing.decision import Decision
+from referee_lab.routing.verdicts import FailedEpisode, judge_episodes
 
 PASSED = "passed.json"
 
@@ -28,17 +25,14 @@ PASSED = "passed.json"
 class Decider(Protocol):
     def after(self) -> Before: ...
     def watched(self) -> list[Path]: ...
-    def episodes(self, job: Job) -> "tuple[list[str], list[FailedEpisode]]": ...
+    def episodes(self, job: Job) -> tuple[list[str], list[FailedEpisode]]: ...
 
 
 @dataclass(frozen=True)
 class ByRoute:
-    dataset: Dataset
-    answers: Sequence[str]
     passing: Sequence[str]
     min_share: float
     reviewed: Path | None
-    cache: Path = field(compare=False)
 
     def after(self) -> Before:
         return [route_keyframes, route]
@@ -46,17 +40,14 @@ class ByRoute:
     def watched(self) -> list[Path]:
         return [self.reviewed] if self.reviewed else []
 
-    def episodes(self, job: Job) -> "tuple[list[str], list[FailedEpisode]]":
-        from referee_lab.routing.decisions import Decision
-        from referee_lab.routing.verdicts import judge_episodes, reviewed_answers
-
-        decisions, reviewed = list(read_records(job.results / "decisions.csv", Decision)), {}
-        if self.reviewed:
-            catalogue = Catalogue.open(open_source(self.dataset, self.cache))
-            labels = read_labels(self.reviewed, catalogue, self.dataset.camera, self.answers)
-            reviewed = reviewed_answers(self.reviewed, labels, decisions)
+    def episodes(self, job: Job) -> tuple[list[str], list[FailedEpisode]]:
+        if self.reviewed and not self.reviewed.exists():
+            raise UserError(
+                f"export.reviewed: there is no {self.reviewed}. Save review.html's download there."
+            )
         left_out = ClipFolder(job.folder_of(route_keyframes)).summary.left_out
-        return judge_episodes(decisions, reviewed, left_out, self.passing, self.min_share)
+        decisions = read_records(job.results / "decisions.csv", Decision)
+        return judge_episodes(decisions, left_out, self.passing, self.min_share)
 
 
 @dataclass(frozen=True)
@@ -71,11 +62,10 @@ class ByAudit:
     def watched(self) -> list[Path]:
         return [self.folder / name for name in ("audit.json", "episodes.csv", "judged.jsonl")]
 
-    def episodes(self, job: Job) -> "tuple[list[str], list[FailedEpisode]]":
+    def episodes(self, job: Job) -> tuple[list[str], list[FailedEpisode]]:
         from referee_lab.audit.loading import load_audit
         from referee_lab.audit.verdicts import require_current
         from referee_lab.provenance.audit_seal import verify_audit
-        from referee_lab.routing.verdicts import FailedEpisode
 
         if not (verification := verify_audit(self.folder)).ok:
             raise UserError(verification.describe(self.folder))
@@ -88,14 +78,14 @@ class ByAudit:
 
 
 def _decider(study: Study) -> Decider:
-    rule, answers = study.export, study.question.answers
+    rule = study.export
     if rule.audit:
         is_in_the_config = study.audit is not None and study.audit.name == rule.audit
         return ByAudit(study.audits_folder / rule.audit, is_in_the_config, rule.min_share)
     if study.audit and not study.asks_route_call:
         raise UserError(f"to follow the audit, add export: {{audit: {study.audit.name}}} to the config.")
-    passing = rule.passing or answers[:1]
-    return ByRoute(routed_dataset(study), answers, passing, rule.min_share, rule.reviewed, study.cache)
+    passing = rule.passing or study.question.answers[:1]
+    return ByRoute(passing, rule.min_share, rule.reviewed)
 
 
 @stage(
@@ -105,8 +95,6 @@ def _decider(study: Study) -> Decider:
     watches=lambda decider: decider.watched(),
 )
 def verdicts(job: Job, decider: Decider) -> None:
-    from referee_lab.routing.verdicts import FailedEpisode
-
     passed, failed = decider.episodes(job)
     write_records(job.out / "failed_episodes.csv", FailedEpisode, failed)
     write_json(job.folder / PASSED, passed)

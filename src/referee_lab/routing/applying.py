@@ -1,8 +1,8 @@
-"""Applying a router to footage: a decision for every clip, and what they save."""
+"""Applying a router to footage: a decision for every clip."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,25 +13,12 @@ from referee_lab.family.statistics import group_numbers
 from referee_lab.footage.clips import Clip, ClipFolder
 from referee_lab.questions.runs import Run
 from referee_lab.routing.choice import past_the_cap, routing_scores
+from referee_lab.routing.decision import ACCEPT, ESCALATE, Decision
 from referee_lab.routing.drift import drift_reference, drifted
 from referee_lab.routing.router_file import RouterFile
 from referee_lab.routing.signals import NO_ANSWER, Signals, referee_signals
 
-ACCEPT, ESCALATE = "accept", "escalate"
 PAST_THE_CAP = 2
-
-
-@dataclass(frozen=True, slots=True)
-class Decision:
-    id: str
-    episode: int | str
-    camera: str
-    start: float
-    end: float
-    answer: str | None
-    score: float | None
-    decision: str
-    final_answer: str | None
 
 
 def apply_router(
@@ -56,7 +43,9 @@ def apply_router(
         raise UserError(f"{router_path} is damaged: its weights do not fit. Copy it again.") from None
     # Scores run from 0 to 1, so this puts a clip past any threshold and keeps its rank among its like.
     final = scores + PAST_THE_CAP * past_the_cap(ids, episodes, router.episode_cap)
-    threshold = -np.inf if router.threshold is None else router.threshold
+    drift = drifted(router.reference, drift_reference(signals, scores, group_numbers(episodes)))
+    withdrawn = bool(drift and router.promise)
+    threshold = -np.inf if router.threshold is None or withdrawn else router.threshold
 
     def decide(clip: Clip, given: int, score: float) -> Decision:
         said, accepted = None if given == NO_ANSWER else answers[given], score <= threshold
@@ -68,28 +57,19 @@ def apply_router(
             final_answer=said if accepted else None,
         )
 
-    drift = drifted(router.reference, drift_reference(signals, scores, group_numbers(episodes)))
     return map(decide, folder, answer, final), drift
 
 
-def settled(decisions: Iterable[Decision], strong: Mapping[str, str | None]) -> Iterator[Decision]:
-    return (replace(one, final_answer=strong[one.id]) if one.id in strong else one for one in decisions)
+def settled(decisions: Iterable[Decision], answers: Mapping[str, str | None]) -> Iterator[Decision]:
+    return (replace(one, final_answer=answers[one.id]) if one.id in answers else one for one in decisions)
 
 
-def worst_escalated(clips: Iterable[Clip], decisions: Iterable[Decision], count: int) -> list[Clip]:
-    escalated = (pair for pair in zip(clips, decisions, strict=True) if pair[1].decision == ESCALATE)
+def worst_escalated(
+    clips: Iterable[Clip], decisions: Iterable[Decision], answered: Container[str], count: int
+) -> list[Clip]:
+    pairs = zip(clips, decisions, strict=True)
+    escalated = (pair for pair in pairs if pair[1].decision == ESCALATE and pair[1].id not in answered)
     worst = heapq.nlargest(
         count, escalated, lambda p: 2.0 if p[1].score is None else p[1].score % PAST_THE_CAP
     )
     return [clip for clip, _ in worst]
-
-
-def saving(
-    referee_cost: float | None, strong: str | None, strong_cost: float | None, escalated: float, calls: int
-) -> tuple[float | None, str]:
-    """The share saved against asking the stronger model throughout. `calls` are the referee's per clip."""
-    spared = f"{1 - escalated:.1%} of the calls to {strong or 'a stronger model or a person'}"
-    if referee_cost is None or not strong_cost:
-        return None, f"Cost saved: {spared}, for {calls} referee call(s) a clip."
-    saved = 1 - (referee_cost * calls + strong_cost * escalated) / strong_cost
-    return saved, f"Cost saved: {saved:.1%}, counting the referee's calls ({spared})."
