@@ -1,1 +1,1 @@
-"""The report and the labelling page."""
+"""The pages that show a study, an audit and the history of audits."""

@@ -1,12 +1,46 @@
-"""An audit's report.html."""
+"""An audit's report.html: one page that needs no network."""
 
-from referee_lab.audit.certificate import read_certificate
+from referee_lab.audit.certificate import Certificate
 from referee_lab.audit.live import OpenAudit
+from referee_lab.audit.loading import LoadedAudit
+from referee_lab.audit.wording import _FEW, _at_most
 from referee_lab.files import write_text
-from referee_lab.report.rendering import TEMPLATES
+from referee_lab.report.audit_footage import footage_of
+from referee_lab.report.doubt import doubt_plot
+from referee_lab.report.history import write_history
+from referee_lab.report.hours import hours_plot, is_blind
+from referee_lab.report.rendering import MAX_ROWS, TEMPLATES
+
+
+def _next_step(certificate: Certificate) -> str:
+    settings, checks = certificate.subject.settings, certificate.checks
+    if certificate.status == "waiting":
+        if settings.judge_file:
+            return f"Answer the clips of wanted.csv in {settings.judge_file.name}, and run the audit again."
+        if settings.judge_model:
+            return "Run the audit again: it asks the judge only for what is missing."
+        return "`referee-lab label` opens the labelling app, which asks for the remaining answers."
+    if any(check.accepted + check.judged < check.clips for check in checks):
+        return "Raise `budget` and run the audit again to decide more clips. No answer is lost."
+    return (
+        "Take the final answers from decisions.csv, or set `export.audit` to export the passing episodes. "
+        "`referee-lab verify` checks this folder anywhere."
+    )
 
 
 def write_audit_pages(audit: OpenAudit) -> None:
-    """From the files that the audit has just written."""
-    page = TEMPLATES.get_template("audit.html").render(certificate=read_certificate(audit.folder))
+    """The report and the history, from the files that the audit has just written."""
+    written = LoadedAudit(audit.folder)
+    certificate = written.certificate
+    page = TEMPLATES.get_template("audit.html").render(
+        certificate=certificate,
+        at_most=_at_most,
+        few_drawn=_FEW,
+        next_step=_next_step(certificate),
+        learning=certificate.checks[0].attempt > len(certificate.attempts),
+        doubt={state.check.name: doubt_plot(state, audit.state.queue_seed) for state in audit.states()},
+        hours_plot=hours_plot((row.group, row) for row in certificate.groups[:MAX_ROWS]),
+        footage=None if is_blind(certificate) else footage_of(written, audit.material),
+    )
     write_text(audit.folder.report, page)
+    write_history(audit.folder.root.parent)

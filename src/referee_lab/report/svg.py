@@ -1,0 +1,157 @@
+"""Plots as inline SVG. Places are percentages, so a plot fills any width and its text keeps its size."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from markupsafe import Markup
+
+Point = tuple[float, float]
+_STRIP_COLUMNS = 400
+
+
+def tag(name: str, *children: str, **attributes: object) -> Markup:
+    """Text and values are escaped. `class_` gives class, and `aria_label` gives aria-label."""
+    stated = Markup().join(
+        Markup(' {}="{}"').format(key.rstrip("_").replace("_", "-"), value)
+        for key, value in attributes.items()
+    )
+    return Markup("<{0}{1}>{2}</{0}>").format(name, stated, Markup().join(children))
+
+
+def _at(share: float) -> str:
+    return f"{100 * share:.4g}%"
+
+
+def _stretched(width: int, height: int, *children: str, **attributes: object) -> Markup:
+    return tag("svg", *children, viewBox=f"0 0 {width} {height}", preserveAspectRatio="none", **attributes)
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float
+    high: float
+    ticks: Mapping[float, str]
+
+    @classmethod
+    def of_shares(cls, title: str = "", shown: Sequence[float] = (0, 1)) -> Self:
+        """From one round percentage to another, with room for all that is `shown`."""
+        least, most = (round(100 * share, 6) for share in (min(shown), max(shown)))
+        step = next(step for step in (1, 2, 5, 10, 25) if most - least <= 5 * step)
+        low = min(math.floor(least / step) * step, 100 - step)
+        high = max(math.ceil(most / step) * step, low + step)
+        return cls(title, low / 100, high / 100, {n / 100: f"{n}%" for n in range(low, high + 1, step)})
+
+    def share(self, value: float) -> float:
+        return (value - self.low) / (self.high - self.low)
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Its methods take values on the axes. A `kind` is a class of the style sheet."""
+
+    across: Axis
+    up: Axis
+
+    def _x(self, value: float) -> str:
+        return _at(self.across.share(value))
+
+    def _y(self, value: float) -> str:
+        return _at(1 - self.up.share(value))
+
+    def line(self, points: Sequence[Point], kind: str, name: str) -> Markup:
+        if len(points) == 1:
+            return self.dot(points[0], kind)
+        path = " ".join(f"{self._x(x)[:-1]},{self._y(y)[:-1]}" for x, y in points)
+        return _stretched(100, 100, tag("polyline", tag("title", name), points=path, class_=kind))
+
+    def box(self, left: float, right: float, bottom: float, top: float, kind: str) -> Markup:
+        width = _at(self.across.share(right) - self.across.share(left))
+        height = _at(self.up.share(top) - self.up.share(bottom))
+        return tag("rect", x=self._x(left), y=self._y(top), width=width, height=height, class_=kind)
+
+    def dot(self, point: Point, kind: str) -> Markup:
+        return tag("circle", cx=self._x(point[0]), cy=self._y(point[1]), r=5, class_=kind)
+
+    def upright(self, x: float, kind: str) -> Markup:
+        return tag("line", x1=self._x(x), x2=self._x(x), y1=0, y2="100%", class_=kind)
+
+    def label(self, point: Point, text: str) -> Markup:
+        """Above the point, and reaching towards the middle so that it stays on the plot."""
+        anchor = "start" if self.across.share(point[0]) < 0.5 else "end"
+        place = {"x": self._x(point[0]), "y": self._y(point[1])}
+        return tag("text", text, **place, dy=-10, text_anchor=anchor, class_="label")
+
+    def draw(self, description: str, marks: Iterable[Markup]) -> Markup:
+        frame = [tag("text", self.up.title, x=-40, y=-26), *_ticks_across(self.across, "100%")]
+        frame.append(tag("text", self.across.title, x="50%", y="100%", dy=36, text_anchor="middle"))
+        for value, text in self.up.ticks.items():
+            y = self._y(value)
+            frame.append(tag("line", x2="100%", y1=y, y2=y, class_="grid"))
+            frame.append(tag("text", text, x=-6, y=y, dy=4, text_anchor="end"))
+        return tag("div", tag("svg", *frame, *marks, role="img", aria_label=description), class_="plot")
+
+
+def _ticks_across(axis: Axis, y: str) -> list[Markup]:
+    return [
+        tag("text", text, x=_at(axis.share(value)), y=y, dy=17, text_anchor="middle")
+        for value, text in axis.ticks.items()
+    ]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Shares of one."""
+
+    name: str
+    value: float
+    low: float | None
+    high: float | None
+
+
+def intervals(estimates: Iterable[Estimate], guides: Mapping[str, float | None]) -> Markup:
+    """A row for each estimate, crossed by a line for each kind of guide that has a value."""
+    plot = Plot(Axis.of_shares(), Axis.of_shares())
+    behind = [plot.upright(tick, "grid") for tick in plot.across.ticks]
+    behind += [plot.upright(value, kind) for kind, value in guides.items() if value is not None]
+    rows = []
+    for one in estimates:
+        marks, description = [plot.dot((one.value, 0.5), "estimate")], f"{one.value:.1%}"
+        if one.low is not None and one.high is not None:
+            marks.insert(0, plot.box(one.low, one.high, 0.42, 0.58, "estimate"))
+            description += f", interval {one.low:.1%} to {one.high:.1%}"
+        rows += [tag("span", one.name), tag("svg", *behind, *marks, role="img", aria_label=description)]
+    scale = tag("svg", *_ticks_across(plot.across, "0"), aria_hidden="true")
+    return tag("div", *rows, tag("span"), scale, class_="intervals")
+
+
+def strip(length: float, spans: Mapping[str, Sequence[tuple[float, float]]], description: str) -> Markup:
+    """Spans along a line, by kind. However short, each shows, and however many, the size is bounded."""
+    boxes = []
+    for kind, own in spans.items():
+        covered = np.zeros(_STRIP_COLUMNS, bool)
+        for start, end in own:
+            first, last = (round(time / length * _STRIP_COLUMNS) for time in (start, end))
+            covered[min(first, _STRIP_COLUMNS - 1) : max(last, first + 1)] = True
+        edges = np.flatnonzero(np.diff(covered, prepend=False, append=False)).reshape(-1, 2)
+        if outline := "".join(f"M{left} 0H{right}V4H{left}z" for left, right in edges.tolist()):
+            boxes.append(tag("path", d=outline, class_=kind))
+    return _stretched(_STRIP_COLUMNS, 4, *boxes, class_="strip", role="img", aria_label=description)
+
+
+def legend(**shapes: Mapping[str, str]) -> Markup:
+    """For each shape (line, rect or circle), the names of its kinds."""
+    sizes: dict[str, dict[str, object]] = {
+        "line": {"x2": "100%", "y1": "50%", "y2": "50%"},
+        "rect": {"width": "100%", "height": "100%"},
+        "circle": {"cx": "50%", "cy": "50%", "r": 5},
+    }
+    keys = (
+        tag("span", tag("svg", tag(shape, **sizes[shape], class_=kind), aria_hidden="true"), name)
+        for shape, names in shapes.items()
+        for kind, name in names.items()
+    )
+    return tag("div", *keys, class_="legend")
