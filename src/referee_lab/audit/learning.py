@@ -13,7 +13,7 @@ from referee_lab.audit.readings import Readings
 
 Floats = NDArray[np.floating[Any]]
 FIRST_ROUND, LATER_ROUND, ENOUGH = 20, 10, 120
-_COMPONENTS, _FITTED_ON, _CHUNK = 256, 2000, 4096
+_CHUNK = 4096
 _REGULARISATION = 0.02
 
 
@@ -66,13 +66,9 @@ class Learner:
 
     @cached_property
     def _projection(self) -> tuple[Floats, Floats]:
-        """The centre, and the matrix that standardises and then takes the pool's principal components."""
-        from sklearn.utils.extmath import randomized_svd
-
-        sample = np.asarray(self._features[:: -(-len(self._features) // _FITTED_ON)], np.float32)
-        centre, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6
-        axes = randomized_svd((sample - centre) / spread, _COMPONENTS, n_iter=2, random_state=0)[2]
-        return centre, (axes / spread).T
+        """The features are principal components already, and keep their proportions."""
+        width = self._features.shape[1]
+        return np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
 
     def _project(self, features: Floats) -> Floats:
         centre, matrix = self._projection
