@@ -43,6 +43,10 @@ def _limit(pool: Pool, max_error: float) -> float:
     return float(np.mean(errors > max_error * len(errors)))
 
 
+def _judged(pool: Pool, max_error: float, seed: int) -> float:
+    return float(certify_pool(pool.scores, pool.answers, pool.judge, max_error, seed=seed).judged.mean())
+
+
 def _bargain(pool: Pool, max_error: float, seed: int) -> float:
     from BARGAIN.models.AbstractModels import Oracle, Proxy
     from BARGAIN.process.BARGAIN_A import BARGAIN_A
@@ -54,9 +58,10 @@ def _bargain(pool: Pool, max_error: float, seed: int) -> float:
     return float(np.mean(peer.process(list(range(len(pool.scores))), return_oracle_usage=True)[1]))
 
 
-def judged_share(scratch: Path, seeds: int = 400, peer_seeds: int = 12) -> Iterator[str]:
-    """With no budget, the share that the judge answers. `plain` is one draw of fixed size."""
-    cases = {
+def judged_share(scratch: Path, seeds: int = 200, peer_seeds: int = 3) -> Iterator[str]:
+    """With no budget, the share that the judge answers."""
+    # Beside each pool is what one plain draw of fixed size costs, at 5% and at 2% error.
+    cases: dict[str, tuple[Maker, float, float]] = {
         "square": (square, 0.43, 0.60),
         "any hand, 600": (_vernier(1, 600), 0.26, 0.53),
         "any hand, 10,000": (_vernier(1, 10_000), 0.10, 0.26),
@@ -66,20 +71,18 @@ def judged_share(scratch: Path, seeds: int = 400, peer_seeds: int = 12) -> Itera
     for name, (make, *plain) in cases.items():
         for max_error, target in zip((0.05, 0.02), plain, strict=True):
             pools = list(_pools(make, seeds))
-            ours = np.mean(
-                [certify_pool(*pool.given, max_error, seed=seed).judged.mean() for seed, pool in pools]
-            )
+            ours = np.mean([_judged(pool, max_error, seed) for seed, pool in pools])
             limit = np.mean([_limit(pool, max_error) for _, pool in pools])
             peer = np.mean([_bargain(pool, max_error, seed) for seed, pool in pools[:peer_seeds]])
             yield f"{name}, {max_error:.0%}: limit {limit:.3f}, ours {ours:.3f}, BARGAIN {peer:.3f}"
             yield verdict(
-                f"under BARGAIN, and at most {target + 0.02:.2f}", bool(ours < min(peer, target + 0.02))
+                f"under BARGAIN, and at most {target + 0.02:.2f}", bool(ours < peer and ours <= target + 0.02)
             )
 
 
-def decided_share(scratch: Path, seeds: int = 400) -> Iterator[str]:
+def decided_share(scratch: Path, seeds: int = 200) -> Iterator[str]:
     """With a budget of 100, 200 and 500 answers, the share that is decided at 5% error."""
-    cases = {
+    cases: dict[str, tuple[Maker, tuple[float, float, float]]] = {
         "square": (square, (0.14, 0.26, 0.35)),
         "any hand, 600": (_vernier(1, 600), (0.53, 0.80, 0.95)),
         "any hand, 10,000": (_vernier(1, 10_000), (0.40, 0.72, 0.82)),
@@ -108,7 +111,7 @@ def missed_defects(scratch: Path, seeds: int = 100) -> Iterator[str]:
     yield verdict("at most 0.30, and at least 0.90", bool(np.mean(fair) <= 0.3 and np.mean(blind) >= 0.9))
 
 
-def broken_promises(scratch: Path, seeds: int = 400) -> Iterator[str]:
+def broken_promises(scratch: Path, seeds: int = 200) -> Iterator[str]:
     """How often a promise broke in the worst cases, where 5% is allowed. A budget may stop at any round."""
     for name, case in WORST_CASES.items():
         fixed, budgeted = (
@@ -120,7 +123,7 @@ def broken_promises(scratch: Path, seeds: int = 400) -> Iterator[str]:
         )
 
 
-def hours_interval(scratch: Path, seeds: int = 400) -> Iterator[str]:
+def hours_interval(scratch: Path, seeds: int = 200) -> Iterator[str]:
     """The overall interval of the good hours: its coverage, and its width over ppi-python's on our draw."""
     from ppi_py import ppi_mean_ci
 

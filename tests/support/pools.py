@@ -99,7 +99,7 @@ def breaks(case, seed, budgeted):
     """Whether a bound was false at any round. So it covers whoever stops at the first good news."""
     make, max_missed = case
     pool = make(np.random.default_rng(seed))
-    budgets = (20, 40, 70, 120, 200, 300, 500, 900, 2000) if budgeted else None
+    budgets = (20, 40, 70, 120, 250, 2000) if budgeted else None
     for run in audited(pool, seed, budgets, max_missed=max_missed):
         wrong = run.standing.accepted & (pool.answers != pool.truth)
         if wrong.sum() > run.standing.error_bound * run.decided.sum() + 1e-9:

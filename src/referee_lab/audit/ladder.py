@@ -107,18 +107,23 @@ class Ladder:
             errors, *misses = self.claims(rung, found, climb.defects)
             if level := climb.open.get(number):
                 # An open rung's level pays for one bound only, so its other claim must have passed.
-                if not all(rung.shows(claim, found, level) for claim in misses):
+                room = allowed(self.promises.max_error, self._decided(rung, found))
+                usable = errors._replace(most=room + rung.put_right(errors.marks, found))
+                if not all(rung.shows(claim, found, level) for claim in (usable, *misses)):
                     continue
                 errors = errors._replace(most=max(errors.most, rung.sample(errors, found).most(level)))
             hidden = [max(0, claim.most - rung.put_right(claim.marks, found)) for claim in (errors, *misses)]
-            cuts += self._stretched(number, hidden, found, climb.defects)
+            cuts.append(self._stretched(number, hidden, found, climb.defects))
         return max(cuts, default=Cut(0, 0, self.first))
 
-    def _stretched(self, number: int, hidden: list[int], found: Findings, defects: int) -> list[Cut]:
+    def _decided(self, rung: Rung, found: Findings) -> int:
+        return self.ranking.seen + len(rung.queue) + int(found.asked[len(rung.queue) :].sum())
+
+    def _stretched(self, number: int, hidden: list[int], found: Findings, defects: int) -> Cut:
         """Above the rung, clips are accepted as if all were wrong, for as long as the promises have room."""
         size = len(self.rungs[number].queue)
         unjudged = size + np.flatnonzero(~found.asked[size : self.ranking.answered])
-        decided = self.ranking.seen + size + int(found.asked[size:].sum())
+        decided = self._decided(self.rungs[number], found)
         max_error, max_missed = self.promises.max_error, self.promises.max_missed
 
         def too_many(more: int) -> bool:
@@ -127,11 +132,9 @@ class Ladder:
             passing = int(self.ranking.passes[unjudged[:more]].sum())
             return max_missed is not None and hidden[1] + passing > allowed(max_missed, defects)
 
-        if too_many(0):
-            return []
         more = bisect_left(range(len(unjudged) + 1), True, key=too_many) - 1
         rank = int(unjudged[more]) if more < len(unjudged) else self.ranking.answered
-        return [Cut(rank, hidden[0] + more, number)]
+        return Cut(rank, hidden[0] + more, number)
 
     def missed_bound(self, found: Findings, accepted: Flags) -> float:
         """On the share of the defects that are accepted with a passing answer, however those were chosen."""
