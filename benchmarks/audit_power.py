@@ -80,7 +80,7 @@ def judged_share(scratch: Path, seeds: int = 200, peer_seeds: int = 3) -> Iterat
             )
 
 
-def decided_share(scratch: Path, seeds: int = 200) -> Iterator[str]:
+def decided_share(scratch: Path, seeds: int = 400) -> Iterator[str]:
     """With a budget of 100, 200 and 500 answers, the share that is decided at 5% error."""
     cases: dict[str, tuple[Maker, tuple[float, float, float]]] = {
         "square": (square, (0.14, 0.26, 0.35)),

@@ -1,10 +1,16 @@
 """Measure where a cheap vision-language model fails, and route clips accordingly."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from referee_lab.audit.loading import load_audit
+    from referee_lab.audit.pool import certify_pool
+
+__all__ = ["certify_pool", "load_audit"]
 
 # Loaded on first use: every job of the pipeline imports this package, and few need SciPy.
 _HOMES = {"certify_pool": "referee_lab.audit.pool", "load_audit": "referee_lab.audit.loading"}
-__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:

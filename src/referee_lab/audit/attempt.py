@@ -49,7 +49,10 @@ def fingerprint(
     terms = [promises.max_error, missed, promises.confidence, budgeted]
     digest = hashlib.sha256()
     for part in (scores, answers, passing, terms, seen):
-        digest.update(hashlib.sha256((np.asarray(part, "<f8") + 0.0).tobytes()).digest())
+        # Zero and NaN each have several bit patterns, which a file does not keep apart.
+        numbers = np.asarray(part, float)
+        plain = np.where(np.isnan(numbers), np.nan, numbers + 0.0).astype("<f8")
+        digest.update(hashlib.sha256(plain.tobytes()).digest())
     return digest.hexdigest()
 
 

@@ -12,7 +12,7 @@ from referee_lab.audit.urn import ANY_SHARE, Bet, Sample, well_below
 
 # Shares of the risk, by the number of rungs below the top. The climb starts at about a quarter of the pool.
 # The top serves where the least doubted clips hold errors, and the bottom where few clips are any good.
-STAKES = {0: 0.02, 25: 0.96, 48: 0.02}
+STAKES = {0: 0.02, 27: 0.96, 50: 0.02}
 
 
 class Claim(NamedTuple):
@@ -59,7 +59,7 @@ class Ladder:
         queues = [ranking.answered_queue]
         self.suspects = queues[0][~ranking.passes[queues[0]]]  # The referee failed these.
         while len(queues) <= max(STAKES):
-            size = len(queues[-1]) * 19 // 20
+            size = len(queues[-1]) * 20 // 21
             if allowed(promises.max_error, size) < 8:
                 break  # Much of so small a set would have to be judged to pass it.
             queues.append(queues[-1][queues[-1] < size])
