@@ -73,7 +73,7 @@ def test_the_chances_that_each_look_misleads_add_up_to_at_most_the_risk(clips, p
 def test_whatever_the_number_of_defects_too_many_are_missed_with_at_most_the_stated_chance(defects):
     clips, drawn, chance = 120, 70, 0
     for found in range(max(0, defects - 50), min(defects, drawn) + 1):
-        spare = spare_misses(clips, np.arange(drawn) * found % drawn < found, 0, 0.1, 0.1)
+        spare = spare_misses(clips, drawn, found, 0, 0.1, 0.1)
         marked = defects // 10 + 1 + spare
         if spare >= 0 and marked <= defects:
             chance += hypergeom.pmf(found, clips, defects, drawn) * hypergeom.cdf(

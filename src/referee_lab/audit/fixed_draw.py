@@ -8,7 +8,7 @@ import numpy as np
 
 from referee_lab.audit.promises import Promises, allowed
 from referee_lab.audit.ranking import Findings, Flags, Outcome, Positions, Ranking
-from referee_lab.audit.urn import ANY_SHARE, Sample, rules_out
+from referee_lab.audit.urn import plausible_counts, rules_out
 
 DRAW_ROUNDS = 5  # The sixth judges the rest.
 MISSED_RISK = 0.75  # Of the risk. Defects are scarce, so their test is the dearer one.
@@ -62,12 +62,10 @@ def _below_hit(draw: Positions, marks: Flags, spare: int) -> Flags:
     return np.arange(len(marks)) < (hits[spare] if spare < len(hits) else len(marks))
 
 
-def spare_misses(pool: int, failed: Flags, failed_before: int, share: float, level: float) -> int:
-    """How many defects of the draw may be passed below the cut. With -1, no passing answer is accepted."""
-    drawn = int(failed.sum())
-    most = Sample(pool, failed, ANY_SHARE).most(level / 10)
-    least = pool - Sample(pool, ~failed, ANY_SHARE).most(level / 10)
-    totals = np.arange(min(max(least, drawn), most), most + 1)
+@lru_cache
+def spare_misses(pool: int, size: int, drawn: int, failed_before: int, share: float, level: float) -> int:
+    """How many of the `drawn` defects may be passed below the cut. With -1, no passing answer is accepted."""
+    totals = plausible_counts(pool, size, drawn, level / 10)
     misses = np.array([allowed(share, total + failed_before) for total in totals])
     # Of the totals that allow the same misses, the largest hides them best.
     worst = np.diff(misses, append=-1) != 0
@@ -76,6 +74,24 @@ def spare_misses(pool: int, failed: Flags, failed_before: int, share: float, lev
         return not rules_out(totals[worst], misses[worst] + 1 + spare, drawn, spare, 0.9 * level)
 
     return bisect_left(range(drawn + 1), True, key=fails) - 1
+
+
+def _size_for_misses(pool: int, size: int, drawn: int, failed_before: int, share: float, level: float) -> int:
+    """How large the draw should be, if defects go on turning up as they have."""
+
+    def spare(total: int) -> int:
+        return spare_misses(pool, total, drawn * total // max(1, size), failed_before, share, level)
+
+    misses = share * ((drawn + 1) * pool / (size + 1) + failed_before)
+    enough = max(
+        round(0.65 * _balanced_size(pool, pool, (misses + 1) / (pool + 1))),
+        round(1.15 * pool * (1 - level ** (1 / (misses + 1)))),
+    )
+    if (now := spare(size)) < 0 or 5 * size < 4 * enough:
+        return min(pool, max(enough, size + size // 5 + 1))
+    # While few are spare, one more raises the cut a lot, and is worth a slightly larger draw.
+    larger = [min(pool, size + min(size * steps, pool) // 20) for steps in range(1, 8 - 3 * now)]
+    return next((more for more in larger if spare(more) > now), size)
 
 
 class FixedDraw:
@@ -120,16 +136,16 @@ class FixedDraw:
         for rounds_left in reversed(range(DRAW_ROUNDS)):
             if size > depth:
                 break
-            draw = self.queue[:size]
-            spare = spare_misses(pool, found.failed[draw], found.failed_before, share, level)
-            misses = share * ((found.failed[draw].sum() + 1) * pool / (size + 1) + found.failed_before)
-            enough = max(
-                round(0.7 * _balanced_size(pool, pool, (misses + 1) / (pool + 1))),
-                round(1.15 * pool * (1 - level ** (1 / (misses + 1)))),
+            terms = (
+                pool,
+                size,
+                int(found.failed[self.queue[:size]].sum()),
+                found.failed_before,
+                share,
+                level,
             )
-            if not rounds_left or size == pool or (spare >= 0 and 5 * size >= 4 * enough):
-                if spare >= 0:
-                    return size, _below_hit(draw, found.missed, spare)
-                break
-            size = min(pool, max(enough, size + size // 5 + 1))
+            if rounds_left and (larger := _size_for_misses(*terms)) > size:
+                size = larger
+            elif (spare := spare_misses(*terms)) >= 0:
+                return size, _below_hit(self.queue[:size], found.missed, spare)
         return size, np.zeros_like(found.asked)

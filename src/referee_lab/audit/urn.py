@@ -65,6 +65,19 @@ def needed(level: float) -> float:
     return _MARGIN - math.log(level)
 
 
+def plausible_counts(size: int, drawn: int, hits: int, level: float) -> NDArray[np.intp]:
+    """The numbers of marked clips that the draw leaves open, however its length was chosen."""
+
+    def most(found: int) -> int:
+        def excess(marked: int) -> float:
+            return float(evidence(size, marked + 1, drawn, found, ANY_SHARE))
+
+        return bisect_left(range(size - drawn + found), needed(level), found, key=excess)
+
+    # The bet is symmetric, so both ends rest on one event.
+    return np.arange(size - most(drawn - hits), most(hits) + 1)
+
+
 class Sample:
     """Clips drawn one by one from a set of `size`. Its conclusions hold wherever the draw was stopped."""
 
