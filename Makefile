@@ -19,7 +19,7 @@ setup: .venv/.installed
 	touch $@
 
 demo: setup
-	$(BIN)/snakemake --cores all --configfile config/demo.yaml
+	$(BIN)/referee-lab run --configfile config/demo.yaml
 
 test: setup
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from referee_lab.config.footage import Clips
 from referee_lab.config.question import WORDINGS, Question
 from referee_lab.config.section import Answers, Count, Location, Section, Share, as_list
 
@@ -61,6 +62,8 @@ class Audit(Section):
     confidence: float = Field(0.95, ge=0.5, lt=1)
     budget: Count | None = None
     learn: bool = False
+    ask_referee: bool = True
+    clips: Clips | None = None
     seed: int = Field(0, ge=0)
     group_by: Literal["folder"] | FromFile | None = None
     checks: Annotated[list[Check], BeforeValidator(as_list)] = Field([], max_length=MAX_CHECKS)
@@ -82,6 +85,8 @@ class Audit(Section):
     def _check_names(self) -> Self:
         if len({check.name for check in self.checks}) < len(self.checks):
             raise ValueError("two checks have one name. Give each its own `name`")
+        if not (self.ask_referee or self.learn):
+            raise ValueError("with ask_referee off, nothing scores the clips. Set `learn` to true")
         if self.name in self.after:
             raise ValueError(f'`after` names this audit itself, "{self.name}". Give today\'s a new `name`')
         return self

@@ -152,6 +152,16 @@ class Study(Section):
         return ["route"] if self.routing.router and not has_labels else ["seal"]
 
     @property
+    def audit_referee(self) -> Referee | None:
+        return self.referee if self.audit and self.audit.ask_referee else None
+
+    @property
+    def audit_clips(self) -> Clips:
+        """Every clip is audited, so neither a count nor a seed applies."""
+        stated = (self.audit and self.audit.clips) or self.clips
+        return stated.model_copy(update={"count": None, "seed": 0})
+
+    @property
     def used_models(self) -> list[str]:
         referee = self.referee.model if self.referee else None
         names = [self.labeller, referee, *self.candidates, self.escalate_to, self._judge]

@@ -5,33 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from referee_lab.config import Question
 from referee_lab.family.baselines import Baseline
 from referee_lab.family.content_id import content_id
+from referee_lab.family.design import Design, Omission, omit
 from referee_lab.family.evals import GOLD_ANSWERS, router_task
 from referee_lab.family.gold import Gold, read_gold
 from referee_lab.family.study_record import RESULTS_FORMAT, QuestionRecord, StudyRecord
 from referee_lab.files import read_json
 from referee_lab.footage.clips import Clip, ClipFolder, Summary
-from referee_lab.models.calls import Prompt
 from referee_lab.paths import Results
-from referee_lab.questions.passes import Pass
-from referee_lab.questions.runs import Run, lost_clips, read_runs
+from referee_lab.questions.runs import Run, lost_clips, not_run, runs_by_model
 from referee_lab.records import read_records
-
-
-@dataclass(frozen=True)
-class Design:
-    """What was asked of whom."""
-
-    question: Question
-    referee: Pass
-    candidates: Sequence[Pass]
-    candidate_prompt: Prompt
-    labeller: Pass | None
-    label_source: str
-    labelled_by: str | None
-    precision: float
 
 
 @dataclass(frozen=True)
@@ -44,27 +28,6 @@ class Findings:
     candidates: Mapping[str, Sequence[Run]]
     gold: Sequence[Gold]
     baselines: Sequence[Baseline]
-
-
-@dataclass(frozen=True)
-class Omission:
-    """A row of left_out.csv."""
-
-    stage: str
-    episode: int | str
-    id: str | None
-    reason: str
-    start: float | None = None
-    end: float | None = None
-
-
-def runs_by_model(results: Results[Path], passes: Sequence[Pass]) -> dict[str, list[Run]]:
-    return {one.model: list(read_runs(results.runs(one.task, one.model))) for one in passes}
-
-
-def not_run(results: Results[Path], passes: Sequence[Pass]) -> dict[str, str]:
-    reasons = {one.model: read_json(results.asked(one.task, one.model))["not_run"] for one in passes}
-    return {name: reason for name, reason in reasons.items() if reason}
 
 
 def gather_findings(results: Results[Path], design: Design, folder: ClipFolder) -> Findings:
@@ -105,7 +68,3 @@ def omissions(footage: Summary, unlabelled: Sequence[Omission], findings: Findin
     yield from unlabelled
     for clip, error in lost_clips(findings.referee).items():
         yield omit("gold", findings.clips[clip], f"it has no gold, because a referee call failed: {error}")
-
-
-def omit(stage: str, clip: Clip, reason: str) -> Omission:
-    return Omission(stage, clip.episode, clip.id, reason, clip.start, clip.end)

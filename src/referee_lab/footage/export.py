@@ -13,9 +13,7 @@ from referee_lab.files import require_disk
 from referee_lab.footage.decoder import Decoder, UnusableEpisodeError, require_usable
 from referee_lab.footage.episode_table import EpisodeTable, Span
 from referee_lab.footage.episodes import Catalogue, Episode
-from referee_lab.footage.export_folder import RECORD as RECORD
-from referee_lab.footage.export_folder import check_destination as check_destination
-from referee_lab.footage.export_folder import write_record
+from referee_lab.footage.export_folder import RECORD, check_destination, write_record
 from referee_lab.footage.rewriting import REPO, rewrite
 from referee_lab.footage.sources import LocalSource, Source
 from referee_lab.hub import call_hub

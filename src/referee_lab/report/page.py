@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from referee_lab.family.baselines import Baseline, ceilings, percent
-from referee_lab.family.findings import Omission
+from referee_lab.family.design import Omission
 from referee_lab.family.folders import DAMAGE, Family
 from referee_lab.family.gold import Gold, read_gold
 from referee_lab.family.soundness import winners

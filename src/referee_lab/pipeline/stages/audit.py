@@ -51,10 +51,10 @@ def pass_for(check: Check, backend: Backend) -> Pass:
 
 
 def referee_settings(study: Study) -> PoolAsking:
-    checks, referee = audit_of(study).checks, study.referee
+    checks, referee = audit_of(study).checks, study.audit_referee
     passes = [pass_for(check, pick.backend_of(study, referee.model)) for check in checks] if referee else []
     cuts = {check.name: cut_for(check).name for check in checks}
-    return PoolAsking(passes, referee.max_lost if referee else None, study.clips, None, cuts)
+    return PoolAsking(passes, referee.max_lost if referee else None, study.audit_clips, None, cuts)
 
 
 def rounds_of_the_pool(job: Job, settings: PoolAsking) -> list[Round]:
@@ -103,10 +103,11 @@ class AuditSettings:
 
 def audit_settings(study: Study) -> AuditSettings:
     given = input_settings(study)
-    names = [study.referee.model if study.referee else None, given.terms.audit.judge_model, study.escalate_to]
+    cheap = study.audit_referee.model if study.audit_referee else None
+    names = [cheap, given.terms.audit.judge_model, study.escalate_to]
     referee, judge, strong = (pick.backend_of(study, name) if name else None for name in names)
     costs = [study.models[name].cost for name in names if name]
-    return AuditSettings(given, referee, judge, strong, costs, study.clips)
+    return AuditSettings(given, referee, judge, strong, costs, study.audit_clips)
 
 
 def party(backend: Backend) -> "Party":
@@ -193,7 +194,10 @@ def _tell(certificate: "Certificate", audit: Audit, folder: "AuditFolder") -> No
     answered = (
         f"The judge gave {cost.judge_answers:,} answers, {cost.judge_share:.1%} of what judging all takes."
     )
-    events.finding(f"{certificate.statement}\n{answered}\nThe audit's report is {folder.report}.")
+    footage = " ".join(
+        filter(None, [f"The audit of {certificate.subject.footage}.", certificate.subject.attribution])
+    )
+    events.finding(f"{footage}\n{certificate.statement}\n{answered}\nThe audit's report is {folder.report}.")
     if certificate.status == "done":
         events.next_step(f"`referee-lab verify {folder.root}` checks the certificate anywhere.")
     elif audit.judge_file:

@@ -45,8 +45,8 @@ def _estimate_settings(study: Study) -> EstimateSettings:
     if routes:
         once = pick.asked_once(study, ROUTE_CALL, pick.referee_of(study).model)
         calls += [(route.route_keyframes.name, one) for one in once]
-    if audit and study.referee:
-        referee = pick.backend_of(study, study.referee.model)
+    if audit and study.audit_referee:
+        referee = pick.backend_of(study, study.audit_referee.model)
         calls += [(cut_for(check).name, pass_for(check, referee)) for check in audit.checks]
     cuts = [*(cut for cut, _ in calls), *(cut_for(check).name for check in (audit.checks if audit else []))]
     judge = pick.backend_of(study, audit.judge_model) if audit and audit.judge_model else None
@@ -120,7 +120,7 @@ def _choice(study: Study) -> RefereeChoice:
     models = [pick.backend_of(study, name) for name in study.models if name != audit.judge_model]
     if not models:
         raise UserError("`referees` compares the entries under `models`, but for the judge. Add some.")
-    return RefereeChoice(audit, models, [one.model.cost for one in models], study.clips)
+    return RefereeChoice(audit, models, [one.model.cost for one in models], study.audit_clips)
 
 
 def _check_models(choice: RefereeChoice, start: Start) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from referee_lab import events
 from referee_lab.config import HANDS_VISIBLE, WORDINGS, Study
 from referee_lab.errors import UserError
+from referee_lab.family.design import Design, Omission
 from referee_lab.family.evals import HARD, router_task
-from referee_lab.family.findings import Design, Omission, gather_findings, not_run, omissions, runs_by_model
 from referee_lab.family.gold import Gold, derive_gold, gold_answers, read_gold
 from referee_lab.family.truth import label_with
 from referee_lab.files import write_json
@@ -22,7 +22,7 @@ from referee_lab.pipeline.stages.asking import Asking, asking_stage, by_model
 from referee_lab.pipeline.stages.footage import FootageSettings, footage_settings, footage_stages
 from referee_lab.questions.asking import Round
 from referee_lab.questions.passes import Pass
-from referee_lab.questions.runs import read_runs
+from referee_lab.questions.runs import not_run, read_runs, runs_by_model
 from referee_lab.records import read_records, write_records
 
 
@@ -165,6 +165,7 @@ def _eval_files(design: Design) -> list[str]:
 @stage(_design, after=[*LABELLED, referee, gold, candidates, baselines], writes=_eval_files)
 def environments(job: Job, design: Design) -> None:
     from referee_lab.family.environments import write_environments
+    from referee_lab.family.findings import gather_findings, omissions
 
     clips = labelled_clips(job)
     findings = gather_findings(job.results, design, clips)

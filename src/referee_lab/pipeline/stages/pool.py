@@ -24,8 +24,7 @@ def _pool(study: Study, selection: Selection, per: str) -> FootageSettings:
     """An export of an earlier audit needs the clips too, to show that the footage is still the same."""
     exported = per == "clip" and study.export.audit is not None
     wanted = exported or any(check.per == per for check in audit_of(study).checks)
-    clips = study.clips.model_copy(update={"count": None, "seed": 0})
-    return replace(footage_settings(study, study.dataset, clips, selection), wanted=wanted)
+    return replace(footage_settings(study, study.dataset, study.audit_clips, selection), wanted=wanted)
 
 
 audit_fetch, audit_keyframes = footage_stages(

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from referee_lab import events
 from referee_lab.config import Route, Study
-from referee_lab.family.findings import runs_by_model
 from referee_lab.family.gold import gold_answers, read_gold
 from referee_lab.files import write_csv, write_json
 from referee_lab.models.encoder import encoder_identity
@@ -17,7 +16,7 @@ from referee_lab.pipeline.stages import settings as pick
 from referee_lab.pipeline.stages.asking import asking_stage
 from referee_lab.pipeline.stages.embedding import Embedding, check_encoder, embedding_batches, encoder_files
 from referee_lab.questions.passes import AGREEMENT, ESCALATION, ROUTE_CALL, Pass
-from referee_lab.questions.runs import read_runs
+from referee_lab.questions.runs import read_runs, runs_by_model
 from referee_lab.routing.purpose import Purpose
 
 if TYPE_CHECKING:

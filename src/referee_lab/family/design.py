@@ -1,0 +1,39 @@
+"""What a study asks of whom, and what it had to leave out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from referee_lab.config import Question
+from referee_lab.footage.clips import Clip
+from referee_lab.models.calls import Prompt
+from referee_lab.questions.passes import Pass
+
+
+@dataclass(frozen=True)
+class Design:
+    """What was asked of whom."""
+
+    question: Question
+    referee: Pass
+    candidates: Sequence[Pass]
+    candidate_prompt: Prompt
+    labeller: Pass | None
+    label_source: str
+    labelled_by: str | None
+    precision: float
+
+
+@dataclass(frozen=True)
+class Omission:
+    """A row of left_out.csv."""
+
+    stage: str
+    episode: int | str
+    id: str | None
+    reason: str
+    start: float | None = None
+    end: float | None = None
+
+
+def omit(stage: str, clip: Clip, reason: str) -> Omission:
+    return Omission(stage, clip.episode, clip.id, reason, clip.start, clip.end)
