@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
 from benchmarks.measuring import measure, verdict
 from referee_lab.audit.hours import Evidence, good_hours
@@ -111,16 +112,13 @@ def missed_defects(scratch: Path, seeds: int = 100) -> Iterator[str]:
     yield verdict("at most 0.30, and at least 0.90", bool(np.mean(fair) <= 0.3 and np.mean(blind) >= 0.9))
 
 
-def broken_promises(scratch: Path, seeds: int = 200) -> Iterator[str]:
-    """How often a promise broke in the worst cases, where 5% is allowed. A budget may stop at any round."""
+def broken_promises(scratch: Path, seeds: int = 1000, budgeted_seeds: int = 100) -> Iterator[str]:
+    """How often a bound was false in the worst cases, where 5% and chance are allowed."""
     for name, case in WORST_CASES.items():
-        fixed, budgeted = (
-            np.mean([breaks(case, seed, budget) for seed in range(seeds)]) for budget in (False, True)
-        )
-        yield f"{name}: {fixed:.3f} with no budget, {budgeted:.3f} with one"
-        yield verdict(
-            "5% or less, but for chance", bool(max(fixed, budgeted) <= 0.05 + 2 * (0.0475 / seeds) ** 0.5)
-        )
+        for budgeted, trials in ((False, seeds), (True, budgeted_seeds)):
+            broken = sum(breaks(case, seed, budgeted) for seed in range(trials))
+            claim = f"{name}, {'a' if budgeted else 'no'} budget: {broken} of {trials}"
+            yield verdict(claim, bool(broken <= binom.ppf(0.99, trials, 0.05)))
 
 
 def hours_interval(scratch: Path, seeds: int = 200) -> Iterator[str]:

@@ -96,7 +96,7 @@ WORST_CASES = {
 
 
 def breaks(case, seed, budgeted):
-    """Whether a bound was false at any round. So it covers whoever stops at the first good news."""
+    """Whether a bound was false after any round or budget, as for one who stops at the first good news."""
     make, max_missed = case
     pool = make(np.random.default_rng(seed))
     budgets = (20, 40, 70, 120, 250, 2000) if budgeted else None
