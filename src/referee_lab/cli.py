@@ -4,6 +4,7 @@ import argparse
 import json
 import shutil
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 from referee_lab.errors import UserError, exit_on_user_error
@@ -32,7 +33,7 @@ def _init(options: argparse.Namespace) -> int:
     else:
         print(
             f"Wrote {config}. Edit it. Then, in {options.folder.resolve()}, "
-            "`referee-lab run label` makes labels if you have none, and `referee-lab run` runs the study."
+            "`referee-lab label` makes labels if you have none, and `referee-lab run` runs the study."
         )
     return 0
 
@@ -41,6 +42,26 @@ def _run(arguments: list[str]) -> int:
     from referee_lab.console import run
 
     return run(arguments)
+
+
+def _audit(options: argparse.Namespace) -> int:
+    from referee_lab.models.readiness import require_torch
+    from referee_lab.pipeline.audit_request import AuditRequest, write_study
+
+    require_torch("`referee-lab audit`, which learns its referee,")
+    config = write_study(
+        AuditRequest(**{one.name: getattr(options, one.name) for one in fields(AuditRequest)})
+    )
+
+    from referee_lab.pipeline.sitting import Sitting
+
+    return Sitting(config, options.host, options.port, not options.no_browser).judge()
+
+
+def _label(options: argparse.Namespace) -> int:
+    from referee_lab.pipeline.sitting import Sitting
+
+    return Sitting(options.configfile, options.host, options.port, not options.no_browser).label()
 
 
 def _verify(options: argparse.Namespace) -> int:
@@ -72,9 +93,47 @@ def _score(options: argparse.Namespace) -> int:
     return 0
 
 
+def _app_arguments() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False)
+    app = parser.add_argument_group("the labelling app")
+    app.add_argument("--port", type=int, default=0, help="any free one by default")
+    app.add_argument("--host", default="127.0.0.1", help="0.0.0.0 lets a phone or a colleague reach it")
+    app.add_argument("--no-browser", action="store_true", help="only print its address")
+    return parser
+
+
+def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
+    audit.add_argument("folder", metavar="FOLDER", help="a folder of videos, a LeRobot folder or a Hub id")
+    audit.add_argument("--question", required=True, help="hands, gripper, or the text of your own")
+    for flag, about in (
+        ("--answers", "to your own question (yes no)"),
+        ("--passing", "the good ones (the first)"),
+    ):
+        audit.add_argument(flag, nargs="+", action="extend", metavar="ANSWER", help=about)
+    audit.add_argument("--max-error", type=float, help="the share of clips that may end up wrong (0.05)")
+    audit.add_argument("--max-missed", type=float, help="the share of failing clips that may pass (any)")
+    audit.add_argument("--confidence", type=float, help="with which those promises hold (0.95)")
+    audit.add_argument("--budget", type=int, help="the most answers that people give (as many as it takes)")
+    audit.add_argument("--seconds", type=float, help="the length of a clip (2)")
+    audit.add_argument("--keyframes", type=int, help="how many frames of a clip the referee sees (4)")
+    audit.add_argument("--camera", help="for a LeRobot dataset that has several")
+    audit.add_argument("--name", help="the results go to audits/NAME (main)")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("referee-lab", description="Find where a cheap model fails on video QA.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    app = [_app_arguments()]
+    audit = commands.add_parser(
+        "audit", parents=app, help="from videos to a certificate, with you as the judge"
+    )
+    _add_audit_arguments(audit)
+    audit.set_defaults(command=_audit)
+
+    label = commands.add_parser("label", parents=app, help="open the labelling app for a study")
+    label.add_argument("--configfile", type=Path, default=Path("config/config.yaml"))
+    label.set_defaults(command=_label)
 
     init = commands.add_parser("init", help="write a commented study to config/config.yaml")
     init.add_argument("folder", nargs="?", type=Path, default=Path())

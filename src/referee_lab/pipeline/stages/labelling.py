@@ -22,18 +22,25 @@ class LabelSettings:
     question: Question
     label_file: Path | None = field(compare=False)
 
+    @property
+    def labels_so_far(self) -> list[Path]:
+        return [self.label_file] if self.label_file and self.label_file.exists() else []
+
 
 def _settings(study: Study) -> LabelSettings:
     return LabelSettings(study.question, study.labels if isinstance(study.labels, Path) else None)
 
 
-@stage(_settings, after=[label_keyframes], writes=["label.html"])
+@stage(
+    _settings, after=[label_keyframes], writes=["label.html"], watches=lambda settings: settings.labels_so_far
+)
 def label(job: Job, settings: LabelSettings) -> None:
     from referee_lab.labelling.label_page import MAX_PAGE_CLIPS, label_page
 
     folder = ClipFolder(job.folder_of(label_keyframes))
     clips = list(itertools.islice(folder, MAX_PAGE_CLIPS))
-    page = label_page(f"Label {len(clips):,} clips", "labels.csv", settings.question, clips, folder)
+    title = f"Label {len(clips):,} clips"
+    page = label_page(title, "labels.csv", settings.question, clips, folder, settings.label_file)
     write_text(job.out / "label.html", page)
     then = (
         f"save its download as {settings.label_file}"

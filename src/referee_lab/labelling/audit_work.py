@@ -1,0 +1,54 @@
+"""An open audit as the app's work, and its certificate as the app's last page."""
+
+from collections.abc import Iterator
+
+from referee_lab.audit.certificate import Certificate
+from referee_lab.audit.folder import AuditFolder
+from referee_lab.audit.judge_file import Answer
+from referee_lab.audit.live import BATCH, OpenAudit
+from referee_lab.config import public_name
+from referee_lab.labelling.work import Ending, Headway, Item
+
+
+class AuditWork:
+    def __init__(self, audit: OpenAudit) -> None:
+        self._audit = audit
+        self.title = f"Audit of {public_name(audit.given.dataset.source)}"
+
+    def _item(self, check: str, position: int) -> Item:
+        one = self._audit.material[check]
+        return Item(one.check, position, one.clips[position], one.folder)
+
+    def wanted(self, person: str) -> Iterator[list[Item]]:
+        for wanted in self._audit.wanted(person):
+            yield [self._item(check, position) for check, position in wanted.positions.items()]
+
+    def answered_by(self, person: str) -> list[tuple[Item, str]]:
+        return [(self._item(one.check, one.position), one.answer) for one in self._audit.answered_by(person)]
+
+    def record(self, item: Item, answer: str, person: str) -> None:
+        self._audit.record([Answer(item.question.name, item.position, answer)], person)
+
+    def headway(self) -> Headway:
+        progress, answers = self._audit.progress(), self._audit.state.paid
+        # Counting down between two batches tells nothing about any answer.
+        remaining = 0 if progress.phase == "done" else max(1, progress.remaining - answers + progress.answers)
+        left = {
+            "training": f"About {remaining:,} more to train the referee, and then the check of it begins.",
+            "judging": f"About {remaining:,} remain.",
+            "done": "None remain.",
+        }
+        statement = f"If you stopped now: {progress.statement} This moves every {BATCH} answers."
+        return Headway(answers, remaining, f"{answers:,} answered. {left[progress.phase]}", statement)
+
+
+def audit_ending(certificate: Certificate, folder: AuditFolder, again: str) -> Ending:
+    """`again` is the command that opens the app."""
+    done, cost = certificate.status == "done", certificate.cost
+    notes = [
+        f"It took {cost.judge_answers:,} answers, {cost.judge_share:.0%} of what judging every clip takes.",
+        f"The report is {folder.report}, and the decisions are in {folder.decisions}.",
+        f"To {'correct an answer or revisit an unsure clip' if done else 'go on'}, run: {again}",
+    ]
+    heading = "The audit is done" if done else "The audit was stopped, and every answer is kept"
+    return Ending(heading, certificate.statement, [one.text for one in certificate.warnings], notes)

@@ -1,0 +1,55 @@
+"""A card is one question about one clip, as a page shows it. It holds nothing that a model said."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_lowercase, digits
+
+from referee_lab.footage.clips import Clip
+
+_BACK_KEY = "u"
+
+
+def answer_keys(answers: Sequence[str]) -> list[str]:
+    """First letters where they differ, else places: but never a digit beside another number."""
+    initials, usable = [answer[0] for answer in answers], set(ascii_lowercase + digits) - {_BACK_KEY}
+    if len(usable.intersection(initials)) == len(answers):
+        return initials
+    if not any(character.isdigit() for answer in answers for character in answer):
+        return list(digits[1 : len(answers) + 1])
+    keys: list[str] = []
+    for answer in answers:
+        free = (key for key in answer + ascii_lowercase if key in usable - {*keys, *answers, *digits})
+        keys.append(answer if answer in usable else next(free))
+    return keys
+
+
+def about(clip: Clip) -> str:
+    start, end = (f"{round(seconds, 3):.10g}" for seconds in (clip.start, clip.end))
+    return f"Episode {clip.episode}, {start} s to {end} s"
+
+
+@dataclass(frozen=True)
+class Asked:
+    text: str
+    guidance: str
+    answers: Sequence[str]
+    keys: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Media:
+    """Addresses."""
+
+    frames: list[str]
+    video: str | None = None
+
+
+@dataclass(frozen=True)
+class Card:
+    id: str
+    about: str
+    media: Media
+    question: Asked
+    step: str = ""
+    """Which of the clip's questions this is, where it has several."""
+    given: str | None = None

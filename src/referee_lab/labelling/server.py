@@ -1,0 +1,46 @@
+"""The app's server. It runs in a thread, so that the command can write the results while it still answers."""
+
+import asyncio
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from aiohttp import web
+
+from referee_lab.errors import UserError
+from referee_lab.labelling.routes import Routes
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Port 0 is any free one."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise UserError(
+            f"the app cannot listen on {host}, port {port} ({error}). Give another --port or --host."
+        ) from None
+
+
+def address_of(listener: socket.socket, token: str) -> str:
+    host, port = listener.getsockname()[:2]
+    host = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/?token={token}"
+
+
+@contextmanager
+def serving(routes: Routes, listener: socket.socket) -> Iterator[str]:
+    """Gives the app's address."""
+    with closing(asyncio.new_event_loop()) as loop, closing(routes):
+        thread = threading.Thread(target=loop.run_forever, daemon=True)
+        thread.start()
+        # A page drops its request for a video that it no longer needs, and that one is then never encoded.
+        runner = web.AppRunner(routes.application(), access_log=None, handler_cancellation=True)
+        try:
+            asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+            asyncio.run_coroutine_threadsafe(web.SockSite(runner, listener).start(), loop).result()
+            yield address_of(listener, routes.token)
+        finally:
+            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
