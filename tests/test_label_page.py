@@ -1,12 +1,23 @@
 import csv
+import json
 
-from referee_lab.labelling.label_page import answer_keys
+import pytest
+
+from referee_lab.files import digest
+from referee_lab.footage.clips import ClipFolder
+from referee_lab.labelling.cards import answer_keys
+from referee_lab.labelling.label_page import label_page
+from tests.support.app import jpeg
+from tests.support.audits import QUESTION, Day, rows_of
 from tests.support.studies import jsonl
 from tests.support.videos import numbered, write_video
 
+pytest_plugins = ["tests.support.browsers"]
 
-def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, page):
-    for number, name in enumerate(['=a, "b".mp4', "é.mp4", "<script>.mp4"]):
+
+def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, tab):
+    page = tab()
+    for number, name in enumerate(['=a, "b".mp4', "é.mp4", " <script>.mp4"]):
         write_video(study.folder / "videos" / name, [numbered(100 * number + n) for n in range(120)], fps=30)
     study.config |= {
         "dataset": {"source": "videos"},
@@ -45,3 +56,60 @@ def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, page)
 def test_answers_that_share_a_letter_or_take_undos_get_digits():
     assert answer_keys(["open", "closed"]) == ["o", "c"]
     assert answer_keys(["up", "down"]) == answer_keys(["left", "lost"]) == ["1", "2"]
+
+
+class Pages:
+    """Pages made of some of six clips, of which the nth starts at n seconds."""
+
+    def __init__(self, root, page):
+        self.root, self.page = root, page
+        self.folder = ClipFolder(Day(root, episodes=1, length=6, frame=jpeg).given().checks["lit"].clips)
+        self.clips = list(self.folder)
+
+    def open(self, study, numbers, keys="", earlier=None):
+        (path := self.root / study / "review.html").parent.mkdir(exist_ok=True)
+        clips = [self.clips[number] for number in numbers]
+        path.write_text(label_page("Review", "reviewed.csv", QUESTION, clips, self.folder, earlier))
+        self.page.goto(path.as_uri())
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def download(self):
+        with self.page.expect_download() as download:
+            self.page.click("#download")
+        download.value.save_as(self.root / "reviewed.csv")
+        return {int(float(row["start"])): row["answer"] for row in rows_of(self.root / "reviewed.csv")}
+
+
+@pytest.fixture
+def pages(tmp_path, tab):
+    return Pages(tmp_path, tab())
+
+
+def test_a_page_made_again_keeps_every_answer_and_another_study_has_none_of_them(pages):
+    pages.open("one", [0, 1, 2], "y?nuuun")
+    assert pages.download() == {0: "no", 1: "", 2: "no"}
+    pages.open("one", [1, 3], "yuuy")
+    assert pages.download() == {0: "no", 1: "yes", 2: "no", 3: "yes"}
+    assert rows_of(pages.root / "reviewed.csv")[0]["video_hash"] == pages.clips[0].source_hash[:16]
+    pages.page.once("dialog", lambda dialog: dialog.accept())
+    pages.page.click("#forget")
+    assert pages.download() == {1: "yes", 3: "yes"}
+    pages.open("two", [0, 1])
+    assert pages.download() == {0: "", 1: ""}
+
+
+def test_a_download_holds_the_rows_of_the_file_that_it_will_replace(pages):
+    pages.open("one", [0, 1], "yn")
+    pages.download()
+    pages.open("another browser", [1, 2], "y", earlier=pages.root / "reviewed.csv")
+    assert pages.download() == {0: "yes", 1: "no", 2: "yes"}
+
+
+def test_answers_that_the_first_version_kept_are_taken_over(pages):
+    pages.open("one", [0, 1])
+    key = "referee-lab-1-" + digest(QUESTION.model_dump(), "reviewed.csv")[:16]
+    kept = json.dumps([[digest(pages.clips[1].id, pages.clips[1].source_hash)[:16], "no"]])
+    pages.page.evaluate("([key, kept]) => localStorage.setItem(key, kept)", [key, kept])
+    pages.page.reload()
+    assert pages.download() == {0: "", 1: "no"}

@@ -1,0 +1,85 @@
+"""The labelling app on a real port, and a person at a real browser who goes by what is visible."""
+
+import io
+import json
+import re
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+
+from PIL import Image
+
+from referee_lab.audit.live import OpenAudit
+from referee_lab.footage.playback import Player
+from referee_lab.labelling.audit_work import AuditWork
+from referee_lab.labelling.desk import Desk
+from referee_lab.labelling.routes import Routes
+from referee_lab.labelling.server import listen, serving
+
+
+def jpeg(*place):
+    Image.new("RGB", (64, 48)).save(file := io.BytesIO(), "JPEG", comment=repr(place))
+    return file.getvalue()
+
+
+@contextmanager
+def app_for(given):
+    with (
+        OpenAudit(given) as audit,
+        Player(given.dataset, given.cache) as player,
+        serving(Routes(Desk(AuditWork(audit)), player), listen("127.0.0.1", 0)) as address,
+    ):
+        yield address
+
+
+@contextmanager
+def command(folder, *arguments):
+    """The real command, and the address that it prints."""
+    words = [sys.executable, "-m", "referee_lab", *arguments, "--no-browser"]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(words, cwd=folder, **streams) as process:
+        try:
+            said = ""
+            while not (address := re.search(r"http://127\.0\.0\.1:\S+", said)):
+                said += (line := process.stdout.readline())
+                assert line, said
+            yield process, address[0]
+        finally:
+            process.kill()
+
+
+def ask(address, path, message=None, **headers):
+    """The status and the body of a request with the address's token."""
+    data = message and json.dumps(message).encode()
+    request = urllib.request.Request(address.replace("/?", f"/{path}?"), data, headers)
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+            return response.status, response.read()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read()
+
+
+class Person:
+    def __init__(self, page, address, name):
+        self.page = page
+        page.goto(address)
+        page.get_by_label("Your name").fill(name)
+        page.keyboard.press("Enter")
+        page.wait_for_selector("#desk")
+
+    def settle(self):
+        self.page.wait_for_selector("#desk[aria-busy=false]", state="attached")
+
+    def clip(self):
+        """The episode and the second on the screen. None once the page has ended."""
+        self.settle()
+        shown = re.search(r"Episode (.*), ([\d.]+) s to", self.page.inner_text("body"))
+        return shown and (shown[1], float(shown[2]))
+
+    def press(self, *keys):
+        for key in keys:
+            self.settle()
+            self.page.keyboard.press(key)
+        return self.clip()

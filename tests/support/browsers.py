@@ -1,0 +1,34 @@
+"""A plugin for the tests that need several tabs, or a page on our own server."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.studies import needs
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, or the Firefox that REFEREE_LAB_FIREFOX names."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        if firefox := os.environ.get("REFEREE_LAB_FIREFOX"):
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=shutil.which(firefox))
+        elif chromium := shutil.which("chromium") or shutil.which("google-chrome"):
+            yield playwright.chromium.launch(executable_path=chromium)
+        else:
+            needs("no chromium is on the PATH")
+
+
+@pytest.fixture
+def tab(browser):
+    """Opens tabs of one browser profile. A script's error or a foreign request fails the test."""
+    context, problems = browser.new_context(), []
+    ours = ("http://127.0.0.1:", "file:", "data:", "blob:")
+    context.on("request", lambda request: request.url.startswith(ours) or problems.append(request.url))
+    context.on("weberror", lambda error: problems.append(str(error.error)))
+    yield context.new_page
+    context.close()
+    assert not problems
