@@ -1,3 +1,5 @@
+from collections import Counter
+
 from referee_lab.report.gallery import MAX_GALLERY_CLIPS
 from tests.support.model_server import by_darkness
 
@@ -38,3 +40,9 @@ def test_a_large_report_is_capped_fits_a_phone_and_keeps_replies_as_text(study, 
     assert page.locator("b, i, img[src=x]").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert study.table("baselines.csv")[0]["model"] == "'=cand<i>"
+    gold = Counter(row["gold"] for row in study.table("gold.csv"))
+    for name, count in gold.items():
+        page.select_option("[name=gold]", name)
+        shown = page.locator(".card:visible").count()
+        rest = f"; {shown} of them are shown" * (shown < count)
+        assert page.inner_text("#shown") == f"{count} of 302 clips{rest}"

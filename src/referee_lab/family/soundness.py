@@ -13,6 +13,7 @@ from referee_lab.family.baselines import Baseline, best_constant, derive_baselin
 from referee_lab.family.folders import Family
 from referee_lab.family.gold import derive_gold
 from referee_lab.family.manifest import episodes_of
+from referee_lab.family.significance import p_value, winners
 from referee_lab.family.statistics import SIGNIFICANCE, Interval, auroc, clips_needed, proportion
 from referee_lab.questions.runs import by_clip
 
@@ -101,7 +102,8 @@ class Soundness:
         for folder in self._family.evals:
             answers, figures = np.array(list(folder.answers.values())), []
             if len(set(answers)) < 2:
-                parts.append(f"{folder.root.name} has one class only")
+                sound = False
+                parts.append(f"{folder.root.name} has one class only, so it cannot be checked")
                 continue
             for name, measure in self._looks[1].items():
                 values = measure[[places[clip] for clip in folder.answers]]
@@ -148,7 +150,7 @@ class Soundness:
             said = f'always says "{answer}"' if (answer := given.pop()) else "never names an answer"
             return Finding(False, f"The referee {said}, so gold adds nothing to the truth.")
         if min(table.shape) < 2:
-            return Finding(True, "Gold or the truth has one class only, so neither can copy the other.")
+            return Finding(False, "Gold or the truth has one class only, so they cannot be compared.")
         strength = scipy.stats.contingency.association(table)
         predicted = percent(table.max(axis=1).sum() / len(gold))
         detail = f"The truth alone predicts {predicted} of gold (Cramér's V {strength:.2f})."
@@ -184,13 +186,16 @@ class Soundness:
             return Finding(False, "No candidate was scored.")
         parts = [
             f"{row.model} {percent(row.accuracy)} against {percent(row.constant_accuracy)} "
-            f"(p = {row.p_beats_constant:.2g})"
+            f"{f'on the {row.scored:,} clips that it answered ' * bool(row.errors)}"
+            f"({p_value(row.p_beats_constant)})"
             for row in self._baselines
         ]
         return Finding(bool(winners(self._baselines)), "; ".join(parts) + ".")
 
     def enough_clips(self) -> Finding:
         gold, precision = self._family.router.answers, self._family.study["precision"]
+        if len(set(gold.values())) < 2:
+            return Finding(False, "Gold has one class only, so no number of such clips would be enough.")
         share = proportion(
             [answer == "hard" for answer in gold.values()], [self._episodes[clip] for clip in gold]
         )
@@ -203,9 +208,3 @@ class Soundness:
             f"There are {len(gold):,} clips with gold. "
             f"An accuracy to within {precision * 100:g} points takes about {needed:,}.",
         )
-
-
-def winners(baselines: list[Baseline]) -> list[str]:
-    """The candidates that beat the best constant answer, allowing for how many were tried."""
-    tested = {row.model: row.p_beats_constant for row in baselines if row.p_beats_constant is not None}
-    return [model for model, chance in tested.items() if chance < SIGNIFICANCE / len(tested)]

@@ -1,4 +1,4 @@
-"""What an audit's report shows of the footage: timelines, the worst episodes, and where the judge differed."""
+"""The footage in an audit's report: timelines, the worst episodes, and where the judge differed."""
 
 import itertools
 from collections import defaultdict
@@ -14,8 +14,8 @@ from referee_lab.audit.totals import EpisodeResult
 from referee_lab.report.rendering import spread, thumbnail
 from referee_lab.report.svg import strip
 
-MAX_LANES = 1500
-MAX_DIFFERENCES = 48
+_MAX_LANES = 1500
+_DIFFERENCES_WITH_FRAMES = 24
 _WORST_EPISODES = 6
 _FRAMES = 4
 
@@ -42,8 +42,10 @@ class Footage:
     passed: int
     timelines: list[Timeline]
     """The worst first."""
-    differing: int
-    differences: list[Shot]
+    differences: list[Decision]
+    """The least doubted first."""
+    shots: list[Shot]
+    """Of the first differences."""
 
 
 @dataclass
@@ -80,7 +82,7 @@ def _shots(rows: Sequence[Decision], material: Mapping[str, Material], frames: i
 def footage_of(audit: LoadedAudit, material: Mapping[str, Material]) -> Footage:
     results = audit.episode_records
     ranked = sorted((row for row in results if row.clips), key=_badness, reverse=True)
-    episodes = {row.episode: _Episode(row) for row in ranked[: MAX_LANES // len(material)]}
+    episodes = {row.episode: _Episode(row) for row in ranked[: _MAX_LANES // len(material)]}
     worst = set(itertools.islice(episodes, _WORST_EPISODES))
     differences = []
     for row in audit.decision_records():
@@ -105,5 +107,5 @@ def footage_of(audit: LoadedAudit, material: Mapping[str, Material]) -> Footage:
         for one in episodes.values()
     ]
     differences.sort(key=lambda row: row.score or 0)
-    shown = _shots(differences[:MAX_DIFFERENCES], material, _FRAMES)
-    return Footage(len(results), sum(row.passed for row in results), timelines, len(differences), shown)
+    shown = _shots(differences[:_DIFFERENCES_WITH_FRAMES], material, _FRAMES)
+    return Footage(len(results), sum(row.passed for row in results), timelines, differences, shown)

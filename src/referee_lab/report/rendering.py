@@ -4,6 +4,7 @@ import base64
 import io
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from referee_lab.family.baselines import percent
+from referee_lab.family.significance import p_value
 from referee_lab.report.svg import legend, tag
 
 T = TypeVar("T")
@@ -23,25 +25,16 @@ def _decimal(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}"
 
 
-def amount(value: float) -> str:
+def _amount(value: float) -> str:
     """A price: to the cent where it is large, and to three figures where it is small."""
-    return (
-        f"{value:,.2f}".removesuffix(".00")
-        if value >= 1
-        else f"{float(f'{value:.3g}'):.12f}".rstrip("0").rstrip(".")
-    )
+    return f"{value:,.2f}".removesuffix(".00") if value >= 1 else f"{Decimal(f'{value:.3g}'):f}"
 
 
 def _duration(hours: float, beside: float | None = None) -> str:
     """In the unit that suits the hours `beside` it."""
-    scale = hours if beside is None else beside
-    if scale >= 1:
-        return f"{hours:,.2f}\N{NO-BREAK SPACE}h"
-    return (
-        f"{hours * 60:.1f}\N{NO-BREAK SPACE}min"
-        if scale >= 1 / 60
-        else f"{hours * 3600:.1f}\N{NO-BREAK SPACE}s"
-    )
+    if (scale := hours if beside is None else beside) >= 1:
+        return f"{hours:,.2f} h"
+    return f"{hours * 60:.1f} min" if scale >= 1 / 60 else f"{hours * 3600:.1f} s"
 
 
 def _clock(seconds: float) -> str:
@@ -67,12 +60,13 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.globals |= {"legend": legend, "max_rows": MAX_ROWS}
 TEMPLATES.filters |= {
-    "amount": amount,
+    "amount": _amount,
     "clock": _clock,
     "counted": _counted,
     "decimal": _decimal,
     "duration": _duration,
     "number": "{:,}".format,
+    "p_value": p_value,
     "percent": percent,
     "promised": lambda share: f"{100 * share:g}%",
     "prose": _prose,

@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from referee_lab import events
@@ -12,12 +11,13 @@ from referee_lab.files import read_json, write_json, write_text
 from referee_lab.pipeline.stage import Before, Job, stage
 from referee_lab.pipeline.stages import family
 from referee_lab.pipeline.stages import settings as pick
-from referee_lab.pipeline.stages.routers import escalate, routers
-from referee_lab.questions.passes import Pass
+from referee_lab.pipeline.stages.routers import COMPARISON, escalate, routers
+from referee_lab.report.cast import Cast
 
 if TYPE_CHECKING:
     from referee_lab.family.folders import Family
     from referee_lab.family.validation import Validation
+    from referee_lab.report.page import Report
 
 log = logging.getLogger(__name__)
 _SHOWN: Before = [
@@ -31,20 +31,23 @@ _SHOWN: Before = [
 ]
 
 
-def _further_passes(study: Study) -> list[Pass]:
-    """Those whose replies are in neither eval."""
-    return [*pick.labelling_passes(study), *pick.passes_for_routers(study), *pick.escalation_passes(study)]
+def _cast(study: Study) -> Cast:
+    further = [*pick.labelling_passes(study), *pick.passes_for_routers(study), *pick.escalation_passes(study)]
+    referee, candidates = pick.repeats_for_gold(study), pick.candidate_passes(study)
+    prices = {one.model: study.models[one.model].cost for one in (referee, *candidates, *further)}
+    return Cast(referee, candidates, further, prices, study.escalate_to or study.labeller)
 
 
-def _page(job: Job, further: Sequence[Pass], evals: "Family", validation: "Validation") -> str:
+def _page(job: Job, cast: Cast, evals: "Family", validation: "Validation") -> "Report":
     from referee_lab.report.page import report_page
+    from referee_lab.routing.compared import Comparison
 
-    curves = read_json(job.folder_of(routers) / "curves.json")
-    return report_page(job.results, evals, validation, curves, further)
+    comparison = Comparison.load(job.folder_of(routers) / COMPARISON)
+    return report_page(job.results, evals, validation, comparison, cast)
 
 
-@stage(_further_passes, after=_SHOWN, writes=["validation.json"])
-def validate(job: Job, further: list[Pass]) -> None:
+@stage(_cast, after=_SHOWN, writes=["validation.json"])
+def validate(job: Job, cast: Cast) -> None:
     from referee_lab.family import validation
     from referee_lab.family.folders import Family
 
@@ -53,7 +56,7 @@ def validate(job: Job, further: list[Pass]) -> None:
     log.info("%s", validation.describe(outcome["checks"]))
     if broken := validation.failed(outcome["checks"]):
         write_json(job.paths.explanation / validate.name / "validation.json", outcome)
-        write_text(job.paths.explanation / report.name / "report.html", _page(job, further, evals, outcome))
+        write_text(job.paths.explanation / report.name / "report.html", _page(job, cast, evals, outcome).html)
         raise UserError(
             f"the family fails {', '.join(broken)}: see {job.results / 'report.html'}. "
             "If its files were changed, `--forcerun environments` writes them again."
@@ -63,10 +66,11 @@ def validate(job: Job, further: list[Pass]) -> None:
     events.summary(f"{counts['pass']} checks pass, {counts['warn']} warn")
 
 
-@stage(_further_passes, after=[*_SHOWN, validate], writes=["report.html"])
-def report(job: Job, further: list[Pass]) -> None:
+@stage(_cast, after=[*_SHOWN, validate], writes=["report.html"])
+def report(job: Job, cast: Cast) -> None:
     from referee_lab.family.folders import Family
 
     validation = read_json(job.results / "validation.json")
-    write_text(job.out / "report.html", _page(job, further, Family.open(job.results.root), validation))
-    events.finding(f"The report is {job.results / 'report.html'}.")
+    page = _page(job, cast, Family.open(job.results.root), validation)
+    write_text(job.out / "report.html", page.html)
+    events.finding(f"{page.lead}\nThe report is {job.results / 'report.html'}.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from referee_lab import events
 from referee_lab.config import Route, Study
 from referee_lab.family.gold import gold_answers, read_gold
-from referee_lab.files import write_csv, write_json
+from referee_lab.files import write_json
 from referee_lab.models.encoder import encoder_identity
 from referee_lab.pipeline.stage import Batch, Batches, Job, stage
 from referee_lab.pipeline.stages import family
@@ -17,10 +17,14 @@ from referee_lab.pipeline.stages.asking import asking_stage
 from referee_lab.pipeline.stages.embedding import Embedding, check_encoder, embedding_batches, encoder_files
 from referee_lab.questions.passes import AGREEMENT, ESCALATION, ROUTE_CALL, Pass
 from referee_lab.questions.runs import read_runs, runs_by_model
+from referee_lab.records import write_records
 from referee_lab.routing.purpose import Purpose
 
 if TYPE_CHECKING:
     from referee_lab.routing.labelling_design import Labelling
+
+COMPARISON = "comparison.json"
+"""In the routers stage's working folder, for the report."""
 
 escalate = asking_stage(
     "escalate",
@@ -46,8 +50,6 @@ class RouterSettings:
     purpose: Purpose
     label_source: str
     label_file: Path | None
-    strong: str | None
-    costs: Sequence[float | None]
 
 
 def _settings(study: Study) -> RouterSettings:
@@ -61,8 +63,6 @@ def _settings(study: Study) -> RouterSettings:
         purpose=purpose_of(study),
         label_source=pick.label_source(study),
         label_file=family.study_footage(study).label_file,
-        strong=study.escalate_to,
-        costs=[study.models[name].cost for name in (pick.referee_of(study).model, study.escalate_to) if name],
     )
 
 
@@ -92,7 +92,8 @@ def _labelling(job: Job, settings: RouterSettings) -> "Labelling":
     batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _embed),
 )
 def routers(job: Job, settings: RouterSettings) -> None:
-    from referee_lab.routing.comparison import ROUTER_COLUMNS, compare, context, probe_verdict
+    from referee_lab.routing.compared import Comparison, RouterRow
+    from referee_lab.routing.comparison import compare, context, operating_point, probe_verdict
     from referee_lab.routing.embeddings import read_embeddings
     from referee_lab.routing.fitting import Replies, Sample
 
@@ -106,14 +107,11 @@ def routers(job: Job, settings: RouterSettings) -> None:
     sample = Sample(clips, settings.repeats.answers, replies, read_embeddings(job.parts, len(clips)))
     labelled = sample.comparable(gold_answers(read_gold(job.results / "gold.csv")))
     candidates = runs_by_model(job.results, settings.candidates)
-    compared, figures = (
-        compare(labelled, candidates, replies.extra, settings.purpose.keyframes),
-        context(labelled),
-    )
-    write_csv(job.out / "routers.csv", ROUTER_COLUMNS, compared)
-    curves = {"routers": compared, "figures": figures, "costs": settings.costs, "strong": settings.strong}
-    write_json(job.folder / "curves.json", curves)
+    compared = list(compare(labelled, candidates, replies.extra, settings.purpose.keyframes))
+    write_records(job.out / "routers.csv", RouterRow, (one.row for one in compared))
     encoder = encoder_identity(embedding.probe, embedding.cache) if embedding else None
     router = sample.certified(settings.route, _labelling(job, settings), settings.purpose, encoder)
     write_json(job.out / "router.json", router.model_dump(mode="json"))
-    events.finding(" ".join(filter(None, [router.describe(), probe_verdict(figures)])))
+    comparison = Comparison(compared, context(labelled), operating_point(labelled, router))
+    comparison.save(job.folder / COMPARISON)
+    events.finding(" ".join(filter(None, [router.describe(), probe_verdict(comparison.context)])))

@@ -1,0 +1,19 @@
+"""Which candidates beat the constant answer, and how a p-value is written."""
+
+from collections.abc import Sequence
+
+from referee_lab.family.baselines import Baseline
+from referee_lab.family.statistics import SIGNIFICANCE
+
+
+def p_value(chance: float | None) -> str:
+    """Never rounded to zero, which would read as certainty."""
+    if chance is None:
+        return "-"
+    return "p < 0.001" if chance < 0.001 else f"p = {chance:.2g}"
+
+
+def winners(baselines: Sequence[Baseline]) -> list[str]:
+    """The candidates that beat the best constant answer, allowing for how many were tried."""
+    tested = {row.model: row.p_beats_constant for row in baselines if row.p_beats_constant is not None}
+    return [model for model, chance in tested.items() if chance < SIGNIFICANCE / len(tested)]
