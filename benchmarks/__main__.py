@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, footage, scaling
+from benchmarks import audit_power, audit_scaling, calls, footage, scaling
 from referee_lab.models.gpus import hardware
 
 BENCHMARKS = {
@@ -14,9 +14,11 @@ BENCHMARKS = {
     "busy": calls.server_kept_busy,
     "ranges": footage.bytes_fetched,
     "keyframes": footage.cpu_per_keyframe,
+    "recordings": footage.long_recordings,
     "planning": footage.planning_memory,
     "rerun": scaling.idle_rerun,
     "scaling": scaling.tenfold,
+    "audit-scaling": audit_scaling.audit_tenfold,
 }
 
 

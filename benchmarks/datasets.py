@@ -25,6 +25,7 @@ CAMERA = "observation.images.wrist_left"
 EPISODES, COLUMNS, TABLES, SHARD_BYTES, FPS, MEAN_FRAMES = 95_658, 311, 7, 490_000_000, 15, 288
 _ROWS_PER_GROUP = 1000
 _CLIPS_PER_EPISODE = 10
+_CLIPS_PER_POOL_EPISODE = 100
 
 
 def sample_episodes(name: str, scratch: Path) -> list[Episode]:
@@ -133,6 +134,22 @@ def labelled(root: Path, sample: str, clips: int) -> dict[str, Any]:
     pq.write_table(pa.Table.from_pylist(rows), tables / "file-000.parquet")
     _write_info(root, fps)
     return config
+
+
+def unlabelled(root: Path, sample: str, clips: int) -> dict[str, Any]:
+    """The config of a pool of that many clips of one frame each. Past the sample's size they repeat."""
+    tables, videos = _folders(root)
+    episodes = [e for e in sample_episodes(sample, root.parent) if (e.length or 0) >= _CLIPS_PER_POOL_EPISODE]
+    shards: dict[tuple[int, str], int] = {}
+    fps, rows = float(episodes[0].fps or 0), []
+    for number, episode in enumerate(itertools.islice(itertools.cycle(episodes), clips // _CLIPS_PER_POOL_EPISODE)):
+        shard = shards.setdefault((number // len(episodes), episode.file), len(shards))
+        rows.append(_row(number, shard, episode.first_frame, _CLIPS_PER_POOL_EPISODE, fps))
+    for (_, file), shard in shards.items():
+        (videos / f"file-{shard:03d}.mp4").symlink_to(shared_data(sample).resolve() / file)
+    pq.write_table(pa.Table.from_pylist(rows), tables / "file-000.parquet")
+    _write_info(root, fps)
+    return {"dataset": {"source": str(root)}, "clips": {"seconds": 1 / fps, "keyframes": 1}}
 
 
 def recording(scratch: Path, codec: str, seconds: int) -> Path:

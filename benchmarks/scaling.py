@@ -1,15 +1,13 @@
 """Whole studies of 10,000 and 100,000 clips, against a server that answers at once."""
 
-import csv
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from benchmarks.datasets import labelled
 from benchmarks.measuring import Usage, measure, medians, verdict
-from benchmarks.studies import fresh, serving, snakemake
+from benchmarks.studies import fresh, serving, snakemake, stage_usage
 from referee_lab.files import read_json
 
 
@@ -20,16 +18,6 @@ def _study(scratch: Path, clips: int) -> tuple[Path, Usage]:
         config = labelled(scratch / f"footage-{clips}", "droid-wrist-100", clips) | server.models()
         config["dataset"]["decoder"] = "pyav"  # With decord, cutting this H.264 would drown the other stages.
         return folder, snakemake(folder, config | {"candidates": ["cand"], "route": {}})
-
-
-def _stages(folder: Path) -> dict[str, tuple[float, float]]:
-    """Seconds over all of a stage's jobs, and the MB of its largest, as Snakemake sampled them."""
-    totals: dict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
-    for file in sorted((folder / "logs/results/benchmarks").iterdir(), key=lambda file: file.stat().st_mtime):
-        [row] = csv.DictReader(file.read_text().splitlines(), delimiter="\t")
-        seconds, memory = totals[stage := file.name.partition(".")[0]]
-        totals[stage] = seconds + float(row["s"]), max(memory, float(row["max_rss"].replace("NA", "0")))
-    return totals
 
 
 def idle_rerun(scratch: Path) -> Iterator[str]:
@@ -55,10 +43,7 @@ def idle_rerun(scratch: Path) -> Iterator[str]:
 def tenfold(scratch: Path) -> Iterator[str]:
     """Every stage through the seal, from an empty cache: four 88x50 keyframes and four replies a clip."""
     (small_folder, small), (large_folder, large) = _study(scratch, 10_000), _study(scratch, 100_000)
-    before = _stages(small_folder)
-    for stage, (seconds, memory) in _stages(large_folder).items():
-        was = before[stage][0]
-        yield f"{stage}: {was:.1f} s to {seconds:.1f} s ({seconds / was:.1f}x), {memory:,.0f} MiB"
+    yield from stage_usage(small_folder, large_folder)
     yield f"10,000 clips: {small}"
     yield f"100,000 clips: {large}"
     yield verdict(

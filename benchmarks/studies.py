@@ -1,17 +1,20 @@
 """A study in a scratch folder, and the scripted server that it asks."""
 
+import csv
 import json
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.measuring import PROGRAMS, Usage, measure
-from referee_lab.files import Row, write_json
+from referee_lab.files import write_json
 from referee_lab.paths import workflow_root
 
 
@@ -19,12 +22,12 @@ from referee_lab.paths import workflow_root
 class Server:
     url: str
 
-    def take(self) -> Row:
+    def take(self) -> dict[str, Any]:
         """What it served since the last time."""
         with build_opener(ProxyHandler({})).open(f"{self.url}/take") as response:
             return dict(json.load(response))
 
-    def models(self, concurrency: int = 64) -> Row:
+    def models(self, concurrency: int = 64) -> dict[str, Any]:
         model = {"backend": "openai", "url": self.url, "concurrency": concurrency}
         return {"referee": {"model": "ref"}, "models": {"ref": model, "cand": model}}
 
@@ -51,8 +54,25 @@ def forget_replies(folder: Path) -> None:
 
 
 def snakemake(
-    folder: Path, config: Row, *arguments: str, environment: Mapping[str, str] | None = None
+    folder: Path, config: dict[str, Any], *arguments: str, environment: Mapping[str, str] | None = None
 ) -> Usage:
     write_json(folder / "study.json", config)
     command = [sys.executable, "-m", "snakemake", "-s", workflow_root() / "Snakefile", "--cores", "all"]
     return measure([*command, *arguments, "--configfile", "study.json"], folder, environment)
+
+
+def _stages(folder: Path) -> dict[str, tuple[float, float]]:
+    """Seconds over all of a stage's jobs, and the MB of its largest, as Snakemake sampled them."""
+    totals: dict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
+    for file in sorted((folder / "logs/results/benchmarks").iterdir(), key=lambda file: file.stat().st_mtime):
+        [row] = csv.DictReader(file.read_text().splitlines(), delimiter="\t")
+        seconds, memory = totals[stage := file.name.partition(".")[0]]
+        totals[stage] = seconds + float(row["s"]), max(memory, float(row["max_rss"].replace("NA", "0")))
+    return totals
+
+
+def stage_usage(small: Path, large: Path) -> Iterator[str]:
+    before = _stages(small)
+    for stage, (seconds, memory) in _stages(large).items():
+        was = before[stage][0]
+        yield f"{stage}: {was:.1f} s to {seconds:.1f} s ({seconds / was:.1f}x), {memory:,.0f} MiB"

@@ -1,6 +1,7 @@
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections import defaultdict
@@ -11,6 +12,7 @@ import yaml
 from referee_lab import config as schema
 from referee_lab.errors import UserError
 from referee_lab.pipeline.loading import load_study
+from tests.support.hub_server import COMMIT, HubServer
 from tests.support.model_server import Refusal, by_darkness
 from tests.support.studies import ROOT, shared_data
 
@@ -125,6 +127,19 @@ def test_the_default_study_plans_anywhere_and_names_the_demo_without_a_gpu(tmp_p
     assert not list(tmp_path.glob(".*.work"))
     stopped = snakemake()
     assert stopped.returncode and "make demo" in stopped.stderr and "Traceback" not in stopped.stderr
+
+
+def test_a_study_of_the_hub_names_its_commit_and_licence_and_never_fetches_twice(study, tmp_path):
+    with HubServer({"lerobot/droid_1.0.1": shared_data("droid-17")}) as hub:
+        study.environment |= hub.environment | {"HF_HOME": str(tmp_path / "hf")}
+        study.config["dataset"] = yaml.safe_load((ROOT / "config/config.yaml").read_text())["dataset"]
+        study.config["dataset"]["revision"] = None
+        study.run("keyframes")
+        assert len([name for name in hub.sent if name.startswith("videos/")]) == 4
+    shutil.rmtree(study.folder / ".results.work")
+    study.build("environments")
+    assert {row["revision"] for row in study.manifest()} == {COMMIT}
+    assert "CC BY 4.0" in (study.results / "environments/hands_visible/ATTRIBUTION.md").read_text()
 
 
 def test_an_unreachable_referee_stops_the_run_before_it_starts(study):

@@ -26,5 +26,5 @@ def content(clip: dict[str, Any]) -> list[dict[str, Any]]:
     return [before, *images, after]
 
 
-def exact_match(reply: str, answer: str) -> float:
-    return float(parse_answer(reply, EVAL["answers"]) == answer)
+def exact_match(reply: str, answer: str, cut_off: bool) -> float:
+    return float(parse_answer(reply, EVAL["answers"], cut_off) == answer)

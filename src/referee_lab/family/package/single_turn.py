@@ -15,8 +15,8 @@ class ClipEnv(vf.SingleTurnEnv):
         return state
 
 
-def correct_answer(completion: list[Any], answer: str, **_: Any) -> float:
-    return exact_match(vf.Parser().parse_answer(completion) or "", answer)
+def correct_answer(completion: list[Any], answer: str, state: Any, **_: Any) -> float:
+    return exact_match(vf.Parser().parse_answer(completion) or "", answer, bool(state.get("is_truncated")))
 
 
 def load_environment() -> Any:

@@ -16,7 +16,7 @@ class ClipData(vf.TaskData):
 class ClipTask(vf.Task[ClipData]):
     @vf.reward
     async def correct_answer(self, trace: vf.Trace) -> float:
-        return exact_match(trace.last_reply, self.data.answer)
+        return exact_match(trace.last_reply, self.data.answer, trace.is_truncated)
 
 
 class ClipTaskset(vf.Taskset[ClipTask, vf.TasksetConfig]):
