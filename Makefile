@@ -50,6 +50,7 @@ $(PEERS)/inspect-ai/.installed: | setup
 	touch $@
 
 benchmark: peers $(PEERS)/inspect-ai/.installed
+	$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt bargain==0.1.3 ppi-python==0.2.3
 	$(BIN)/python -m benchmarks $(ARGS)
 
 pins: setup

@@ -19,6 +19,12 @@ BENCHMARKS = {
     "rerun": scaling.idle_rerun,
     "scaling": scaling.tenfold,
     "audit-scaling": audit_scaling.audit_tenfold,
+    "judged": audit_power.judged_share,
+    "decided": audit_power.decided_share,
+    "missed": audit_power.missed_defects,
+    "broken": audit_power.broken_promises,
+    "hours": audit_power.hours_interval,
+    "certifying": audit_power.own_time,
 }
 
 

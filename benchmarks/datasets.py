@@ -142,7 +142,9 @@ def unlabelled(root: Path, sample: str, clips: int) -> dict[str, Any]:
     episodes = [e for e in sample_episodes(sample, root.parent) if (e.length or 0) >= _CLIPS_PER_POOL_EPISODE]
     shards: dict[tuple[int, str], int] = {}
     fps, rows = float(episodes[0].fps or 0), []
-    for number, episode in enumerate(itertools.islice(itertools.cycle(episodes), clips // _CLIPS_PER_POOL_EPISODE)):
+    for number, episode in enumerate(
+        itertools.islice(itertools.cycle(episodes), clips // _CLIPS_PER_POOL_EPISODE)
+    ):
         shard = shards.setdefault((number // len(episodes), episode.file), len(shards))
         rows.append(_row(number, shard, episode.first_frame, _CLIPS_PER_POOL_EPISODE, fps))
     for (_, file), shard in shards.items():

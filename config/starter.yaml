@@ -10,11 +10,11 @@ dataset:
 #   question: {name: cup-visible, text: "Is a cup visible?", answers: ["yes", "no"]}
 question: gripper
 
-# `referee-lab run label` writes a page on which you label a sample and download this file.
+# `referee-lab label` opens an app in which you label a sample into this file.
 # To have a stronger model label the sample instead, write labels: {model: strong}.
 labels: labels.csv
 
-# The size of the sample. Certifying 5% error takes clips from at least 85 episodes.
+# The size of the sample.
 clips: {count: 200, seconds: 2, keyframes: 4}
 
 referee: {model: small}
@@ -22,7 +22,11 @@ referee: {model: small}
 # routers: [probe]       # A probe on image embeddings. It needs the `local` extra.
 # escalate_to: strong    # Answers the clips that are escalated.
 
-# `referee-lab run route` then writes results/decisions.csv for all the footage.
+# `referee-lab run audit` decides all of this footage, for a few hundred of a judge's answers.
+# audit: {judge: people, learn: true, max_error: 0.05}
+
+# `referee-lab run route` applies the study's router to later footage. Certifying one takes about a
+# thousand labelled episodes.
 route: {max_error: 0.05, confidence: 0.95}
 
 models:

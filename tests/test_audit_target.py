@@ -128,11 +128,13 @@ def test_the_estimate_makes_no_call_and_its_range_holds_what_is_spent(day, serve
     assert "ref: 0 calls are not yet cached" in day.build("estimate")
 
 
-def test_a_judge_with_a_bad_key_stops_the_run_in_the_servers_words(day, server):
-    server.script = lambda call, seed: Refusal(401, "expired") if call.model == "big" else script(call, seed)
-    assert (
-        "expired" in day.build("audit", fails=True) and load_audit(day.audit).certificate.status == "waiting"
+@pytest.mark.parametrize("status", [401, 500])
+def test_a_judge_whose_calls_fail_stops_the_run_in_the_servers_words(day, server, status):
+    server.script = lambda call, seed: (
+        Refusal(status, "expired") if call.model == "big" else script(call, seed)
     )
+    assert "expired" in day.build("audit", fails=True)
+    assert load_audit(day.audit).certificate.status == "waiting"
 
 
 def test_one_judged_sample_shows_the_cheapest_referee_which_a_fresh_draw_certifies(day, server):

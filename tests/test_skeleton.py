@@ -308,6 +308,16 @@ def test_a_key_that_fails_in_the_middle_of_route_stops_it_and_the_next_run_goes_
     assert len(asked) == len(set(asked)) and all(row["final_answer"] for row in own.table("decisions.csv"))
 
 
+def test_a_bad_key_stops_the_study_unless_it_is_a_candidates(own, server):
+    server.script = lambda call, seed: (
+        by_darkness(call, seed) if call.model == "ref" else Refusal(401, "who?")
+    )
+    assert "big cannot run: its server answered HTTP 401: who?" in own.build(
+        "baselines", "escalate", fails=True
+    )
+    assert own.table("baselines.csv")[0]["status"] == "not run"
+
+
 def test_max_cost_stops_a_run_before_it_is_passed_and_a_higher_one_goes_on(own, server):
     own.config["models"]["ref"]["cost"], own.config["max_cost"] = 2, 15
     assert "Raise max_cost" in own.build("gold", fails=True) and 0 < len(server.samples) <= 7

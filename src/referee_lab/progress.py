@@ -23,5 +23,6 @@ def progress(description: str, total: int | None, unit: str = "clip") -> "tqdm[A
         unit=unit,
         unit_scale=unit == "B",
         mininterval=1 if forwarded else 0.2 if sys.stderr.isatty() else 15,
+        miniters=1,
         delay=1,
     )

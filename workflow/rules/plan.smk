@@ -33,6 +33,12 @@ outputs = {
 }
 
 
+def other_targets(wildcards):
+    """A job on a cluster plans again, and knows nothing of the run's targets."""
+    asked = [*workflow.dag_settings.targets, *workflow.dag_settings.forcerun]
+    return plan.before_the_seal(asked) if workflow.is_main_process else []
+
+
 wildcard_constraints:
     stage="[a-z_]+",
     batch="[^/]+",

@@ -5,7 +5,7 @@ rule seal:
     """Describe and hash every file of ours, once the run's other targets are done."""
     input:
         plan.inputs("seal"),
-        lambda _: plan.before_the_seal([*workflow.dag_settings.targets, *workflow.dag_settings.forcerun]),
+        other_targets,
     output:
         outputs["seal"],
     log:

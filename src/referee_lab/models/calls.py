@@ -21,6 +21,10 @@ class ModelUnavailableError(UserError):
     """The model cannot answer anything here, as opposed to one call having failed."""
 
 
+class TurnedAwayError(ModelUnavailableError):
+    """Its server is up, and will not serve us: a bad key, no credit, an unknown model."""
+
+
 class Prompt(NamedTuple):
     """`before` leads the frames and is the same for every clip, so a server's prefix cache holds it."""
 

@@ -11,7 +11,7 @@ from typing import Self
 
 from referee_lab.models.backends import Backend
 from referee_lab.models.cache import Origin, ReplyCache, request_key, sample
-from referee_lab.models.calls import Connection, ModelUnavailableError, Prompt, Reply, Sample
+from referee_lab.models.calls import Connection, ModelUnavailableError, Prompt, Reply, Sample, TurnedAwayError
 from referee_lab.models.failures import doubt_about
 from referee_lab.models.gpus import hardware
 from referee_lab.models.meter import Account, CostLimitError, Meter
@@ -43,6 +43,7 @@ class Client:
         self.calls = 0
         self.unavailable: str | None = None
         """Why the model stopped being asked. From then on every miss is a failed call."""
+        self.turned_away = False
         self._connection: Connection | None = None
         self._warnings: set[str] = set()
         self._runner, self._stack, self._opening = asyncio.Runner(), AsyncExitStack(), asyncio.Lock()
@@ -118,6 +119,7 @@ class Client:
                     self._warn_once(doubt_about(reply))
             except ModelUnavailableError as error:
                 self.unavailable = self.unavailable or str(error)
+                self.turned_away |= isinstance(error, TurnedAwayError)
         drawn = (replies[sample(request, *draw)] for draw in ask.draws)
         return [reply or Reply(error=f"not asked: {self.unavailable}") for reply in drawn]
 

@@ -17,7 +17,7 @@ import aiohttp
 
 from referee_lab.config import OpenAIModel
 from referee_lab.config.secrets import SHORTEST_KEY
-from referee_lab.models.calls import ModelUnavailableError, Prompt, Reply, Sample
+from referee_lab.models.calls import ModelUnavailableError, Prompt, Reply, Sample, TurnedAwayError
 from referee_lab.models.chat_request import RequestFields, encode_request, message_content
 from referee_lab.models.completions import excerpt, read_completion
 from referee_lab.models.failures import Failure, Kind, reported_failure, retry_after
@@ -112,7 +112,7 @@ class Endpoint:
         lost, pause = [], 0.0
         for sample, failure in failures.items():
             if failure.kind is Kind.FATAL:
-                raise ModelUnavailableError(f"its server answered {failure}")
+                raise TurnedAwayError(f"its server answered {failure}")
             if failure.kind is Kind.LIMITED:
                 self._pacer.limited(failure)
             elif not failure.may_pass or attempts[sample] >= self._model.retries:

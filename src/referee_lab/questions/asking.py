@@ -56,6 +56,7 @@ class Tally:
     identity: Identity | None = None
     unavailable: str | None = None
     """Why the model stopped being asked, or never was."""
+    turned_away: bool = False
 
     def count(self, clip: Clip, replies: Sequence[Reply]) -> None:
         self.clips += 1
@@ -75,6 +76,7 @@ class Tally:
             sorted({*self.served_by, *other.served_by}),
             self.identity or other.identity,
             self.unavailable or other.unavailable,
+            self.turned_away or other.turned_away,
         )
 
 
@@ -105,10 +107,11 @@ def ask_batch(
             for asked in rounds:
                 _ask_round(client, asked, batch, batches, part, tallies)
             client.ask_all((), lambda _: None, batches, later)
-        identity, unavailable = client.identity, client.unavailable
+        outcome = Tally(
+            identity=client.identity, unavailable=client.unavailable, turned_away=client.turned_away
+        )
     except ModelUnavailableError as error:
-        identity, unavailable = None, str(error)
-    outcome = Tally(identity=identity, unavailable=unavailable)
+        outcome = Tally(unavailable=str(error))
     write_json(part, {task: asdict(tally + outcome) for task, tally in tallies.items()})
 
 

@@ -31,6 +31,7 @@ class Asking:
     """None where the run can do without these models."""
     clips: Clips = field(compare=False)
     expected_clips: int | None = field(compare=False)
+    stops_if_turned_away: bool = field(default=True, kw_only=True)
     while_loaded: Sequence[Pass] = field(default=(), compare=False, kw_only=True)
     """A later stage's passes, which a model answers now to spare a second load of its weights."""
 
@@ -53,9 +54,9 @@ def by_model(passes: Sequence[Pass], folder: ClipFolder, truth: dict[str, str] |
 
 def check_model(backend: Backend, clips: Clips, start: Start, essential: bool = True) -> None:
     """A model with cached replies may not be needed at all, so it is checked on its first miss."""
-    require_writable_cache(backend.cache)
     try:
         if not backend.is_resolved() or ReplyCache(backend.cache, backend.identity()).is_empty():
+            require_writable_cache(backend.cache)
             backend.check_ready(start.runs_here, clips)
     except ModelUnavailableError as error:
         if essential:
@@ -104,9 +105,10 @@ def _gather(job: Job, settings: Asking, rounds: Sequence[Round], out: Results[Pa
         parts = [part for part, batch in job.batches.items() if batch.model == one.model]
         tally = gather_pass(one, parts, out)
         replies += tally.replies
+        essential = settings.max_lost is not None or (tally.turned_away and settings.stops_if_turned_away)
+        if tally.unavailable and essential:
+            raise UserError(f"{one.model} cannot run: {tally.unavailable} Every reply so far is kept.")
         if settings.max_lost is not None:
-            if tally.unavailable:
-                raise UserError(f"{one.model} cannot run: {tally.unavailable} Every reply so far is kept.")
             check_losses(tally.failed, tally.clips, settings.max_lost)
         if tally.unavailable:
             job.retry = True

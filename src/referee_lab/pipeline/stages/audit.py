@@ -168,6 +168,7 @@ def audit(job: Job, settings: AuditSettings) -> None:
             _publish(opened)
             raise
         _publish(opened)
+        unanswered = sum(len(wanted.positions) for wanted in opened.wanted()) if judge else 0
         job.retry = certificate.status == "waiting" or next(opened.open_clips(), None) is not None
         job.elsewhere += [
             path for path in [*opened.folder.ours(), opened.folder.root / SUMS] if path.exists()
@@ -175,6 +176,8 @@ def audit(job: Job, settings: AuditSettings) -> None:
     for client, backend in ((judge, settings.judge), (strong, settings.escalate_to)):
         if client and backend and client.unavailable:
             raise UserError(f"{backend.name} cannot run: {client.unavailable} Every answer so far is kept.")
+    if unanswered > certificate.cost.judge_answers:
+        raise UserError("most calls to the judge failed, so the audit waits. The same command asks again.")
     _tell(certificate, settings.audit, opened.folder)
 
 

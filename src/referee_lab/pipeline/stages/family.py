@@ -1,7 +1,7 @@
 """The study's stages, from its clips to the two evals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from referee_lab import events
@@ -109,13 +109,19 @@ def gold(job: Job, repeats: Pass) -> None:
     events.summary(f"{len(derived) - hard:,} easy, {hard:,} hard")
 
 
+def _candidate_settings(study: Study) -> Asking:
+    """Whatever keeps a candidate from running, it is just shown as not run."""
+    asked = asked_of_the_sample(study, pick.candidate_passes(study), essential=False)
+    return replace(asked, stops_if_turned_away=False)
+
+
 def _about_clips_with_gold(job: Job, settings: Asking) -> list[Round]:
     return by_model(settings.passes, labelled_clips(job), gold_answers(read_gold(job.results / "gold.csv")))
 
 
 candidates = asking_stage(
     "candidates",
-    lambda study: asked_of_the_sample(study, pick.candidate_passes(study), essential=False),
+    _candidate_settings,
     [*LABELLED, gold],
     _about_clips_with_gold,
 )
