@@ -10,7 +10,7 @@ from PIL import Image
 from sklearn.decomposition import PCA
 
 from referee_lab import load_audit
-from referee_lab.audit.components import Basis, read_basis, write_components
+from referee_lab.audit.components import Basis, Components, views_of, write_components
 from referee_lab.config import Probe
 from referee_lab.errors import UserError
 from referee_lab.models.frame_features import FrameFeatures
@@ -51,7 +51,7 @@ def picture(number, lit, side=9):
 
 def grid(features, lit):
     Image.fromarray(picture(0, lit)).save(file := io.BytesIO(), "PNG")
-    return features.of([f"lit {lit}"], lambda: [file.getvalue()]).reshape(17, -1)
+    return features.of([f"lit {lit}"], lambda: [file.getvalue()])[0].reshape(17, -1)
 
 
 @pytest.mark.parametrize("kind", ["dinov2", "vit", "siglip_vision_model", "resnet"])
@@ -74,10 +74,21 @@ def test_features_of_another_type_are_cached_apart(tmp_path):
 def test_stored_components_are_scikit_learns(tmp_path):
     rng = np.random.default_rng(0)
     features = (rng.normal(size=(600, 3)) * [5, 2, 1] @ rng.normal(size=(3, 40))).astype(np.float32)
-    write_components(tmp_path / "pool.npy", Basis.fit(features), features, len(features))
-    stored, basis = np.load(tmp_path / "pool.npy"), read_basis(tmp_path / "pool.npy", 3)
-    assert np.abs(stored) == pytest.approx(np.abs(PCA(3).fit_transform(features / basis.spread)), abs=0.02)
-    assert basis.features(stored) == pytest.approx(features, abs=0.1)
+    write_components(tmp_path / "pool.npy", Basis.fit(zip(features)), zip(features), len(features))
+    stored = Components(tmp_path / "pool.npy")
+    expected = PCA(3).fit_transform(features / stored.basis.views[0].spread)
+    assert np.abs(stored[np.arange(600)]) == pytest.approx(np.abs(expected), abs=0.005)
+    assert expected.var(axis=0).sum() == pytest.approx(1, abs=0.1)
+
+
+def test_weights_and_clips_mean_the_same_in_another_pools_terms():
+    rng = np.random.default_rng(0)
+    sunday, monday = ([views_of(rng.normal(day, day, (2, 3, 5))) for _ in range(50)] for day in (1, 2))
+    theirs, ours = Basis.fit(sunday), Basis.fit(monday)
+    components, weights = ours.components(sunday), rng.normal(size=(30, 2))
+    assert ours.taken_over(theirs.components(sunday), theirs) == pytest.approx(components, abs=0.005)
+    direct, intercepts = ours.on_features(weights)
+    assert [np.hstack(views) for views in sunday] @ direct + intercepts == pytest.approx(components @ weights)
 
 
 def is_lit(second):

@@ -3,25 +3,35 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from referee_lab.audit.certificate import Subject, read_certificate
+from referee_lab.audit.components import Basis, Components, Floats
 from referee_lab.audit.folder import AuditFolder
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
-from referee_lab.audit.learning import Examples, Floats
+from referee_lab.audit.learning import Examples
 from referee_lab.audit.ledger import Entry, read_ledger
 from referee_lab.audit.material import Material
-from referee_lab.audit.rig import Rig
+from referee_lab.audit.rig import Rig, scene_has_changed
 from referee_lab.audit.tally import Tally
 from referee_lab.errors import UserError
 from referee_lab.files import replacing
 
 log = logging.getLogger(__name__)
 MAX_EXAMPLES = 2000
-_MOVED_BEYOND = 0.5
+
+
+class Keepsake(NamedTuple):
+    """What an audit keeps of one question: the first clips that were judged, and a sample of all."""
+
+    contents: NDArray[np.str_]
+    answers: NDArray[np.str_]
+    components: Floats
+    sample: Floats
 
 
 @dataclass(frozen=True)
@@ -40,14 +50,16 @@ class Earlier:
             if (position := tally.position(entry)) is not None and position not in tally.history
         ]
 
-    def stored(self, question: str, features: Floats | None, *names: str) -> list[Any] | None:
-        """None if it did not ask this question, or has no features of the same shape."""
-        if features is None or not self.folder.examples.exists():
+    def left(self, question: str, today: Components) -> Keepsake | None:
+        """In the terms of today's components. None if it did not learn a referee for this question."""
+        if not self.folder.examples.exists():
             return None
         with np.load(self.folder.examples) as arrays:
-            if (look := f"{question}.look") not in arrays or arrays[look].shape[1:] != features.shape[1:]:
+            if f"{question}.basis" not in arrays:
                 return None
-            return [arrays[f"{question}.{name}"] for name in names]
+            theirs = Basis.of(arrays, str(arrays[f"{question}.basis"]))
+            contents, answers, *rows = (arrays[f"{question}.{name}"] for name in Keepsake._fields)
+        return Keepsake(contents, answers, *(today.basis.taken_over(one, theirs) for one in rows))
 
 
 def earlier_audits(given: AuditInput) -> list[Earlier]:
@@ -85,40 +97,36 @@ def _named(encoder: Mapping[str, object]) -> str:
 
 
 def examples_from(earlier: Sequence[Earlier], material: Material, question: str) -> Examples | None:
-    """Without the clips that today's pool holds too: their answers are in today's ledger."""
-    met, features, verdicts = set(material.items.contents), [], []
+    """The newest first. Without clips that today's pool holds too: their answers are in today's ledger."""
+    met, components, verdicts = set(material.items.contents), [], []
     for audit in reversed(earlier):
-        if stored := audit.stored(question, material.features, "contents", "features", "answers"):
-            for content, row, answer in zip(*stored, strict=True):
+        if material.components and (left := audit.left(question, material.components)):
+            for content, answer, row in zip(left.contents, left.answers, left.components, strict=True):
                 if content not in met:
                     met.add(content)
-                    features.append(row)
+                    components.append(row)
                     verdicts.append(material.check.answers.index(answer))
-    return Examples(np.array(features, np.float32), np.array(verdicts, np.intp)) if verdicts else None
-
-
-def _look(features: Floats) -> tuple[Floats, Floats]:
-    sample = np.asarray(features[:: -(-len(features) // MAX_EXAMPLES)], np.float32)
-    return sample.mean(axis=0), sample.var(axis=0)
+    return Examples(np.array(components, np.float32), np.array(verdicts, np.intp)) if verdicts else None
 
 
 def write_examples(
     folder: AuditFolder, material: Mapping[str, Material], tallies: Mapping[str, Tally]
 ) -> None:
-    """The first clips that were judged: those that trained the referee, and then the draw."""
+    """The first clips that were judged are those that trained the referee, and then the draw."""
     arrays: dict[str, Any] = {}
     for name, one in material.items():
-        if one.features is None:
+        if one.components is None:
             continue
-        tally = tallies[name]
+        tally, basis = tallies[name], f"{one.check.per}."
         positions = [position for position in tally.history if tally.verdicts[position] >= 0][:MAX_EXAMPLES]
-        stored = {
-            "contents": np.array([one.items.contents[position] for position in positions], str),
-            "features": np.asarray(one.features[one.rows[positions]], np.float16),
-            "answers": np.array(one.check.answers)[tally.verdicts[positions]],
-            "look": np.array(_look(one.features)),
-        }
-        arrays |= {f"{tally.question}.{key}": value for key, value in stored.items()}
+        kept = Keepsake(
+            contents=np.array([one.items.contents[position] for position in positions], str),
+            answers=np.array(one.check.answers)[tally.verdicts[positions]],
+            components=one.components[one.rows[positions]].astype(np.float16),
+            sample=one.components.sample().astype(np.float16),
+        )
+        arrays |= {f"{tally.question}.{key}": value for key, value in kept._asdict().items()}
+        arrays |= {f"{tally.question}.basis": basis, **one.components.basis.arrays(basis)}
     if arrays or folder.examples.exists():
         with replacing(folder.examples, "wb") as file:
             np.savez(file, **arrays)
@@ -127,9 +135,7 @@ def write_examples(
 def rig_changes(last: Earlier, rig: Rig, material: Mapping[str, Material]) -> Iterator[str]:
     yield from rig.changes_since(last.subject.rig)
     for name, question in question_keys([one.check for one in material.values()]).items():
-        features = material[name].features
-        if features is not None and (stored := last.stored(question, features, "look")):
-            centre, variance = stored[0]
-            if np.square(_look(features)[0] - centre).sum() > _MOVED_BEYOND * variance.sum():
+        if (today := material[name].components) and (left := last.left(question, today)):
+            if scene_has_changed(left.sample, today.sample()):
                 yield "the encoder sees a different scene"
             return

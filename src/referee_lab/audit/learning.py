@@ -2,37 +2,45 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from referee_lab.audit.attempt import NO_ANSWER, UNASKED, Promises
+from referee_lab.audit.attempt import NO_ANSWER, UNASKED, Promises, fewest_answers
+from referee_lab.audit.components import Components, Floats
+from referee_lab.audit.logistic import Inputs, Logistic, softmax
 from referee_lab.audit.readings import Readings
+from referee_lab.audit.worth import Prospect
 
-Floats = NDArray[np.floating[Any]]
-FIRST_ROUND, LATER_ROUND, ENOUGH = 20, 10, 120
-_CHUNK = 4096
-_REGULARISATION = 0.02
+Positions = NDArray[np.intp]
+FIRST_ROUND, LATER_ROUND, MOST_TRAINING = 20, 10, 1000
+_GROWTH = 0.15
+_BUDGET_SHARE = 1 / 3
+_MOST_FITTED = 2000
+_LOOKED_AT = 10_000
+"""A round looks at a sample of so many clips, so that it takes no longer in a larger pool."""
+_SHORTLIST = 4
+_LOGIT_VARIANCE = 300.0
+_TIMIDITY = 0.6
+"""The model's caution ranks clips well, but overstates their errors by about this power of itself."""
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Clips that earlier audits had judged: the encoder's features, and places among the answers."""
+    """Clips that earlier audits judged: their components in today's terms, and places among the answers."""
 
-    features: Floats
-    verdicts: NDArray[np.intp]
+    components: Floats
+    verdicts: Positions
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """One check. Arrays have an entry for each of its clips, in the order in which they play."""
+    """One check. Arrays have an entry for each of its clips."""
 
-    rows: NDArray[np.intp]
-    """Each clip's row among the learner's features."""
-    episodes: NDArray[np.intp]
-    verdicts: NDArray[np.intp]
+    rows: Positions
+    """Each clip's row among the components."""
+    verdicts: Positions
     passing: NDArray[np.bool_]
     """An entry per answer."""
     readings: Readings | None
@@ -44,7 +52,7 @@ class Lesson:
 
 @dataclass(frozen=True)
 class MoreAnswers:
-    positions: NDArray[np.intp]
+    positions: Positions
     """Unasked clips, at least one and within the budget. All are answered before the next step."""
     expected: int
     """About how many answers training will still take, these included."""
@@ -52,86 +60,110 @@ class MoreAnswers:
 
 @dataclass(frozen=True)
 class Learned:
-    answers: NDArray[np.intp]
+    answers: Positions
     scores: NDArray[np.float64]
     referee: Mapping[str, NDArray[Any]]
     """The model as plain arrays. It is stored with the attempt, beside the encoder's identity."""
 
 
-class Learner:
-    """For one features file, which may be memory-mapped, and all the checks that share it."""
+def learn(components: Components, lesson: Lesson) -> MoreAnswers | Learned:
+    """The next round of training, or the referee once more training would not pay."""
+    unasked = np.flatnonzero(lesson.verdicts == UNASKED)
+    asked = len(lesson.verdicts) - len(unasked)
+    room = min(len(unasked), _allowance(lesson, asked))
+    rng = np.random.default_rng([lesson.seed, asked])
+    sample = rng.permutation(unasked)[:_LOOKED_AT]
+    if room > 0 and asked < FIRST_ROUND and not lesson.earlier:
+        return MoreAnswers(sample[: min(room, FIRST_ROUND - asked)], min(room, 4 * FIRST_ROUND))
+    referee = _Referee(components, lesson, rng)
+    if room <= 0:
+        return referee.frozen()
+    inputs = referee.inputs(sample)
+    logits, caution = referee.model.predict(inputs)
+    size = min(room, max(LATER_ROUND, round(_GROWTH * asked)))
+    realistic = softmax(logits / caution * caution.mean() ** _TIMIDITY)
+    more = _prospect(lesson, realistic, len(unasked)).best_training(referee.trained, size, room)
+    if not more and asked:
+        return referee.frozen()
+    doubts = _doubts(softmax(logits / caution))
+    doubtful = np.argsort(-doubts, kind="stable")[: _SHORTLIST * size]
+    picked = referee.model.most_instructive(inputs.features[doubtful], doubts[doubtful], size)
+    return MoreAnswers(sample[doubtful[picked]], max(more, size))
 
-    def __init__(self, features: Floats) -> None:
-        self._features = features
 
-    @cached_property
-    def _projection(self) -> tuple[Floats, Floats]:
-        """The features are principal components already, and keep their proportions."""
-        width = self._features.shape[1]
-        return np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
+def _allowance(lesson: Lesson, asked: int) -> int:
+    """How many more answers training may take at most. A budget has to pay for the draw too."""
+    if (left := lesson.budget_left) is None:
+        return MOST_TRAINING - asked
+    spare = left - fewest_answers(len(lesson.verdicts), lesson.promises)
+    return min(min(MOST_TRAINING, int(_BUDGET_SHARE * (asked + left))) - asked, max(spare, left // 10))
 
-    def _project(self, features: Floats) -> Floats:
-        centre, matrix = self._projection
-        starts = range(0, len(features), _CHUNK)
-        return np.concatenate([(features[start : start + _CHUNK] - centre) @ matrix for start in starts])
 
-    @cached_property
-    def _projected(self) -> Floats:
-        return self._project(self._features)
+def _doubts(chances: Floats) -> NDArray[np.float64]:
+    """The chance of any answer but the likeliest. Summed, since 1 - the largest would round to 0."""
+    return np.asarray(np.sort(chances, axis=1)[:, :-1].sum(axis=1), float)
 
-    def step(self, lesson: Lesson) -> MoreAnswers | Learned:
-        unasked = np.flatnonzero(lesson.verdicts == UNASKED)
-        asked = len(lesson.verdicts) - len(unasked)
-        inherited = len(lesson.earlier.verdicts) if lesson.earlier else 0
-        target = min(ENOUGH - inherited, len(lesson.verdicts) // 3)
-        if lesson.budget_left is not None:
-            target = min(target, (asked + lesson.budget_left) // 3, asked + lesson.budget_left)
-        learned, missing = self._fit(lesson), target - asked
-        if missing <= 0:
-            return learned
-        order = np.random.default_rng(lesson.seed).permutation(len(lesson.verdicts))
-        order = order[lesson.verdicts[order] == UNASKED]
-        if asked + inherited < FIRST_ROUND:
-            return MoreAnswers(order[: min(missing, FIRST_ROUND)], missing)
-        least_certain = order[np.argsort(-learned.scores[order], kind="stable")]
-        return MoreAnswers(least_certain[: min(missing, LATER_ROUND)], missing)
 
-    def _fit(self, lesson: Lesson) -> Learned:
-        from sklearn.linear_model import LogisticRegression
+def _prospect(lesson: Lesson, chances: Floats, unasked: int) -> Prospect:
+    failing = chances[:, ~lesson.passing].sum(axis=1)
+    defects = failing.mean() * unasked + (~lesson.passing[lesson.verdicts[lesson.verdicts >= 0]]).sum()
+    misses = failing * lesson.passing[chances.argmax(axis=1)]
+    return Prospect(_doubts(chances), misses, defects, unasked, len(lesson.verdicts), lesson.promises)
 
-        known = np.flatnonzero(lesson.verdicts >= 0)
-        signals = _signals(lesson)
-        inputs = np.hstack([self._projected[lesson.rows[known]], signals[known]])
-        verdicts = lesson.verdicts[known]
-        if lesson.earlier and len(lesson.earlier.verdicts):
-            earlier = np.pad(self._project(lesson.earlier.features), [(0, 0), (0, signals.shape[1])])
-            inputs, verdicts = np.vstack([inputs, earlier]), np.append(verdicts, lesson.earlier.verdicts)
-        if len(classes := np.unique(verdicts)) < 2:
-            if lesson.readings:
-                return Learned(lesson.readings.answers, lesson.readings.scores, {})
-            answers = np.full(len(lesson.rows), classes[0] if len(classes) else NO_ANSWER, np.intp)
-            return Learned(answers, np.ones(len(answers)), {"classes": classes})
-        model = LogisticRegression(C=_REGULARISATION, max_iter=300).fit(inputs, verdicts)
-        weights, signal_weights = np.split(model.coef_.T.astype(np.float32), [self._projected.shape[1]])
-        logits = (self._projected @ weights)[lesson.rows] + signals @ signal_weights + model.intercept_
-        if len(classes) == 2:
-            logits = np.hstack([np.zeros_like(logits), logits])
-        second, first = np.sort(logits, axis=1)[:, -2:].T
-        centre, matrix = self._projection
-        referee = {
-            "classes": classes,
-            "centre": centre,
-            "weights": matrix @ weights,
-            "signal_weights": signal_weights,
-            "intercept": model.intercept_,
+
+class _Referee:
+    """Fitted to all that is known so far."""
+
+    def __init__(self, components: Components, lesson: Lesson, rng: np.random.Generator) -> None:
+        self._components, self._lesson, self._signals = components, lesson, _signals(lesson)
+        known = rng.permutation(np.flatnonzero(lesson.verdicts >= 0))[:_MOST_FITTED]
+        today, verdicts = self.inputs(known), lesson.verdicts[known]
+        features, signals = today.features, today.signals
+        if earlier := lesson.earlier:
+            kept = slice(_MOST_FITTED - len(known))
+            verdicts = np.append(verdicts, earlier.verdicts[kept])
+            features = np.vstack([features, _with_constant(earlier.components[kept])])
+            signals = np.pad(signals, [(0, len(verdicts) - len(known)), (0, 0), (0, 0)])
+        view_of, views = components.basis.view_of, len(components.basis.views)
+        spreads = np.bincount(view_of, components.sample().var(axis=0)) + 1e-3
+        start = _LOGIT_VARIANCE * np.append(1 / views / spreads, 0.5)
+        self.trained = len(verdicts)
+        self.model = Logistic.fit(Inputs(features, signals), verdicts, np.append(view_of, views), start)
+
+    def inputs(self, positions: Positions) -> Inputs:
+        components = self._components[self._lesson.rows[positions]]
+        return Inputs(_with_constant(components), self._signals[positions])
+
+    def frozen(self) -> Learned:
+        clips = len(self._lesson.rows)
+        chunks = np.array_split(np.arange(clips), -(-clips // _LOOKED_AT))
+        chances = np.concatenate(
+            [softmax(np.divide(*self.model.predict(self.inputs(one)))) for one in chunks]
+        )
+        weights, intercepts = self._components.basis.on_features(self.model.weights[:-1])
+        arrays = {
+            "weights": weights,
+            "intercepts": intercepts + self.model.weights[-1],
+            "signal_weights": self.model.signal_weights,
         }
-        return Learned(classes[logits.argmax(axis=1)], (second - first).astype(float), referee)
+        # With nothing to go by, every answer is as likely as the next.
+        answers = np.where(np.ptp(chances, axis=1) > 0, chances.argmax(axis=1), NO_ANSWER)
+        return Learned(answers, _doubts(chances), arrays)
+
+
+def _with_constant(components: Floats) -> Floats:
+    return np.pad(components, [(0, 0), (0, 1)], constant_values=1)
 
 
 def _signals(lesson: Lesson) -> Floats:
-    """The referee model's answer and confidence, on the scale of a leading component."""
-    if lesson.readings is None:
-        return np.empty((len(lesson.rows), 0), np.float32)
-    given = lesson.readings.answers[:, None] == np.arange(len(lesson.passing))
-    columns = np.hstack([given, np.nan_to_num(np.log(lesson.readings.probabilities + 1e-4))])
-    return np.asarray(10 * (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-6), np.float32)
+    """For each answer: whether the referee model gave it, how surely among its others, and its log chance."""
+    if (readings := lesson.readings) is None:
+        return np.empty((len(lesson.rows), len(lesson.passing), 0), np.float32)
+    given = readings.answers[:, None] == np.arange(len(lesson.passing))
+    surer_than = 1 - np.searchsorted(np.sort(scores := readings.scores), scores, "right") / len(scores)
+    logs = np.nan_to_num(np.log(readings.probabilities + 1e-6))
+    signals = np.stack(
+        [given, given * surer_than[:, None], logs - logs.mean(axis=1, keepdims=True)], 2, dtype=np.float32
+    )
+    signals -= signals.mean(axis=0)
+    return np.asarray(signals / (2 * np.sqrt(np.square(signals).mean(axis=(0, 1))) + 1e-3))

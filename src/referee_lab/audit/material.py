@@ -1,5 +1,6 @@
 """The clips of an audit's checks, with their readings and features."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from referee_lab.audit.components import Components
 from referee_lab.audit.inputs import AuditInput, CheckInput
 from referee_lab.audit.items import Items, applies
-from referee_lab.audit.learning import Floats
 from referee_lab.audit.readings import Readings
+from referee_lab.audit.stored_clips import StoredClips, in_memory
 from referee_lab.config import Check
 from referee_lab.errors import UserError
-from referee_lab.footage.clips import Clip, ClipFolder
+from referee_lab.footage.clips import ClipFolder
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,8 @@ class Material:
     check: Check
     files: CheckInput
     folder: ClipFolder
-    all_clips: list[Clip]
-    clips: list[Clip]
+    all_clips: StoredClips
+    clips: StoredClips
     """Those that the check applies to. A position is a place among them."""
     rows: NDArray[np.intp]
     """Their places among `all_clips`."""
@@ -37,12 +39,12 @@ class Material:
         return readings
 
     @cached_property
-    def features(self) -> Floats | None:
+    def components(self) -> Components | None:
         if self.files.features is None:
             return None
-        features: Floats = np.load(self.files.features, mmap_mode="r")
-        _require_rows(self.files.features, len(features), len(self.all_clips))
-        return features
+        components = Components(self.files.features)
+        _require_rows(self.files.features, components.clips, len(self.all_clips))
+        return components
 
 
 def _require_rows(path: Path, rows: int, clips: int) -> None:
@@ -51,22 +53,23 @@ def _require_rows(path: Path, rows: int, clips: int) -> None:
 
 
 def load_material(given: AuditInput) -> dict[str, Material]:
-    """Checks that have a folder in common share its clips in memory."""
-    folders = {path: ClipFolder(path) for path in {files.clips for files in given.checks.values()}}
-    listed = {path: list(folder) for path, folder in folders.items()}
-    shared: dict[tuple[Path, bool], Items] = {}
+    """Checks that have a folder in common share what is known of its clips."""
     material = {}
-    for check in given.settings.checks:
-        files = given.checks[check.name]
-        rows = np.flatnonzero([applies(check, clip) for clip in listed[files.clips]])
-        clips = [listed[files.clips][row] for row in rows.tolist()]
-        if not clips:
-            cause = "names {task}, but no episode has one. Write the task into its text"
-            cause = cause if listed[files.clips] else "has no clips. Check dataset.source and clips.seconds"
-            raise UserError(f'audit.checks: "{check.name}" {cause}.')
-        if (kind := (files.clips, check.needs_task)) not in shared:
-            shared[kind] = Items.of(check, clips)
-        material[check.name] = Material(
-            check, files, folders[files.clips], listed[files.clips], clips, rows, shared[kind]
-        )
-    return material
+    for path in {files.clips for files in given.checks.values()}:
+        checks = [check for check in given.settings.checks if given.checks[check.name].clips == path]
+        material |= {one.check.name: one for one in _from_folder(ClipFolder(path), checks, given)}
+    return {check.name: material[check.name] for check in given.settings.checks}
+
+
+def _from_folder(folder: ClipFolder, checks: Sequence[Check], given: AuditInput) -> Iterator[Material]:
+    listed, stored = in_memory(folder), StoredClips.of(folder)
+    shared: dict[bool, tuple[StoredClips, NDArray[np.intp], Items]] = {}
+    for check in checks:
+        if check.needs_task not in shared:
+            rows = np.flatnonzero([applies(check, clip) for clip in listed])
+            if not len(rows):
+                cause = "names {task}, but no episode has one. Write the task into its text"
+                cause = cause if listed else "has no clips. Check dataset.source and clips.seconds"
+                raise UserError(f'audit.checks: "{check.name}" {cause}.')
+            shared[check.needs_task] = stored[rows], rows, Items.of(check, [listed[row] for row in rows])
+        yield Material(check, given.checks[check.name], folder, stored, *shared[check.needs_task])

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from referee_lab.audit.components import Floats
 from referee_lab.audit.inputs import Record
 from referee_lab.footage.clips import Clip
 
 _QUANTILES = [0.05, 0.5, 0.95]
 _SMALLEST_CHANGE = 0.1
+_MOVED_BEYOND = 0.25
 
 
 class Rig(Record):
@@ -19,11 +21,11 @@ class Rig(Record):
 
     @classmethod
     def of(cls, clips: Sequence[Clip]) -> "Rig":
+        looks = np.fromiter(((clip.brightness, clip.sharpness) for clip in clips), (float, 2))
+        brightness, sharpness = np.quantile(looks, _QUANTILES, axis=0).round(4).T.tolist()
+        first = next(iter(clips))
         return cls(
-            camera=clips[0].camera,
-            keyframes=len(clips[0].sha256),
-            brightness=np.quantile([clip.brightness for clip in clips], _QUANTILES).round(4).tolist(),
-            sharpness=np.quantile([clip.sharpness for clip in clips], _QUANTILES).round(4).tolist(),
+            camera=first.camera, keyframes=len(first.sha256), brightness=brightness, sharpness=sharpness
         )
 
     def changes_since(self, earlier: "Rig") -> list[str]:
@@ -42,3 +44,9 @@ class Rig(Record):
             if not low <= today <= high and abs(today - usual) > _SMALLEST_CHANGE * abs(usual):
                 changes.append(f"the median {name} was {usual:.3g} and is {today:.3g}")
         return changes
+
+
+def scene_has_changed(earlier: Floats, today: Floats) -> bool:
+    """Whether the clips' average has moved by much of their scatter, and by more than chance moves it."""
+    moved = np.square(earlier.mean(axis=0) - today.mean(axis=0)).sum()
+    return bool(moved > today.var(axis=0).sum() * (_MOVED_BEYOND + 2 / len(earlier) + 2 / len(today)))

@@ -1,16 +1,13 @@
 """The answers and scores that an attempt will freeze: a referee model's, or those of one that is learned."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-
-import numpy as np
 
 from referee_lab.audit.certificate import Subject
 from referee_lab.audit.earlier import Earlier, examples_from
 from referee_lab.audit.frozen import Opening, Scored, passing_of, promises_of
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
-from referee_lab.audit.learning import Examples, Learner, Lesson, MoreAnswers
+from referee_lab.audit.learning import Examples, Lesson, MoreAnswers, learn
 from referee_lab.audit.ledger import now
 from referee_lab.audit.material import Material
 from referee_lab.audit.state import State
@@ -23,7 +20,6 @@ class Scorer:
         self, given: AuditInput, material: Mapping[str, Material], earlier: Sequence[Earlier]
     ) -> None:
         self._given, self._material, self._earlier = given, material, earlier
-        self._learners: dict[Path | None, Learner] = {}
         self._examples: dict[str, Examples | None] = {}
 
     def recipe(self) -> dict[str, str]:
@@ -54,14 +50,13 @@ class Scorer:
         settings, name = self._given.settings, one.check.name
         if not settings.learn and one.readings:
             return Scored(one.items.contents, one.readings.answers, one.readings.scores)
-        if not settings.learn or one.features is None:
+        if not settings.learn or one.components is None:
             raise UserError(f'audit: nothing scores the clips of "{name}". Set referee.model or audit.learn.')
         tally = state.tallies[name]
         if name not in self._examples:
             self._examples[name] = examples_from(self._earlier, one, tally.question)
         lesson = Lesson(
             rows=one.rows,
-            episodes=np.unique(np.array(one.items.episodes, str), return_inverse=True)[1],
             verdicts=tally.verdicts,
             passing=passing_of(one.check),
             readings=one.readings,
@@ -70,7 +65,7 @@ class Scorer:
             budget_left=budget_left,
             seed=settings.seed,
         )
-        step = self._learners.setdefault(one.files.features, Learner(one.features)).step(lesson)
+        step = learn(one.components, lesson)
         if isinstance(step, MoreAnswers):
             return step
         return Scored(one.items.contents, step.answers, step.scores, step.referee)

@@ -1,6 +1,8 @@
 """A frame's features for a learned referee, cached by content. torch is loaded only on a miss."""
 
-from collections.abc import Callable, Sequence
+import io
+import struct
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +17,9 @@ from referee_lab.models.gpus import fastest_dtype, lease, visible_gpus
 from referee_lab.store import Store
 
 SHELF, PURPOSE = "features", "audit.learn"
-_FORMAT = 1
-"""Raise it with any change to what `grid_of` computes."""
+_SIZE_AND_SCALE = struct.Struct("<If")
+_FORMAT = 2
+"""Raise it with any change to what `grids_of` computes."""
 
 
 def features_dtype() -> str:
@@ -41,30 +44,30 @@ class FrameFeatures(ExitStack):
         encoder.network.to(f"cuda:{visible_gpus().index(gpus[0])}" if gpus else "cpu")
         return encoder
 
-    def of(self, hashes: Sequence[str], frames: Callable[[], Sequence[bytes]]) -> NDArray[np.float32]:
-        """A row for each of a clip's keyframes."""
+    def of(self, hashes: Sequence[str], frames: Callable[[], Sequence[bytes]]) -> list[NDArray[np.float32]]:
+        """For each depth of the encoder, a row for each of a clip's keyframes."""
         rows = []
         for place, content in enumerate(hashes):
             key = digest(self._identity, self._dtype, _FORMAT, content)
             if (stored := self._store.get(key)) is None:
                 self._store.put(key, stored := self._encode(frames()[place]))
             rows.append(_unpacked(stored))
-        return np.stack(rows)
+        return [np.stack(depth) for depth in zip(*rows, strict=True)]
 
     def _encode(self, frame: bytes) -> bytes:
         encoder = self._encoder
-        from referee_lab.models.patch_grid import grid_of
+        from referee_lab.models.patch_grid import grids_of
 
-        return _packed(grid_of(frame, encoder))
+        return b"".join(map(_packed, grids_of(frame, encoder)))
 
 
 def _packed(grid: NDArray[np.float32]) -> bytes:
-    """The number of rows, a scale for each, and then a byte for each value."""
-    scales = (np.abs(grid).max(axis=1, keepdims=True) / 127 + 1e-12).astype("<f4")
-    return bytes([len(grid)]) + scales.tobytes() + np.rint(grid / scales).astype(np.int8).tobytes()
+    scale = float(np.abs(grid).max()) / 127 or 1
+    return _SIZE_AND_SCALE.pack(grid.size, scale) + np.rint(grid / scale).astype(np.int8).tobytes()
 
 
-def _unpacked(stored: bytes) -> NDArray[np.float32]:
-    scales = np.frombuffer(stored, "<f4", count=stored[0], offset=1)
-    values = np.frombuffer(stored, np.int8, offset=1 + scales.nbytes).reshape(len(scales), -1)
-    return np.asarray(values * scales[:, None], np.float32).ravel()
+def _unpacked(stored: bytes) -> Iterator[NDArray[np.float32]]:
+    file = io.BytesIO(stored)
+    while header := file.read(_SIZE_AND_SCALE.size):
+        size, scale = _SIZE_AND_SCALE.unpack(header)
+        yield np.frombuffer(file.read(size), np.int8) * np.float32(scale)

@@ -62,20 +62,18 @@ def _encode(job: Job, settings: FeatureSettings, batch: Batch, part: Path) -> No
     batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _encode),
 )
 def audit_features(job: Job, settings: FeatureSettings) -> None:
-    import numpy as np
-
-    from referee_lab.audit.components import FITTED_ON, Basis, Floats, clip_features, write_components
+    from referee_lab.audit.components import FITTED_ON, Basis, Views, views_of, write_components
     from referee_lab.models.frame_features import FrameFeatures
 
     assert settings.embedding
     probe, cache = settings.embedding.probe, settings.embedding.cache
     by_batch = [FrameFeatures(probe, cache, part.read_text()) for part in job.parts]
 
-    def features(folder: ClipFolder, step: int = 1) -> Iterator[Floats]:
+    def features(folder: ClipFolder, step: int = 1) -> Iterator[Views]:
         for row, clip in itertools.islice(enumerate(folder), 0, None, step):
-            yield clip_features(by_batch[row % len(by_batch)].of(clip.sha256, partial(folder.frames, clip)))
+            yield views_of(by_batch[row % len(by_batch)].of(clip.sha256, partial(folder.frames, clip)))
 
     for cut in settings.cuts:
         clips = len(folder := ClipFolder(job.folder_of(STAGES[cut])))
-        basis = Basis.fit(np.stack(list(features(folder, -(-clips // FITTED_ON)))))
+        basis = Basis.fit(features(folder, -(-clips // FITTED_ON)))
         write_components(job.folder / f"{cut}.npy", basis, features(folder), clips)
