@@ -16,8 +16,9 @@ from referee_lab.audit.live import OpenAudit
 from referee_lab.footage.clips import LeftOut
 from referee_lab.questions.reading import Reading
 from referee_lab.report.audit_page import write_audit_pages
+from referee_lab.report.rendering import MAX_ROWS
 from referee_lab.report.svg import Axis, strip
-from tests.support.audits import QUESTION, Day, chance, other, rows_of
+from tests.support.audits import QUESTION, Day, chance, other, rows_of, write_rows
 
 HOSTILE = '<img src=x onerror="alert(1)"><b>&amp;'
 CHECKS = [QUESTION.model_dump(), "hands", {"name": "done", "text": "Was it done?", "per": "episode"}]
@@ -52,6 +53,7 @@ def test_a_report_leads_with_the_certificate_and_shows_what_the_tables_hold(tmp_
     assert [page.inner_text(part) for part in ("h1", "#status")] == [QUESTION.text, "Done"]
     assert page.inner_text("#lead") == certificate.statement
     assert f"{deciders['judge']} answers" in page.inner_text("#cost") and "600" in page.inner_text("#cost")
+    assert page.inner_text("#kept").startswith(f"{deciders['referee']} of the 600 answers")
     assert page.locator("#attempts li").count() == 2 and "2 attempts" in page.inner_text("#warnings")
     for part in ("#next", "#cost", "#unsaid", "#warnings", ".doubt"):
         assert page.locator(part).bounding_box()["y"] < 700
@@ -96,7 +98,16 @@ def test_several_checks_fit_a_phone_and_names_stay_text(tmp_path, page):
         assert page.locator("b, img[src=x]").count() == 0 and "<b>night</b>" in page.inner_text("main")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert HOSTILE in page.inner_text("h1") and "Raise budget" in page.inner_text("#next")
-    assert "Too few answers" in page.inner_text("[aria-label='Good hours by group']")
+
+
+def test_a_group_with_few_answers_says_so_and_a_long_list_is_cut(tmp_path):
+    day = Day(tmp_path, episodes=MAX_ROWS + 50, length=2)
+    rows = [{"episode": episode, "group": f"crew {number}"} for number, episode in enumerate(day.episodes)]
+    write_rows(tmp_path / "groups.csv", rows)
+    published(day, group_by={"file": tmp_path / "groups.csv"})
+    groups, report = rows_of(day.folder / "groups.csv"), (day.folder / "report.html").read_text()
+    unsure = sum(row["good_hours_low"] != row["good_hours_high"] for row in groups[1:MAX_ROWS])
+    assert 0 < unsure == report.count("Too few answers") and "The first 200 of 251" in report
 
 
 @pytest.mark.parametrize("learn", [False, True])

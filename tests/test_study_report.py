@@ -1,3 +1,4 @@
+import html
 import math
 import random
 import re
@@ -12,15 +13,11 @@ from tests.support.model_server import Refusal, by_darkness
 from tests.support.studies import shared_data
 
 
-def opened(study, page):
-    study.output = study.build("report")
-    page.goto((study.results / "report.html").as_uri())
-    return page
-
-
-def cells(page, table, row):
-    heading = page.get_by_role("rowheader", name=row, exact=True)
-    return page.get_by_role("region", name=table).locator("tr", has=heading).locator("td").all_inner_texts()
+def words(study):
+    """What the report says, without the cost of a browser."""
+    study.build("report")
+    main = (study.results / "report.html").read_text().partition("<main>")[2].partition("</main>")[0]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
 
 
 def unsure_where_wrong(call, seed):
@@ -43,12 +40,13 @@ def test_a_certified_study_leads_with_its_promise_and_its_whole_bill(study, serv
     prices = {"ref": 1, "big": 25, "cand": 2}
     for name, price in prices.items():
         study.config["models"][name]["cost"] = price
-    opened(study, page)
+    output = study.build("report")
+    page.goto((study.results / "report.html").as_uri())
     router, asked = study.json("router.json"), Counter(call.model for call, _ in server.take())
     coverage = router["evidence"]["coverage"]
     assert page.inner_text("h1") in study.json("study.json")["question"]["text"]
     assert "hands-visible" not in page.title() + page.inner_text("header")
-    assert f"kept for about {coverage:.0%}" in page.inner_text("#lead") in study.output
+    assert f"kept for about {coverage:.0%}" in page.inner_text("#lead") in output
     assert router["promise"] in page.inner_text("#promise")
     spent = sum(prices[name] * calls for name, calls in asked.items())
     assert f"{spent:,} spent, where big alone costs 2,500" in " ".join(page.inner_text("#cost").split())
@@ -61,66 +59,54 @@ def test_a_certified_study_leads_with_its_promise_and_its_whole_bill(study, serv
     assert float(dot.get_attribute("cy")[:-1]) < 15 and frame.bounding_box()["width"] > 500
 
 
-def test_missing_logprobs_and_a_dead_stronger_model_are_warned_of(study, server, page):
-    server.script = lambda call, seed: (
-        Refusal(500, "on fire") if call.model == "big" else by_darkness(call, seed)[0]
-    )
-    study.config |= {"escalate_to": "big", "route": {"max_error": 0.1}}
-    warnings = opened(study, page).inner_text("#warnings")
-    assert "answers of ref had no logprobs" in warnings
-    assert "Every call to big (stronger model) failed" in warnings
-    assert page.inner_text("#status") == "Not certified" and "audit" in page.inner_text("#next")
-    assert "would do" not in page.inner_text("main")
+def test_missing_logprobs_and_a_dead_model_are_warned_of_and_a_long_reply_keeps_its_answer(study, server):
+    def script(call, seed):
+        if call.is_candidate:
+            return "Let me think. " * MAX_SHOWN_CHARS + "Answer: hard"
+        return Refusal(500, "on fire") if call.model == "big" else by_darkness(call, seed)[0]
+
+    server.script = script
+    study.config |= {"clips": {"count": 4, "keyframes": 1}, "escalate_to": "big", "route": {"max_error": 0.1}}
+    text = words(study)
+    assert "answers of ref had no logprobs" in text and "Every call to big (stronger model) failed" in text
+    assert "Not certified" in text and "Next: The audit target" in text and "would do" not in text
+    assert text.count("Answer: hard read as “hard”") == 4 and len(text) < 8 * MAX_SHOWN_CHARS
 
 
-def test_a_worse_stronger_model_is_warned_of(study, server, page):
-    server.script = lambda call, seed: "Who knows" if call.model == "big" else by_darkness(call, seed)
-    study.config |= {"escalate_to": "big", "route": {"max_error": 0.1}}
-    warnings = opened(study, page).inner_text("#warnings")
-    assert "big is no better than the referee: it is right on 0.0%" in warnings and "logprobs" not in warnings
-
-
-def test_a_study_of_one_class_is_not_praised(study, server, page):
+def test_a_study_of_one_class_is_not_praised(study, server):
     server.script = lambda call, seed: "Easy" if call.is_candidate else "Yes"
     study.folder.mkdir()
     labels = [{"episode": episode, "start": 0, "end": 2, "answer": "yes"} for episode in range(4)]
     write_rows(study.folder / "labels.csv", labels)
     study.config["labels"] = "labels.csv"
-    assert 'Every clip is labelled "yes"' in opened(study, page).inner_text("#lead")
-    assert "nothing for a candidate" in page.inner_text("#verdict")
-    assert "Noise ceiling" not in page.inner_text("main")
+    text = words(study)
+    assert 'Every clip is labelled "yes"' in text and "nothing for a candidate" in text
+    assert "noise ceiling" not in text.lower()
     passed = {check["name"] for check in study.json("validation.json")["checks"] if check["status"] == "pass"}
     assert passed.isdisjoint({"no_shortcut", "gold_is_not_the_label", "enough_clips", "referee_beats_chance"})
 
 
 @pytest.mark.parametrize("failing", [{"cand"}, {"cand", "big"}])
-def test_a_candidate_has_one_accuracy_whatever_calls_failed(study, server, page, failing):
+def test_failed_calls_leave_one_accuracy_and_a_worse_model_is_warned_of(study, server, failing):
     def script(call, seed):
-        fails = call.model in failing and random.Random(call.clip + call.model).random() < 0.3
-        return Refusal(400, "no thanks") if fails else by_darkness(call, seed)
+        if call.model in failing and random.Random(call.clip + call.model).random() < 0.3:
+            return Refusal(400, "no thanks")
+        return "Who knows" if call.model == "big" else by_darkness(call, seed)
 
     server.script = script
     study.config |= {
-        "clips": {"count": 20, "keyframes": 1},
+        "clips": {"count": 12, "keyframes": 1},
         "escalate_to": "big",
         "route": {"max_error": 0.1},
     }
-    opened(study, page)
+    text = words(study)
     answered = [run["correct"] for run in study.runs("escalation_router", "cand") if run["error"] is None]
     accuracy = f"{sum(answered) / len(answered):.1%}"
-    assert sum(answered) > 0 and len(answered) < 20 and cells(page, "Baselines", "cand")[0] == accuracy
-    assert cells(page, "Routers", "candidate:cand")[4] == ("See Baselines" if "big" in failing else accuracy)
-    assert f"{20 - len(answered)} of the 20 calls to cand (candidate) failed" in page.inner_text("#warnings")
-
-
-def test_a_long_reply_keeps_its_answer(study, server, page):
-    musing = "Let me think. " * MAX_SHOWN_CHARS
-    server.script = lambda call, seed: (
-        f"{musing}Answer: hard" if call.is_candidate else by_darkness(call, seed)
-    )
-    reply = opened(study, page).locator(".card li", has_text="candidate cand").first
-    assert reply.locator("samp").inner_text().endswith("Answer: hard")
-    assert "read as “hard”" in reply.inner_text() and len(reply.inner_text()) < MAX_SHOWN_CHARS + 200
+    assert any(answered) and f"{12 - len(answered)} of the 12 calls to cand (candidate) failed" in text
+    assert re.search(r" cand ([\d.]+%) [\d.]+% to", text)[1] == accuracy
+    as_a_router = re.search(r"candidate:cand before 1 \d+ 0 (See Baselines|\S+)", text)[1]
+    assert as_a_router == ("See Baselines" if "big" in failing else accuracy)
+    assert "big is no better than the referee: it is right on 0.0%" in text and "no logprobs" not in text
 
 
 @pytest.mark.parametrize("chance", [0.0, 1e-30, 0.0009, 0.001, 0.004, 0.049, 0.5, 1.0])

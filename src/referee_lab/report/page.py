@@ -59,8 +59,8 @@ def report_page(
     router, checks = RouterFile.model_validate(read_json(results / "router.json")), validation["checks"]
     lead, shown = lead_of(family, checks, router), gallery(family, _replies(results, family, cast))
     shared, routers = ceilings(gold), _with_one_accuracy(comparison, baselines)
-    # With one class, the estimate is 100% and says nothing.
-    noise = shared.noise_ceiling if shared.constant_accuracy < 1 else None
+    # With one class, or with repeats that never differ, the estimate says nothing.
+    noise = None if 1 in (shared.constant_accuracy, shared.noise_ceiling) else shared.noise_ceiling
     html = TEMPLATES.get_template("report.html").render(
         study=family.study,
         lead=lead,
@@ -76,7 +76,7 @@ def report_page(
         ),
         gold_agreement=shared.gold_agreement,
         noise=noise,
-        router=router,
+        router=router.model_copy(update={"promise": None}).describe(),
         routers=routers,
         routers_plot=accuracy_plot(((row.router, row) for row in routers), routers[0].accuracy, noise),
         plots=RouterPlots(comparison, router),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from referee_lab.family.baselines import Baseline, percent
+from referee_lab.family.baselines import Baseline, best_constant, percent
 from referee_lab.family.evals import HARD
 from referee_lab.family.folders import Family
 from referee_lab.family.gold import Gold
@@ -48,18 +48,19 @@ def lead_of(family: Family, checks: Sequence[Check], router: RouterFile) -> Lead
         return Lead("unsure", "One class only", sentence, None, "Add clips that have another answer.")
     if router.promise:
         sentence = (
-            f"The answers of {referee} can be kept for about {coverage_of(router):.0%} of such clips. "
+            f"The answers of {referee} can be kept for about {coverage_of(router):.0%} of clips like these. "
             "The rest must be escalated."
         )
         step = "The `route` target applies this router to new footage. For footage in hand, use `audit`."
         return Lead("done", "Certified", sentence, router.promise, step)
     right = Soundness(family).referee_accuracy
+    commonest, share = best_constant(family.question.answers.values())
     interval = "" if right.low is None else f" (95% interval {percent(right.low)} to {percent(right.high)})"
     sentence = (
         f"The answers of {referee} come with no promise. It is right on {percent(right.value)} of its "
-        f"calls{interval}."
+        f'calls{interval}, where always answering "{commonest}" gets {percent(share)}.'
     )
-    step = "The `audit` target decides the footage in hand under a promise, however good the referee is."
+    step = "The `audit` target decides the footage in hand under a promise, however poor the referee is."
     return Lead("unsure", "Not certified", sentence, None, step)
 
 
@@ -94,7 +95,9 @@ def cautions(results: Results[Path], cast: Cast, context: Context | None) -> Ite
         if 2 * weighed < answers and one.task not in (LABELS, ESCALATION, AGREEMENT):
             without_logprobs.append(one.model)
     for model in dict.fromkeys(without_logprobs):
-        loss = "no router can use its confidence" if model == cast.referee.model else "it cannot rank clips"
+        loss = (
+            "no router can rely on its confidence" if model == cast.referee.model else "it cannot rank clips"
+        )
         yield f"Most or all answers of {model} had no logprobs, so {loss}. Use a server that returns them."
     if context and context.stronger and context.stronger.accuracy <= context.referee_accuracy:
         yield (
