@@ -81,7 +81,8 @@ class Plot:
 
     def label(self, point: Point, text: str) -> Markup:
         """Above the point, and reaching towards the middle so that it stays on the plot."""
-        anchor = "start" if self.across.share(point[0]) < 0.5 else "end"
+        share = self.across.share(point[0])
+        anchor = "start" if share < 1 / 3 else "end" if share > 2 / 3 else "middle"
         place = {"x": self._x(point[0]), "y": self._y(point[1])}
         return tag("text", text, **place, dy=-10, text_anchor=anchor, class_="label")
 
