@@ -15,7 +15,7 @@ from referee_lab.pipeline.audit_request import AuditRequest, write_study
 from referee_lab.pipeline.study_file import DEFAULT_CONFIG, read_study
 from referee_lab.provenance.audit_seal import verify_audit
 from tests.support.app import Person, command
-from tests.support.audits import rows_of
+from tests.support.audits import Day, rows_of
 from tests.support.studies import jsonl
 from tests.support.videos import write_video
 from tests.test_features import picture, tiny_encoder
@@ -83,9 +83,10 @@ def test_another_study_and_its_audit_are_left_alone():
     theirs = DEFAULT_CONFIG.read_text()
     with pytest.raises(UserError, match="is another study"):
         begin()
-    begin(name="mine").unlink()
-    with pytest.raises(UserError, match="holds an audit"):
-        begin(name="mine")
+    Day(Path(), name="day", episodes=1, footage="videos").run("people", checks=["hands"])
+    with pytest.raises(UserError, match="holds an audit of another study"):
+        begin(name="day", question="gripper")
+    assert begin(name="day") == Path("config/day.yaml")
     assert DEFAULT_CONFIG.read_text() == theirs
 
 

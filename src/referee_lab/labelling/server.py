@@ -6,10 +6,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+import psutil
 from aiohttp import web
 
 from referee_lab.errors import UserError
 from referee_lab.labelling.routes import Routes
+
+_LOCAL = ("127.", "::1", "fe80:")
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -24,7 +27,14 @@ def listen(host: str, port: int) -> socket.socket:
 
 def address_of(listener: socket.socket, token: str) -> str:
     host, port = listener.getsockname()[:2]
-    host = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    if host in ("0.0.0.0", "::"):  # A phone needs an address of this machine, and may not know its name.
+        own = (
+            one
+            for device in psutil.net_if_addrs().values()
+            for one in device
+            if one.family == listener.family
+        )
+        host = next((one.address for one in own if not one.address.startswith(_LOCAL)), "localhost")
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/?token={token}"
 
 

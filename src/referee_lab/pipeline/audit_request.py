@@ -9,8 +9,10 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from referee_lab.audit.certificate import read_certificate
 from referee_lab.audit.folder import AuditFolder
-from referee_lab.config import WORDINGS, Audit, Study, is_hub_id, local_folder
+from referee_lab.audit.items import question_keys
+from referee_lab.config import WORDINGS, Audit, Study, is_hub_id, local_folder, public_name
 from referee_lab.errors import UserError
 from referee_lab.files import digest, write_text
 from referee_lab.pipeline.stages.pool import audit_of
@@ -138,6 +140,15 @@ def _file_for(request: AuditRequest, name: str) -> Path:
     return DEFAULT_CONFIG if is_this_audit or not (audit or request.name) else own
 
 
+def _is_audit_of(study: Study, folder: AuditFolder) -> bool:
+    """Someone who has deleted the study's file can then still go on."""
+    subject = read_certificate(folder).subject
+    ours, theirs = (
+        (audit.judge, question_keys(audit.checks)) for audit in (audit_of(study), subject.settings)
+    )
+    return subject.footage == public_name(study.dataset.source) and ours == theirs
+
+
 def write_study(request: AuditRequest) -> Path:
     """It replaces only a file that it wrote itself and that nobody has edited."""
     config = request.config()
@@ -145,7 +156,7 @@ def write_study(request: AuditRequest) -> Path:
     name = audit_of(study).name
     path, folder = _file_for(request, name), AuditFolder(study.audits_folder / name)
     if not path.exists():
-        if folder.ledger.exists():
+        if folder.certificate.exists() and not _is_audit_of(study, folder):
             raise UserError(f"{folder.root} holds an audit of another study, so {_ELSEWHERE}")
         write_text(path, _heading(config) + _body(config))
         print(f"Wrote the study to {path}.")

@@ -96,7 +96,10 @@ class Sitting:
         return shlex.join(["referee-lab", name, *flag])
 
     def _run(self, target: str) -> int:
-        return console.run([target, "--configfile", str(self.config)], with_next_step=False)
+        status = console.run([target, "--configfile", str(self.config)], with_next_step=False)
+        for stop in (signal.SIGINT, signal.SIGTERM):  # Both end the answering as Ctrl-C does.
+            signal.signal(stop, signal.default_int_handler)
+        return status
 
     @contextmanager
     def _answering(
@@ -112,8 +115,6 @@ class Sitting:
             routes = Routes(Desk(work), player)
             with serving(routes, listener) as address:
                 with suppress(KeyboardInterrupt):
-                    for stop in (signal.SIGINT, signal.SIGTERM):
-                        signal.signal(stop, signal.default_int_handler)
                     print(f"\nThe labelling app is at {address}")
                     print("Ctrl-C stops it. Every answer is kept, and the same command goes on.", flush=True)
                     if self.opens_browser:  # In a thread, since some browsers return only when closed.

@@ -1,6 +1,7 @@
 // Keeps answers on the server, and plays the clips.
 const LOST = "The connection to the app is lost. Every earlier answer is saved. Trying again…";
 const HEARTBEAT_MS = 1000;
+const PATIENCE_MS = 8000; // A network that drops out gives no error, only silence.
 const signed = (path) => path + location.search;
 let name = null;
 let state = "open"; // Then "closing", and "closed" once the last word has come.
@@ -11,9 +12,10 @@ async function request(path, options) {
   return response;
 }
 
-async function post(action, message) {
+async function post(action, message, signal) {
   const headers = { "Content-Type": "application/json" };
-  const response = await request(action, { method: "POST", headers, body: JSON.stringify({ name, ...message }) });
+  const body = JSON.stringify({ name, ...message });
+  const response = await request(action, { method: "POST", headers, body, signal });
   const { result, ending, last } = await response.json();
   if (ending && state !== "closed") showEnding(ending, last);
   return result;
@@ -102,7 +104,7 @@ let disconnected = false;
 
 async function askHeadway() {
   try {
-    const headway = await post("headway");
+    const headway = await post("headway", {}, AbortSignal.timeout(PATIENCE_MS));
     if (disconnected || !page.shown) showProblem("");
     disconnected = false;
     if (!headway) return;

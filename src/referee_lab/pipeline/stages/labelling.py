@@ -47,4 +47,7 @@ def label(job: Job, settings: LabelSettings) -> None:
         if settings.label_file
         else "point `labels` at its download"
     )
-    events.next_step(f"label the clips in {job.results / 'label.html'}, {then}, and run `referee-lab run`.")
+    events.next_step(
+        f"label the clips in {job.results / 'label.html'}, {then}, and run `referee-lab run`. "
+        "`referee-lab label` plays them as video instead, and saves as you go."
+    )
