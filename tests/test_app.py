@@ -6,11 +6,9 @@ import signal
 
 import pytest
 
-from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.ledger import read_ledger
-from tests.support.app import Person, app_for, ask, jpeg
+from tests.support.app import Person, app_for, ask, audit_of_hevc, jpeg
 from tests.support.audits import Day
-from tests.support.videos import numbered, write_video
 
 pytest_plugins = ["tests.support.browsers"]
 MARKUP = '</script><img src=x onerror="alert(1)"> <b>'
@@ -113,12 +111,8 @@ def test_a_full_disk_and_a_lost_connection_are_shown_and_the_clip_stays(day, tab
     assert [answer for _, answer, _ in ledger(day)] == ["yes", "no"]
 
 
-def test_hevc_plays_beside_full_frames_and_the_page_fits_a_phone(study, tab, monkeypatch):
-    write_video(study.folder / "videos/a.mkv", [numbered(n, 720, 400) for n in range(20)], "libx265")
-    study.config |= {"dataset": {"source": "videos"}, "audit": {}, "clips": {"seconds": 1, "keyframes": 2}}
-    study.build("audit")
-    monkeypatch.chdir(study.folder)
-    with app_for(AuditInput.load(study.folder / ".results.work/audit/input.json")) as address:
+def test_hevc_plays_beside_full_frames_and_the_page_fits_a_phone(study, tab):
+    with app_for(audit_of_hevc(study)) as address:
         page = Person(tab(), address, "Ann").page
         page.wait_for_function("() => document.querySelector('video').currentTime > 0")
         assert page.evaluate("document.querySelector('video').duration") == pytest.approx(1, abs=0.11)

@@ -11,17 +11,28 @@ from contextlib import contextmanager
 
 from PIL import Image
 
+from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.live import OpenAudit
 from referee_lab.footage.playback import Player
 from referee_lab.labelling.audit_work import AuditWork
 from referee_lab.labelling.desk import Desk
 from referee_lab.labelling.routes import Routes
 from referee_lab.labelling.server import listen, serving
+from tests.support.videos import numbered, write_video
 
 
 def jpeg(*place):
     Image.new("RGB", (64, 48)).save(file := io.BytesIO(), "JPEG", comment=repr(place))
     return file.getvalue()
+
+
+def audit_of_hevc(study):
+    """Three clips of a second, with two keyframes of 720 by 400, in a codec that browsers seldom play."""
+    video = write_video(study.folder / "videos/a.mkv", [numbered(n, 720, 400) for n in range(30)], "libx265")
+    study.config |= {"dataset": {"source": str(video.parent)}, "clips": {"seconds": 1, "keyframes": 2}}
+    study.config |= {"audit": {}, "results": str(study.results), "cache": str(study.folder / "cache")}
+    study.build("audit")
+    return AuditInput.load(study.folder / ".results.work/audit/input.json")
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A plugin for the tests that need several tabs, or a page on our own server."""
 
-import os
 import shutil
 
 import pytest
@@ -10,16 +9,12 @@ from tests.support.studies import needs
 
 @pytest.fixture(scope="module")
 def browser():
-    """Chromium, or the Firefox that REFEREE_LAB_FIREFOX names."""
     from playwright.sync_api import sync_playwright
 
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        needs("no chromium is on the PATH")
     with sync_playwright() as playwright:
-        if firefox := os.environ.get("REFEREE_LAB_FIREFOX"):
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=shutil.which(firefox))
-        elif chromium := shutil.which("chromium") or shutil.which("google-chrome"):
-            yield playwright.chromium.launch(executable_path=chromium)
-        else:
-            needs("no chromium is on the PATH")
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -34,11 +34,11 @@ class AuditWork:
         # Counting down between two batches tells nothing about any answer.
         remaining = 0 if progress.phase == "done" else max(1, progress.remaining - answers + progress.answers)
         left = {
-            "training": f"About {remaining:,} more to train the referee, and then the check of it begins.",
+            "training": f"About {remaining:,} remain to train the model, then more to check it.",
             "judging": f"About {remaining:,} remain.",
             "done": "None remain.",
         }
-        statement = f"If you stopped now: {progress.statement} This moves every {BATCH} answers."
+        statement = f"If you stopped now: {progress.statement} This is updated every {BATCH} answers."
         return Headway(answers, remaining, f"{answers:,} answered. {left[progress.phase]}", statement)
 
 

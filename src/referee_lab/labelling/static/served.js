@@ -64,7 +64,7 @@ function play(video) {
   player.removeAttribute("src");
   if (video instanceof Blob) player.src = URL.createObjectURL(video);
   else player.load();
-  player.hidden = video instanceof Error;
+  Object.assign(player, { hidden: video instanceof Error, controls: player.matches(":hover") });
   byId("unplayable").textContent = player.hidden ? `No video. ${video.message}` : "";
 }
 
@@ -78,6 +78,7 @@ async function display(media) {
   }
   onScreen = media.video;
   byId("frames").replaceChildren(...images);
+  byId("video").style.aspectRatio = images[0].naturalWidth / images[0].naturalHeight;
   play(null);
   video.then((loaded) => onScreen === media.video && play(loaded));
 }
@@ -146,6 +147,10 @@ byId("person").onclick = () => {
   sessionStorage.removeItem("name");
   location.reload();
 };
+// Its controls would cover the bottom of the picture, which is where hands are.
+for (const [type, controls] of Object.entries({ mouseenter: true, focus: true, mouseleave: false })) {
+  byId("video").addEventListener(type, () => (byId("video").controls = controls));
+}
 byId("finish").onclick = () => page.act(() => post("finish"));
 
 if (sessionStorage.getItem("name")) page.act(() => begin(sessionStorage.getItem("name")));
