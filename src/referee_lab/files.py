@@ -15,7 +15,6 @@ from typing import IO, Any, cast
 
 from referee_lab.errors import UserError
 
-Row = dict[str, Any]
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -83,7 +82,7 @@ def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
     """Write beside `path` and rename, so that no reader ever sees half a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.urandom(8).hex()}.partial")
-    text: Row = {} if "b" in mode else {"encoding": "utf-8", "newline": "", "errors": "replace"}
+    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": "", "errors": "replace"}
     try:
         with partial.open(mode, **text) as file:
             yield file
@@ -111,7 +110,7 @@ def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
         file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
-def read_jsonl(path: Traversable) -> Iterator[Row]:
+def read_jsonl(path: Traversable) -> Iterator[Any]:
     with path.open("rb") as file:
         yield from (json.loads(line) for line in file if line.strip())
 

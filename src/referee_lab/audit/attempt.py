@@ -88,7 +88,8 @@ class Attempt:
         self.queue = shuffled(len(self.scores), f"queue {queue_seed}")
         ties = shuffled(len(self.scores), f"ties {queue_seed}")
         unanswered = self.answers == NO_ANSWER
-        order = ties[np.lexsort((self.scores[ties], unanswered[ties]))]
+        self.order = order = ties[np.lexsort((self.scores[ties], unanswered[ties]))]
+        """Every clip, from the least doubted to the most."""
         self._by_rank = order[~self.seen[order]]
         ranks = np.zeros_like(order)
         ranks[self._by_rank] = np.arange(len(self._by_rank))

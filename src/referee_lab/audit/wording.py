@@ -16,7 +16,7 @@ from referee_lab.audit.hours import GroupHours
 from referee_lab.audit.state import CheckState
 from referee_lab.config import Audit
 
-_FEW = 10
+FEW = 10
 _USELESS_BELOW = 0.6
 _NAMED = 5
 
@@ -25,7 +25,7 @@ def _percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def _at_most(share: float) -> str:
+def rounded_up(share: float) -> str:
     """Rounded up, since it is a bound."""
     return _percent(float(Context(3, ROUND_CEILING).create_decimal(f"{share:.12f}")))
 
@@ -42,12 +42,14 @@ def statement(results: Sequence[CheckResult], settings: Audit) -> str:
     for result, check in zip(results, settings.checks, strict=True):
         decided = result.accepted + result.judged
         clause = (
-            f"at most {_at_most(result.error_bound)} of the {decided:,} {check.per}s accepted or judged"
+            f"at most {rounded_up(result.error_bound)} of the {decided:,} {check.per}s accepted or judged"
             f"{f' (out of {result.clips:,})' * (decided < result.clips)} "
             "have an answer that the judge would not give"
         )
         if result.max_missed is not None and result.missed_bound is not None:
-            clause += f", and at most {_at_most(result.missed_bound)} of those that it would fail have passed"
+            clause += (
+                f", and at most {rounded_up(result.missed_bound)} of those that it would fail have passed"
+            )
         clauses.append(f'for "{result.name}", {clause}' if len(results) > 1 else clause)
     return f"With {_percent(settings.confidence)} confidence, {'; '.join(clauses)}."
 
@@ -58,10 +60,10 @@ def unsaid(results: Sequence[CheckResult]) -> Iterator[str]:
     for result in results:
         about = f'"{result.name}": ' * (len(results) > 1)
         if result.accepted and result.accepted_error_bound is not None:
-            bound = _at_most(result.accepted_error_bound)
+            bound = rounded_up(result.accepted_error_bound)
             yield f"{about}Among the {result.accepted:,} accepted clips alone, up to {bound} may be wrong."
         if result.accepted and result.max_missed is None:
-            bound = _at_most(1.0 if result.missed_bound is None else result.missed_bound)
+            bound = rounded_up(1.0 if result.missed_bound is None else result.missed_bound)
             yield f"{about}Up to {bound} of the failing clips may have passed. `max_missed` limits that."
         if result.open:
             escalated = f", the {result.escalated:,} that were escalated included" * bool(result.escalated)
@@ -71,7 +73,7 @@ def unsaid(results: Sequence[CheckResult]) -> Iterator[str]:
 def _separation(scores: NDArray[np.float64], wrong: NDArray[np.bool_]) -> float:
     """The chance that an error has a higher score than a right answer. NaN with too few of either."""
     errors = int(wrong.sum())
-    if min(errors, len(wrong) - errors) < _FEW:
+    if min(errors, len(wrong) - errors) < FEW:
         return math.nan
     return float((rankdata(scores)[wrong].sum() - errors * (errors + 1) / 2) / errors / (len(wrong) - errors))
 
@@ -80,7 +82,7 @@ def check_cautions(state: CheckState, result: CheckResult, subject: Subject) -> 
     attempt, verdicts, about = state.attempt, state.tally.verdicts, f'"{result.name}": '
     sample = state.standing.drawn & (verdicts >= 0)
     counts = np.bincount(verdicts[sample], minlength=1)
-    if counts.sum() >= _FEW and 1 - counts.max() / counts.sum() <= result.max_error + 1e-12:
+    if counts.sum() >= FEW and 1 - counts.max() / counts.sum() <= result.max_error + 1e-12:
         advice = " Set `max_missed`, so that the rare failures have to be found." * (not result.max_missed)
         yield Caution(
             kind="commonest",
@@ -145,11 +147,9 @@ def audit_cautions(
             "whole pool: audit such a group alone before relying on its clips.",
         )
     if thin := [
-        row.group for row in groups[1:] if row.drawn < _FEW and row.good_hours_low < row.good_hours_high
+        row.group for row in groups[1:] if row.drawn < FEW and row.good_hours_low < row.good_hours_high
     ]:
-        text = (
-            f"Under {_FEW} drawn clips are from {_some(thin)}, so the interval of good hours is wide there."
-        )
+        text = f"Under {FEW} drawn clips are from {_some(thin)}, so the interval of good hours is wide there."
         yield Caution(kind="few-answers", text=text)
     if subject.rig_changes:
         yield Caution(

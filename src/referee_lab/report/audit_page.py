@@ -3,7 +3,7 @@
 from referee_lab.audit.certificate import Certificate
 from referee_lab.audit.live import OpenAudit
 from referee_lab.audit.loading import LoadedAudit
-from referee_lab.audit.wording import _FEW, _at_most
+from referee_lab.audit.wording import FEW, rounded_up
 from referee_lab.files import write_text
 from referee_lab.report.audit_footage import footage_of
 from referee_lab.report.doubt import doubt_plot
@@ -34,11 +34,11 @@ def write_audit_pages(audit: OpenAudit) -> None:
     certificate = written.certificate
     page = TEMPLATES.get_template("audit.html").render(
         certificate=certificate,
-        at_most=_at_most,
-        few_drawn=_FEW,
+        at_most=rounded_up,
+        few_drawn=FEW,
         next_step=_next_step(certificate),
         learning=certificate.checks[0].attempt > len(certificate.attempts),
-        doubt={state.check.name: doubt_plot(state, audit.state.queue_seed) for state in audit.states()},
+        doubt={state.check.name: doubt_plot(state) for state in audit.states()},
         hours_plot=hours_plot((row.group, row) for row in certificate.groups[:MAX_ROWS]),
         footage=None if is_blind(certificate) else footage_of(written, audit.material),
     )

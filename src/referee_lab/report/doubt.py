@@ -5,8 +5,6 @@ import itertools
 import numpy as np
 from markupsafe import Markup
 
-from referee_lab.audit.attempt import NO_ANSWER
-from referee_lab.audit.ranking import shuffled
 from referee_lab.audit.state import CheckState
 from referee_lab.report.svg import Axis, Plot, legend
 
@@ -19,11 +17,9 @@ _KINDS = {
 }
 
 
-def doubt_plot(state: CheckState, queue_seed: str) -> Markup:
+def doubt_plot(state: CheckState) -> Markup:
     attempt, verdicts, accepted = state.attempt, state.tally.verdicts, state.standing.accepted
-    count = len(verdicts)
-    ties = shuffled(count, f"ties {queue_seed}")
-    order = ties[np.lexsort((attempt.scores[ties], attempt.answers[ties] == NO_ANSWER))]
+    count, order = len(verdicts), attempt.order
     kinds = np.select([state.open, accepted, verdicts == attempt.answers], [3, 2, 1], 0)[order]
     cut = int(np.flatnonzero(accepted[order]).max(initial=-1)) + 1
 

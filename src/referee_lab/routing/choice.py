@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,6 +99,8 @@ def choose_and_certify(
         [np.append(one, np.ones(skipped)) for one in weightings],
     )
     found, coverage, objections = certificate.threshold is not None, 0.0, list(_objections(labelling))
+    if objections:  # No number of such labels would do.
+        certificate = replace(certificate, more_groups=None)
     if certificate.threshold is not None:
         accepted = (considered / sampled[place])[scores <= certificate.threshold]
         coverage = float(accepted.sum() / routed[~choosing][first].sum())
@@ -107,7 +109,7 @@ def choose_and_certify(
         threshold=certificate.threshold,
         episode_cap=cap if found else None,
         promise=_promise(route, labelling.source) if found and not objections else None,
-        note=" ".join([*_remarks(certificate, route, labelling), *objections]) or None,
+        note=" ".join([*_remarks(certificate, route, labelling, bool(objections)), *objections]) or None,
         reference=drift_reference(unseen, scores, groups),
         evidence={
             "decides": KINDS[fitted.kind].decides,
@@ -145,13 +147,13 @@ def _promise(route: Route, label_source: str) -> str:
     )
 
 
-def _remarks(certificate: Certificate, route: Route, labelling: Labelling) -> Iterator[str]:
+def _remarks(certificate: Certificate, route: Route, labelling: Labelling, is_futile: bool) -> Iterator[str]:
     if certificate.threshold is None:
         target = f"{route.max_error * 100:g}% error at {route.confidence * 100:g}% confidence"
         yield f"The labels give {certificate.draws} independent draws, which do not certify {target}."
         if more := _more_episodes(certificate):
             yield f"That takes {more:,} more labelled episodes at the very least, all with no error."
-        else:
+        elif not is_futile:
             yield "Adding labels until a test passes would void the promise."
         yield "The `audit` target certifies the footage in hand, for far fewer answers."
     if labelling.skipped:
