@@ -21,9 +21,8 @@ _MOST_FITTED = 2000
 _LOOKED_AT = 10_000
 """A round looks at a sample of so many clips, so that it takes no longer in a larger pool."""
 _SHORTLIST = 4
-_LOGIT_VARIANCE = 300.0
-_TIMIDITY = 0.6
-"""The model's caution ranks clips well, but overstates their errors by about this power of itself."""
+_TELLING, _IDLE = 300.0, 0.3
+"""The variance that features add to the logits, if they tell the answers apart and if they do not."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +80,8 @@ def learn(components: Components, lesson: Lesson) -> MoreAnswers | Learned:
     inputs = referee.inputs(sample)
     logits, caution = referee.model.predict(inputs)
     size = min(room, max(LATER_ROUND, round(_GROWTH * asked)))
-    realistic = softmax(logits / caution * caution.mean() ** _TIMIDITY)
-    more = _prospect(lesson, realistic, len(unasked)).best_training(referee.trained, size, room)
+    # The caution helps to rank the clips, but overstates their errors several times.
+    more = _prospect(lesson, softmax(logits), len(unasked)).best_training(referee.trained, size, room)
     if not more and asked:
         return referee.frozen()
     doubts = _doubts(softmax(logits / caution))
@@ -126,9 +125,14 @@ class _Referee:
             signals = np.pad(signals, [(0, len(verdicts) - len(known)), (0, 0), (0, 0)])
         view_of, views = components.basis.view_of, len(components.basis.views)
         spreads = np.bincount(view_of, components.sample().var(axis=0)) + 1e-3
-        start = _LOGIT_VARIANCE * np.append(1 / views / spreads, 0.5)
+        start = np.append(1 / views / spreads, 0.5)
         self.trained = len(verdicts)
-        self.model = Logistic.fit(Inputs(features, signals), verdicts, np.append(view_of, views), start)
+        # Features can fit any few verdicts, and would then blur a referee model that is better alone.
+        models = (
+            Logistic.fit(Inputs(features, signals), verdicts, np.append(view_of, views), variance * start)
+            for variance in ([_TELLING, _IDLE] if lesson.readings else [_TELLING])
+        )
+        self.model = max(models, key=lambda model: model.evidence)
 
     def inputs(self, positions: Positions) -> Inputs:
         components = self._components[self._lesson.rows[positions]]
@@ -162,8 +166,6 @@ def _signals(lesson: Lesson) -> Floats:
     given = readings.answers[:, None] == np.arange(len(lesson.passing))
     surer_than = 1 - np.searchsorted(np.sort(scores := readings.scores), scores, "right") / len(scores)
     logs = np.nan_to_num(np.log(readings.probabilities + 1e-6))
-    signals = np.stack(
-        [given, given * surer_than[:, None], logs - logs.mean(axis=1, keepdims=True)], 2, dtype=np.float32
-    )
-    signals -= signals.mean(axis=0)
+    signals = np.stack([given, given * surer_than[:, None], logs], 2, dtype=np.float32)
+    signals -= signals.mean(axis=1, keepdims=True)
     return np.asarray(signals / (2 * np.sqrt(np.square(signals).mean(axis=(0, 1))) + 1e-3))

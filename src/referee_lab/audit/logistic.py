@@ -28,6 +28,8 @@ class Logistic:
     signal_weights: Floats
     root: Floats
     """root @ root.T is the covariance of the weights that tell one answer from another."""
+    evidence: float
+    """The logarithm of the chance that this kind of model gave to the verdicts."""
 
     @classmethod
     def fit(
@@ -42,7 +44,7 @@ class Logistic:
         for _ in range(_REFITS):
             scale = np.sqrt(variances[views, None])
             scaled = Inputs(inputs.features * scale.T, inputs.signals)
-            unit, tied = _most_probable(scaled, verdicts, weights / scale, tied)
+            unit, tied, loss = _most_probable(scaled, verdicts, weights / scale, tied)
             weights, chances = unit * scale, softmax(scaled.features @ unit + inputs.signals @ tied)
             # One curvature serves all pairs of answers. With two answers it is exact.
             curvature = (1 - np.square(chances).sum(axis=1, keepdims=True)) / (2 * (answers - 1))
@@ -51,7 +53,8 @@ class Logistic:
             determined = np.bincount(views, 1 - np.square(root).sum(axis=1)) * (answers - 1)
             squares = np.bincount(views, 2 * np.square(weights).sum(axis=1))
             variances = (squares + _PRIOR_WEIGHT * start) / (determined + _PRIOR_WEIGHT)
-        return cls(weights.astype(np.float32), tied, (root * scale).astype(np.float32))
+        evidence = (answers - 1) * np.log(np.diag(root)).sum() - loss
+        return cls(weights.astype(np.float32), tied, (root * scale).astype(np.float32), evidence)
 
     def predict(self, inputs: Inputs) -> tuple[Floats, Floats]:
         """The logits, and a caution to divide them by, which is larger for a clip unlike those seen."""
@@ -79,8 +82,8 @@ def softmax(logits: Floats) -> Floats:
 
 def _most_probable(
     inputs: Inputs, verdicts: NDArray[np.intp], weights: Floats, tied: Floats
-) -> tuple[Floats, Floats]:
-    """Starting from these. The difference of two answers' weights has a standard normal prior."""
+) -> tuple[Floats, Floats, float]:
+    """With their loss. The difference of two answers' weights has a standard normal prior."""
     from scipy.optimize import minimize
 
     given = verdicts[:, None] == np.arange(weights.shape[1])
@@ -101,4 +104,5 @@ def _most_probable(
 
     # The signals' weights are sought as squares, which needs no bounds.
     start = np.append(weights, np.sqrt(tied + 0.01))
-    return split(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 80, "ftol": 1e-5}).x)
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 80, "ftol": 1e-5})
+    return *split(best.x), best.fun

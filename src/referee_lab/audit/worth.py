@@ -43,7 +43,9 @@ class Prospect:
         trusted = np.interp(self._errors_below * gain, self._errors, self._places)
         if self._misses_below is not None:
             trusted = np.minimum(trusted, np.interp(self._misses_below * gain, self._misses, self._places))
-        accepted = np.minimum(trusted, left) * (1 - self._draws / self._unasked)
+        # The draw shrinks more slowly than the pool does, so it takes a larger share of the trusted clips.
+        drawn = np.minimum(1, self._draws / np.sqrt(self._unasked * max(1, left)))
+        accepted = np.minimum(trusted, left) * (1 - drawn)
         return float(self._unasked - accepted.max(axis=0).mean())
 
     def best_training(self, trained: int, least: int, most: int) -> int:
