@@ -21,6 +21,7 @@ _MOST_FITTED = 2000
 _LOOKED_AT = 10_000
 """A round looks at a sample of so many clips, so that it takes no longer in a larger pool."""
 _SHORTLIST = 4
+_BOLD_FROM, _BOLDEST = 35, 1.5
 _TELLING, _IDLE = 300.0, 0.3
 """The variance that features add to the logits, if they tell the answers apart and if they do not."""
 
@@ -80,9 +81,12 @@ def learn(components: Components, lesson: Lesson) -> MoreAnswers | Learned:
     inputs = referee.inputs(sample)
     logits, caution = referee.model.predict(inputs)
     size = min(room, max(LATER_ROUND, round(_GROWTH * asked)))
-    # The caution helps to rank the clips, but overstates their errors several times.
-    more = _prospect(lesson, softmax(logits), len(unasked)).best_training(referee.trained, size, room)
-    if not more and asked:
+    # The caution helps to rank clips, but overstates their errors. In time even the bare logits do,
+    # since the model is trained on the hardest clips.
+    boldness = np.clip(np.sqrt(referee.trained / _BOLD_FROM), 1, _BOLDEST)
+    prospect = _prospect(lesson, softmax(boldness * logits), len(unasked))
+    more = prospect.best_training(referee.trained, size, room)
+    if not more and asked:  # What earlier audits taught is tried on one round of today's clips at least.
         return referee.frozen()
     doubts = _doubts(softmax(logits / caution))
     doubtful = np.argsort(-doubts, kind="stable")[: _SHORTLIST * size]
