@@ -41,7 +41,7 @@ def _page() -> Iterator[Page]:
 
 
 def _pool(scratch: Path, clips: int) -> AuditInput:
-    """Real clips, listed over and over, with random features in which the answer shows faintly."""
+    """Real clips, listed over and over, with random features in which the answer shows."""
     root = fresh(scratch / f"app-{clips}")
     config = {
         "dataset": {"source": str(shared_data("egohands-400/videos"))},
@@ -56,7 +56,7 @@ def _pool(scratch: Path, clips: int) -> AuditInput:
     pool = [replace(real[number % len(real)], id=str(number)) for number in range(clips)]
     folder.write_table(pool)
     signs = np.array([[1 if clip.start < 50 else -1] for clip in pool], np.float32)
-    np.save(root / "x.npy", np.random.default_rng(0).standard_normal((clips, _FEATURES), "f4") + signs / 6)
+    np.save(root / "x.npy", np.random.default_rng(0).standard_normal((clips, _FEATURES), "f4") + signs / 3)
     checks = {"hands": CheckInput(clips=cut, features=root / "x.npy")}
     return AuditInput(
         settings=audit_of(study), audits=root, dataset=study.dataset, cache=study.cache, checks=checks

@@ -46,7 +46,7 @@ def audit_ending(certificate: Certificate, folder: AuditFolder, again: str) -> E
     """`again` is the command that opens the app."""
     done, cost = certificate.status == "done", certificate.cost
     notes = [
-        f"It took {cost.judge_answers:,} answers, {cost.judge_share:.0%} of what judging every clip takes.",
+        f"It took {cost.judge_answers:,} answers, {cost.judge_share:.1%} of what judging every clip takes.",
         f"The report is {folder.report}, and the decisions are in {folder.decisions}.",
         f"To {'correct an answer or revisit an unsure clip' if done else 'go on'}, run: {again}",
     ]

@@ -1,6 +1,7 @@
 // Keeps answers on the server, and plays the clips.
 const LOST = "The connection to the app is lost. Every earlier answer is saved. Trying again…";
 const HEARTBEAT_MS = 1000;
+const DRAWN_WITHIN_MS = 50;
 const PATIENCE_MS = 8000; // A network that drops out gives no error, only silence.
 const signed = (path) => path + location.search;
 let name = null;
@@ -51,7 +52,7 @@ function load(media) {
 
 function loadOnly(wanted) {
   for (const [address, { control }] of loads) {
-    if (wanted.some((media) => media.video === address)) continue;
+    if (address === onScreen || wanted.some((media) => media.video === address)) continue;
     control.abort();
     loads.delete(address);
   }
@@ -83,8 +84,11 @@ async function display(media) {
   video.then((loaded) => onScreen === media.video && play(loaded));
 }
 
+let prefetch;
+
 function take(turn) {
-  if (turn?.card) loadOnly([turn.card.media, ...turn.ahead]);
+  clearTimeout(prefetch); // It waits, so that the clip that is due gets on the screen first.
+  if (turn?.card) prefetch = setTimeout(loadOnly, DRAWN_WITHIN_MS, [turn.card.media, ...turn.ahead]);
   return turn?.card;
 }
 
@@ -96,7 +100,7 @@ const page = new Page({
     });
     if (!turn) throw new Error("That answer was not saved, since the app had closed.");
     showProblem("");
-    setTimeout(askHeadway);
+    setTimeout(askHeadway, DRAWN_WITHIN_MS);
     return take(turn);
   },
 });
