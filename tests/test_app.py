@@ -57,7 +57,11 @@ def test_a_held_key_a_double_click_and_enter_answer_no_unseen_clip(day, address,
         ann.settle()
     ann.page.keyboard.up("y")
     assert len(ledger(day)) == 1
-    ann.page.get_by_role("button", name="no n").dblclick(delay=60)
+    ann.page.get_by_role("button", name="no n").click()
+    ann.settle()
+    ann.page.get_by_role("button", name="no n").click(trial=True)  # Waits until the next clip takes clicks.
+    ann.page.mouse.down(click_count=2)
+    ann.page.mouse.up(click_count=2)
     ann.press("Enter", " ")
     assert [answer for _, answer, _ in ledger(day)] == ["yes", "no"]
 

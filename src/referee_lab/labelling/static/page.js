@@ -130,6 +130,7 @@ class Page {
       button.ariaDisabled = true;
       setTimeout(() => (button.ariaDisabled = null), rest);
     }
+    button.onmousedown = (event) => event.preventDefault(); // Nor may a second click give it the focus.
     button.onclick = (event) => {
       if (event.detail > 1 || button.ariaDisabled) return;
       this.#tapped = performance.now();
