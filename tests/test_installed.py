@@ -55,9 +55,13 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server, origin):
     config = yaml.safe_load((study / "config/config.yaml").read_text())
     config |= {
         "routers": [],
+        "clips": {"count": 8, "keyframes": 1},
+        "audit": config["audit"] | {"learn": False, "ask_referee": True},
+        "batches": 1,
         "models": {name: {"backend": "openai", "url": server.url} for name in config["models"]},
     }
     (study / "config/config.yaml").write_text(yaml.safe_dump(config))
-    run(tool, "run", "--cores", "2", "archive" if origin == "wheel" else "keyframes", cwd=study)
+    run(tool, "run", "--cores", "2", *(["archive", "audit"] if origin == "wheel" else ["fetch"]), cwd=study)
     if origin == "wheel":
         assert "is intact" in run(tool, "verify", *(study / "archives").iterdir(), cwd=tmp_path)
+        assert "is intact, and done" in run(tool, "verify", study / "audits/simulated", cwd=tmp_path)

@@ -10,7 +10,7 @@ from pathlib import Path
 from referee_lab.errors import UserError, exit_on_user_error
 from referee_lab.paths import workflow_root
 
-_SAMPLE = "examples/simulated-wrist"
+_SAMPLE, _TRUTH = "examples/simulated-wrist", "examples/simulated-wrist-closed.csv"
 
 
 def _init(options: argparse.Namespace) -> int:
@@ -25,6 +25,8 @@ def _init(options: argparse.Namespace) -> int:
     config.parent.mkdir(parents=True, exist_ok=True)
     if options.demo and not (options.folder / _SAMPLE).exists():
         shutil.copytree(bundled / _SAMPLE, options.folder / _SAMPLE)
+    if options.demo and not (options.folder / _TRUTH).exists():
+        shutil.copyfile(bundled / _TRUTH, options.folder / _TRUTH)
     if not config.with_name("README.md").exists():
         shutil.copyfile(bundled / "config" / "README.md", config.with_name("README.md"))
     config.write_text(text, encoding="utf-8")
