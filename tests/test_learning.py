@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from referee_lab import certify_pool
 from referee_lab.audit import logistic
 from referee_lab.audit.attempt import NO_ANSWER, UNASKED, Promises
-from referee_lab.audit.components import Components
+from referee_lab.audit.components import Basis, Components
 from referee_lab.audit.learning import FIRST_ROUND, Lesson, MoreAnswers, learn
 from referee_lab.audit.readings import Readings
 from referee_lab.audit.rig import scene_has_changed
@@ -115,8 +115,9 @@ def test_a_model_and_features_together_are_about_as_good_as_the_better(train, ap
 
 def test_a_few_clips_of_the_same_scene_are_no_change_of_rig():
     clips = np.random.default_rng(0).normal(size=(400, 64))
-    assert not scene_has_changed(clips[:3], clips[3:])
-    assert scene_has_changed(clips[:200] + 1, clips[200:])
+    few, most, moved = (Basis.fit(zip(pool)) for pool in (clips[:3], clips[3:], clips[3:] + 1))
+    assert not scene_has_changed(few, most, [3, 397])
+    assert scene_has_changed(moved, most, [397, 397])
 
 
 def test_stored_clips_are_the_folders_even_after_it_is_rewritten(tmp_path):

@@ -100,6 +100,13 @@ class Basis:
             ours[:, self.view_of == number] = columns @ turn + own.components(other.centre)
         return ours
 
+    def distance(self, other: "Basis") -> float:
+        """Between the two pools' average clips, squared, as a share of the variance among this one's."""
+        pairs = zip(self.views, other.views, strict=False)
+        return float(
+            np.mean([np.square((own.centre - theirs.centre) / own.spread).sum() for own, theirs in pairs])
+        )
+
     def on_features(self, weights: Floats) -> tuple[Floats, Floats]:
         """The weights and intercepts that do on the encoder's features what these do on the components."""
         pairs = zip(self.views, self._columns(weights.T), strict=True)
@@ -125,14 +132,20 @@ class Components:
     def __init__(self, path: Path) -> None:
         self._path = path
         self.clips, width = np.load(path, mmap_mode="r").shape
+        self._shift, self._scale = np.zeros(width, np.float32), np.ones(width, np.float32)
         if (beside := path.with_suffix(".basis.npz")).exists():
             with np.load(beside) as arrays:
                 self.basis = Basis.of(arrays)
-        else:  # Features that come with no basis are their own.
-            self.basis = Basis([View(np.zeros(width), np.ones(width), np.eye(width))])
+        else:  # Features that come with no basis are their own components, once centred and scaled.
+            sample = self.sample()
+            self._shift, self._scale = (
+                sample.mean(axis=0),
+                self._scale * np.sqrt(sample.var(axis=0).sum() or 1),
+            )
+            self.basis = Basis([View(self._shift, self._scale, np.eye(width, dtype=np.float32))])
 
     def __getitem__(self, rows: NDArray[np.intp]) -> Floats:
-        return np.asarray(np.load(self._path, mmap_mode="r")[rows], np.float32)
+        return (np.load(self._path, mmap_mode="r")[rows].astype(np.float32) - self._shift) / self._scale
 
     def sample(self) -> Floats:
         return self[np.arange(0, self.clips, -(-self.clips // FITTED_ON))]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.audit.certificate import Subject, read_certificate
-from referee_lab.audit.components import Basis, Components, Floats
+from referee_lab.audit.components import Basis, Floats
 from referee_lab.audit.folder import AuditFolder
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
@@ -26,12 +26,13 @@ MAX_EXAMPLES = 2000
 
 
 class Keepsake(NamedTuple):
-    """What an audit keeps of one question: the first clips that were judged, and a sample of all."""
+    """What an audit keeps of one question: the first clips that were judged, and what its pool was like."""
 
     contents: NDArray[np.str_]
     answers: NDArray[np.str_]
     components: Floats
-    sample: Floats
+    clips: int
+    basis: Basis
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,17 @@ class Earlier:
             if (position := tally.position(entry)) is not None and position not in tally.history
         ]
 
-    def left(self, question: str, today: Components) -> Keepsake | None:
-        """In the terms of today's components. None if it did not learn a referee for this question."""
+    def left(self, question: str) -> Keepsake | None:
+        """None if it did not learn a referee for this question."""
         if not self.folder.examples.exists():
             return None
         with np.load(self.folder.examples) as arrays:
             if f"{question}.basis" not in arrays:
                 return None
-            theirs = Basis.of(arrays, str(arrays[f"{question}.basis"]))
-            contents, answers, *rows = (arrays[f"{question}.{name}"] for name in Keepsake._fields)
-        return Keepsake(contents, answers, *(today.basis.taken_over(one, theirs) for one in rows))
+            contents, answers, components, clips, basis = (
+                arrays[f"{question}.{key}"] for key in Keepsake._fields
+            )
+            return Keepsake(contents, answers, components, int(clips), Basis.of(arrays, str(basis)))
 
 
 def earlier_audits(given: AuditInput) -> list[Earlier]:
@@ -100,8 +102,9 @@ def examples_from(earlier: Sequence[Earlier], material: Material, question: str)
     """The newest first. Without clips that today's pool holds too: their answers are in today's ledger."""
     met, components, verdicts = set(material.items.contents), [], []
     for audit in reversed(earlier):
-        if material.components and (left := audit.left(question, material.components)):
-            for content, answer, row in zip(left.contents, left.answers, left.components, strict=True):
+        if material.components and (left := audit.left(question)):
+            rows = material.components.basis.taken_over(left.components, left.basis)
+            for content, answer, row in zip(left.contents, left.answers, rows, strict=True):
                 if content not in met:
                     met.add(content)
                     components.append(row)
@@ -123,10 +126,14 @@ def write_examples(
             contents=np.array([one.items.contents[position] for position in positions], str),
             answers=np.array(one.check.answers)[tally.verdicts[positions]],
             components=one.components[one.rows[positions]].astype(np.float16),
-            sample=one.components.sample().astype(np.float16),
+            clips=one.components.clips,
+            basis=one.components.basis,
         )
-        arrays |= {f"{tally.question}.{key}": value for key, value in kept._asdict().items()}
-        arrays |= {f"{tally.question}.basis": basis, **one.components.basis.arrays(basis)}
+        # Questions on the same clips share one copy of the basis.
+        arrays |= {
+            f"{tally.question}.{key}": value for key, value in (kept._asdict() | {"basis": basis}).items()
+        }
+        arrays |= kept.basis.arrays(basis)
     if arrays or folder.examples.exists():
         with replacing(folder.examples, "wb") as file:
             np.savez(file, **arrays)
@@ -135,7 +142,7 @@ def write_examples(
 def rig_changes(last: Earlier, rig: Rig, material: Mapping[str, Material]) -> Iterator[str]:
     yield from rig.changes_since(last.subject.rig)
     for name, question in question_keys([one.check for one in material.values()]).items():
-        if (today := material[name].components) and (left := last.left(question, today)):
-            if scene_has_changed(left.sample, today.sample()):
+        if (today := material[name].components) and (left := last.left(question)):
+            if scene_has_changed(left.basis, today.basis, [left.clips, today.clips]):
                 yield "the encoder sees a different scene"
             return

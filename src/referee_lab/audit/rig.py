@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from referee_lab.audit.components import Floats
+from referee_lab.audit.components import Basis
 from referee_lab.audit.inputs import Record
 from referee_lab.footage.clips import Clip
 
 _QUANTILES = [0.05, 0.5, 0.95]
 _SMALLEST_CHANGE = 0.1
-_MOVED_BEYOND = 0.25
+_MOVED_BEYOND, _BY_CHANCE = 0.15, 3
 
 
 class Rig(Record):
@@ -46,7 +46,6 @@ class Rig(Record):
         return changes
 
 
-def scene_has_changed(earlier: Floats, today: Floats) -> bool:
-    """Whether the clips' average has moved by much of their scatter, and by more than chance moves it."""
-    moved = np.square(earlier.mean(axis=0) - today.mean(axis=0)).sum()
-    return bool(moved > today.var(axis=0).sum() * (_MOVED_BEYOND + 2 / len(earlier) + 2 / len(today)))
+def scene_has_changed(earlier: Basis, today: Basis, clips: Sequence[int]) -> bool:
+    """With few `clips` in either pool, chance alone moves their average."""
+    return today.distance(earlier) > _MOVED_BEYOND + sum(_BY_CHANCE / count for count in clips)
