@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.optimize
@@ -33,7 +34,8 @@ def make(clips: int) -> None:
             episode = f"operator/recording-{number:05d}.mp4"
             place = content[:16], episode, "video", float(second), second + 1.0
             frames = [30 * second], None, [content], [20_000 + second], 100 + rng.random(), 5 + rng.random()
-            clip = Clip(*place, *frames, PER_EPISODE, PER_EPISODE, episode, sha256(episode.encode()))
+            fields: list[Any] = [*place, *frames, PER_EPISODE, PER_EPISODE, episode, sha256(episode.encode())]
+            clip = Clip(*fields)
             table.write(json.dumps(clip.row()) + "\n")
     Summary("made-up").write(folder.summary_file)
 

@@ -145,7 +145,8 @@ class Components:
             self.basis = Basis([View(self._shift, self._scale, np.eye(width, dtype=np.float32))])
 
     def __getitem__(self, rows: NDArray[np.intp]) -> Floats:
-        return (np.load(self._path, mmap_mode="r")[rows].astype(np.float32) - self._shift) / self._scale
+        stored = np.asarray(np.load(self._path, mmap_mode="r")[rows], np.float32)
+        return (stored - self._shift) / self._scale
 
     def sample(self) -> Floats:
         return self[np.arange(0, self.clips, -(-self.clips // FITTED_ON))]

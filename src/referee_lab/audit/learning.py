@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,7 @@ _TELLING, _IDLE = 300.0, 0.3
 """The variance that features add to the logits, if they tell the answers apart and if they do not."""
 
 
-@dataclass(frozen=True)
-class Examples:
+class Examples(NamedTuple):
     """Clips that earlier audits judged: their components in today's terms, and places among the answers."""
 
     components: Floats

@@ -39,8 +39,8 @@ class Logistic:
         from scipy.linalg import solve_triangular
 
         answers, variances = inputs.signals.shape[1], start
-        weights = np.zeros((len(views), answers))
-        tied = np.full(inputs.signals.shape[2], _SIGNAL_MEAN)
+        weights: Floats = np.zeros((len(views), answers))
+        tied: Floats = np.full(inputs.signals.shape[2], _SIGNAL_MEAN)
         for _ in range(_REFITS):
             scale = np.sqrt(variances[views, None])
             scaled = Inputs(inputs.features * scale.T, inputs.signals)

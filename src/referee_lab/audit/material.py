@@ -54,7 +54,7 @@ def _require_rows(path: Path, rows: int, clips: int) -> None:
 
 def load_material(given: AuditInput) -> dict[str, Material]:
     """Checks that have a folder in common share what is known of its clips."""
-    material = {}
+    material: dict[str, Material] = {}
     for path in {files.clips for files in given.checks.values()}:
         checks = [check for check in given.settings.checks if given.checks[check.name].clips == path]
         material |= {one.check.name: one for one in _from_folder(ClipFolder(path), checks, given)}

@@ -63,7 +63,7 @@ class FrameFeatures(ExitStack):
 
 def _packed(grid: NDArray[np.float32]) -> bytes:
     scale = float(np.abs(grid).max()) / 127 or 1
-    return _SIZE_AND_SCALE.pack(grid.size, scale) + np.rint(grid / scale).astype(np.int8).tobytes()
+    return _SIZE_AND_SCALE.pack(grid.size, scale) + bytes(np.rint(grid / scale).astype(np.int8).tobytes())
 
 
 def _unpacked(stored: bytes) -> Iterator[NDArray[np.float32]]:
