@@ -145,8 +145,12 @@ class Components:
             self.basis = Basis([View(self._shift, self._scale, np.eye(width, dtype=np.float32))])
 
     def __getitem__(self, rows: NDArray[np.intp]) -> Floats:
-        stored = np.asarray(np.load(self._path, mmap_mode="r")[rows], np.float32)
-        return (stored - self._shift) / self._scale
+        # Touching a row maps its neighbours too, so scattered rows are read a few at a time.
+        parts = np.array_split(rows, len(rows) // _CHUNK + 1)
+        stored = np.concatenate(
+            [np.load(self._path, mmap_mode="r")[part] for part in parts], dtype=np.float32
+        )
+        return np.asarray((stored - self._shift) / self._scale)
 
     def sample(self) -> Floats:
         return self[np.arange(0, self.clips, -(-self.clips // FITTED_ON))]
