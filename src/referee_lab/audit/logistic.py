@@ -1,6 +1,7 @@
 """A Bayesian logistic model, by Laplace's approximation, that also learns how far to trust each view."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +14,7 @@ _PRIOR_WEIGHT = 2
 _SIGNAL_MEAN, _SIGNAL_VARIANCE = 0.5, 25
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(NamedTuple):
     features: Floats
     """(clip, feature)."""
     signals: Floats
