@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import audit_power, audit_scaling, calls, footage, scaling
+from benchmarks import app, audit_power, audit_scaling, calls, features, footage, learning, scaling
 from referee_lab.models.gpus import hardware
 
 BENCHMARKS = {
@@ -25,6 +25,14 @@ BENCHMARKS = {
     "broken": audit_power.broken_promises,
     "hours": audit_power.hours_interval,
     "certifying": audit_power.own_time,
+    "learned": learning.learned_referee,
+    "untuned": learning.untuned_question,
+    "smolvlm": learning.smolvlm_referee,
+    "third-day": learning.third_day,
+    "learning-at-scale": learning.learning_at_scale,
+    "features": features.cpu_per_frame,
+    "next-clip": app.next_clip,
+    "one-command": app.one_command,
 }
 
 

@@ -132,6 +132,8 @@ def test_a_persons_answer_is_final_and_the_decision_stays_the_routers(study, ser
     decisions = study.table("decisions.csv")
     assert [row["final_answer"] for row in decisions] == ["no", "yes", "yes", "yes", "no", "yes"]
     assert {row["decision"] for row in decisions} == {"escalate"}
+    review = (study.results / "review.html").read_text()
+    assert "(3 of 6)" in review and '"earlier": [{' in review
     assert [row["passing"] for row in study.table("failed_episodes.csv")] == ["2", "2"]
     assert json.loads((study.results / "router.json").read_text())["format"] == 2
 

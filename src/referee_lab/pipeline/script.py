@@ -56,6 +56,8 @@ def reporting(log_file: Path | None = None) -> Iterator[None]:
 
 @contextmanager
 def running(snakemake: Any) -> Iterator[Plan]:
+    # Threads that spin while they wait cost six times the CPU where jobs share their cores.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     with reporting(Path(snakemake.log[0])):
         plan = Plan.of_running(Study.model_validate(snakemake.config))
         _die_with_the_run(*plan.schedule.owner)

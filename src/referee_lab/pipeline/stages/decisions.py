@@ -98,7 +98,8 @@ def route(job: Job, settings: DecisionSettings) -> None:
     escalated = sum(one.decision == ESCALATE for one in decisions)
     worst = worst_escalated(clips, decisions, by_people, MAX_PAGE_CLIPS)
     title = f"Review escalated clips, worst first ({len(worst):,} of {escalated:,})"
-    write_text(job.out / "review.html", label_page(title, _DOWNLOAD, settings.question, worst, clips))
+    page = label_page(title, _DOWNLOAD, settings.question, worst, clips, settings.people.reviewed)
+    write_text(job.out / "review.html", page)
 
     router, drift = routing.read_in_use(settings.router), read_json(scores / "drift.json")
     router.promise, withdrawn = router.promise_for(drift)

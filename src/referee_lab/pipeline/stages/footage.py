@@ -62,7 +62,7 @@ def _check(settings: FootageSettings, start: Start) -> None:
         raise UserError(
             f"{settings.label_file}: there is no such label file. Check the path, which starts at "
             f"{Path.cwd()}. If you have no labels yet, "
-            "`referee-lab run label` writes a page on which to make them."
+            "`referee-lab label` opens an app in which to make them, and `referee-lab run label` a page."
         )
     keyframes = (settings.expected_clips or 0) * settings.footage.clips.keyframes
     require_disk(start.paths.work, keyframes * _BYTES_PER_KEYFRAME)
