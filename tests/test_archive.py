@@ -6,6 +6,7 @@ import zipfile
 import pytest
 from rocrate.rocrate import ROCrate
 
+from referee_lab import load_audit
 from referee_lab.cli import main
 from referee_lab.files import file_sha256
 from referee_lab.provenance.checksums import every_file, write_sums
@@ -133,18 +134,36 @@ def test_a_later_format_is_refused_with_advice_to_upgrade(results, capsys):
     assert "Upgrade" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_every_released_format_still_opens(version, tmp_path, capsys):
     """The files in tests/formats are as their release wrote them. Never make them again."""
     folder = ROOT / "tests/formats" / f"v{version}"
     assert verified(folder / "archive.zip", capsys)[0] == 0
     main(["seed", str(folder / "archive.zip"), "--cache", str(tmp_path / "empty")])
     assert "Added 20 replies" in capsys.readouterr().out
-    shutil.unpack_archive(folder / "cache.zip", tmp_path / "cache")
+    shutil.unpack_archive(ROOT / "tests/formats/v1/cache.zip", tmp_path / "cache")
     main(["seed", str(folder / "archive.zip"), "--cache", str(tmp_path / "cache")])
     assert "Added 0 replies" in capsys.readouterr().out
     shutil.unpack_archive(folder / "archive.zip", tmp_path / "results")
     assert read_router(tmp_path / "results/router.json").fitted
+
+
+@pytest.mark.parametrize("name", ["plain", "missed", "budget", "learned"])
+def test_every_released_audit_still_verifies_and_loads(name, tmp_path, capsys):
+    shutil.unpack_archive(ROOT / "tests/formats/audit-1/audits.zip", tmp_path)
+    assert verified(tmp_path / name, capsys)[0] == 0
+    assert (load_audit(tmp_path / name).decisions["decided_by"] == "referee").any()
+
+
+def test_a_released_router_still_decides(study, tmp_path):
+    shutil.unpack_archive(ROOT / "tests/formats/v1/archive.zip", tmp_path / "theirs")
+    stored = json.loads((tmp_path / "theirs/router.json").read_text())
+    (tmp_path / "router.json").write_text(json.dumps(stored | {"threshold": 0.3}))
+    route = {"router": str(tmp_path / "router.json"), "clips_per_episode": None}
+    study.config |= {"clips": {"keyframes": 1}, "route": route, "batches": 1}
+    study.build("route")
+    decided = {(row["decision"], float(row["score"]) <= 0.3) for row in study.table("decisions.csv")}
+    assert decided == {("accept", True), ("escalate", False)}
 
 
 def test_a_released_cache_still_spares_the_calls_of_its_study(study, server):

@@ -129,6 +129,18 @@ def test_the_fewest_answers_accept_something_of_a_perfect_referee_and_one_less_i
         assert not certify_pool(*perfect(clips).given, budget=fewest - 1).accepted.any()
 
 
+def test_defects_that_training_has_already_found_do_not_cost_the_whole_pool():
+    clips, verdicts = 2000, np.full(2000, UNASKED)
+    truth, seen = (np.arange(clips) >= 40).astype(int), np.arange(clips) < 300
+    verdicts[seen] = truth[seen]
+    attempt = Attempt(
+        np.zeros(clips), truth, np.array([False, True]), Promises(0.05, 0.2, 0.95), False, seen, "0"
+    )
+    while len(wanted := attempt.standing(verdicts).wanted):
+        verdicts[wanted] = truth[wanted]
+    assert (verdicts != UNASKED).mean() < 0.85
+
+
 def test_a_perfect_referee_is_let_off_early():
     assert certify_pool(*perfect(50_000).given).judged.sum() < 150
 

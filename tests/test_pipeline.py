@@ -135,7 +135,8 @@ def test_a_study_of_the_hub_names_its_commit_and_licence_and_never_fetches_twice
         study.config["dataset"] = yaml.safe_load((ROOT / "config/config.yaml").read_text())["dataset"]
         study.config["dataset"]["revision"] = None
         study.run("keyframes")
-        assert len([name for name in hub.sent if name.startswith("videos/")]) == 4
+        # The sample's fourth file is an orphan, which no episode refers to.
+        assert len([name for name in hub.sent if name.startswith("videos/")]) == 3
     shutil.rmtree(study.folder / ".results.work")
     study.build("environments")
     assert {row["revision"] for row in study.manifest()} == {COMMIT}

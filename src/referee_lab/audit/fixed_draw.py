@@ -41,7 +41,9 @@ def plan_looks(pool: int, clips: int, promises: Promises) -> tuple[Look, ...]:
     """The main look comes last. The earlier ones, on a little of the risk, let a good referee off early."""
     errors = allowed(promises.max_error, clips)
     about = _balanced_size(pool, clips, promises.max_error)
-    about = min(pool, about + min(about // 6, round(0.5 / promises.max_error)))
+    # Earlier answers went to the most doubted clips. Few errors are then left, and a spare one is worth less.
+    if pool == clips:
+        about = min(pool, about + min(about // 6, round(0.5 / promises.max_error)))
     if promises.max_missed is not None:
         return (_look(pool, errors, about, promises.risk * (1 - MISSED_RISK)),)
     early: list[Look] = []
@@ -88,10 +90,14 @@ def _size_for_misses(pool: int, size: int, drawn: int, failed_before: int, share
         round(1.15 * pool * (1 - level ** (1 / (misses + 1)))),
     )
     if (now := spare(size)) < 0 or 5 * size < 4 * enough:
-        return min(pool, max(enough, size + size // 5 + 1))
+        larger = min(pool, max(enough, size + size // 5 + 1))
+        # Where earlier answers hold most defects, the draw must be large enough to show that few are left.
+        while failed_before and larger < pool and spare(larger) < 0:
+            larger = min(pool, larger + larger // 10 + 1)
+        return larger
     # While few are spare, one more raises the cut a lot, and is worth a slightly larger draw.
-    larger = [min(pool, size + min(size * steps, pool) // 20) for steps in range(1, 8 - 3 * now)]
-    return next((more for more in larger if spare(more) > now), size)
+    nearby = [min(pool, size + min(size * steps, pool) // 20) for steps in range(1, 8 - 3 * now)]
+    return next((more for more in nearby if spare(more) > now), size)
 
 
 class FixedDraw:

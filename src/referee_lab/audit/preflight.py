@@ -32,8 +32,10 @@ def subject_of(given: AuditInput, material: Mapping[str, Material]) -> Subject:
     _check_own_files(given)
     checks = sorted(material.values(), key=lambda one: one.check.per != "clip")
     summaries = [one.folder.summary for one in checks]
-    without_task = (clip.episode for one in checks for clip in one.all_clips if not applies(one.check, clip))
-    episodes = dict.fromkeys(clip.episode for one in checks for clip in one.all_clips)
+    skipping = (one for one in checks if one.check.needs_task)
+    lacking = (clip.episode for one in skipping for clip in one.all_clips if not applies(one.check, clip))
+    without_task = list(dict.fromkeys(lacking))
+    episodes = dict.fromkeys([*(episode for one in checks for episode in one.items.episodes), *without_task])
     # An episode that cannot be decoded is left out of both cuts, and its hours must count once.
     outside = list(summaries[0].left_out)
     listed = {part.episode for part in outside}
@@ -49,7 +51,7 @@ def subject_of(given: AuditInput, material: Mapping[str, Material]) -> Subject:
         encoder=given.encoder,
         min_share=given.min_share,
         outside=outside,
-        without_task=list(dict.fromkeys(without_task)),
+        without_task=without_task,
         groups=episode_groups(given, episodes),
         rig=Rig.of(checks[0].all_clips),
         rig_changes=[],

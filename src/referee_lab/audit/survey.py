@@ -60,7 +60,7 @@ class Survey:
     def passing(self, items: Positions, weights: Weights, risk: float) -> Interval:
         """The weight of these items that passes every check. An item may be listed many times."""
         items, places = np.unique(items[weights > 0], return_inverse=True)
-        weights = np.bincount(places, weights[weights > 0])
+        weights = np.bincount(places, weights[weights > 0]).astype(float)
         parts = []
         for kind in np.unique(self._kinds[items]):
             within = self._kinds[items] == kind
