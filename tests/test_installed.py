@@ -55,6 +55,7 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server, origin):
     config = yaml.safe_load((study / "config/config.yaml").read_text())
     config |= {
         "routers": [],
+        "candidates": [],
         "clips": {"count": 8, "keyframes": 1},
         "audit": config["audit"] | {"learn": False, "ask_referee": True},
         "batches": 1,

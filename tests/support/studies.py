@@ -38,6 +38,8 @@ def needs(reason):
 def tool_environment(name):
     """A virtual environment that `make peers` builds."""
     folder = Path(os.environ.get("REFEREE_LAB_PEERS", ROOT / ".venv-peers")) / name
+    if os.environ.get("REFEREE_LAB_NO_SKIPS"):  # CI builds them while the other tests run.
+        wait_until((folder / ".installed").exists, 600)
     if not (folder / "bin" / "python").exists():
         needs(f"the {name} environment is absent: run `make peers`")
     return folder

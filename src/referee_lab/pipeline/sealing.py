@@ -71,6 +71,7 @@ def write_seal_files(folder: Path, study: Study, review: Review, only_current: b
             shards |= read_json(paths.stage(stage) / _SHARDS)
     for stage in [SEALING, *outdated * only_current]:
         written.pop(stage, None)
+    present = set(present)  # A set keeps the room of all that it once held.
     shutil.rmtree(folder, ignore_errors=True)
     write_seal(
         folder,

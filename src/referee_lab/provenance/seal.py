@@ -8,7 +8,7 @@ from typing import Any
 
 from referee_lab.config import Study, public_name
 from referee_lab.family.study_record import RESULTS_FORMAT
-from referee_lab.files import digest, file_sha256, read_json, write_json, write_text
+from referee_lab.files import file_sha256, read_json, write_json, write_text
 from referee_lab.models.backends import backend_for
 from referee_lab.models.cache import ReplyCache
 from referee_lab.models.gpus import hardware
@@ -83,9 +83,10 @@ def write_seal(
     hashes = {name: file_sha256(folder / name) for name in every_file(folder)}
     for names in written.values():
         hashes |= names
+    write_sums(folder, hashes)
     asked = {
         f"runs{name.removeprefix('asked')}l": read_json(study.results / name)
-        for name in sorted(hashes)
+        for name in hashes
         if name.startswith("asked/") and name not in old
     }
     history = History(
@@ -103,10 +104,11 @@ def write_seal(
         outdated=old,
         # The date on which these very bytes were first sealed, so that rebuilding them changes nothing.
         date=Store(study.cache, "seals").keep_first(
-            digest(hashes), datetime.now(UTC).isoformat("T", "seconds")
+            file_sha256(folder / SUMS), datetime.now(UTC).isoformat("T", "seconds")
         ),
         hardware=hardware(),
         code=code,
     )
-    write_json(folder / CRATE, build_crate(dict(sorted(hashes.items())), history))
-    write_sums(folder, hashes | {CRATE: file_sha256(folder / CRATE)})
+    write_json(folder / CRATE, build_crate(hashes, history))
+    hashes[CRATE] = file_sha256(folder / CRATE)
+    write_sums(folder, hashes)
