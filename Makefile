@@ -21,8 +21,9 @@ setup: .venv/.installed
 demo: setup
 	$(BIN)/referee-lab run --configfile config/demo.yaml
 
+# The workers already fill the cores, and threads that spin while they wait only slow them.
 test: setup
-	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,16 +1,20 @@
 import os
-import shutil
 
 import pytest
 from hypothesis import settings
 
+from referee_lab.footage import decoder
+from tests.support.decoders import fork_decoder
 from tests.support.model_server import ModelServer
-from tests.support.studies import StudyFolder, needs, once
+from tests.support.studies import StudyFolder, once
+
+pytest_plugins = ["tests.support.browsers"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 # The tests start a thousand processes, and each would compile its imports anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+decoder.start_decoder = fork_decoder
 
 
 @pytest.fixture
@@ -41,21 +45,3 @@ def finished(tmp_path_factory):
 def again(finished, tmp_path, server):
     """A copy of the finished study, with its cache, that a test may change and run."""
     return finished.copy(tmp_path / "again", server.url)
-
-
-@pytest.fixture
-def page():
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        needs("no chromium is on the PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        opened, problems = browser.new_page(), []
-        opened.on("pageerror", lambda error: problems.append(str(error)))
-        opened.on(
-            "request", lambda r: r.url.startswith(("file:", "data:", "blob:")) or problems.append(r.url)
-        )
-        yield opened
-        browser.close()
-    assert not problems

@@ -10,7 +10,6 @@ from referee_lab.audit.ledger import read_ledger
 from tests.support.app import Person, app_for, ask, audit_of_hevc, jpeg
 from tests.support.audits import Day
 
-pytest_plugins = ["tests.support.browsers"]
 MARKUP = '</script><img src=x onerror="alert(1)"> <b>'
 
 

@@ -47,11 +47,20 @@ def test_footage_of_one_class_is_still_decided(tmp_path):
 
 
 def test_a_later_day_needs_fewer_answers_and_only_reads_the_earlier_folder(sunday, tmp_path):
-    before, monday = sunday.stored(), Day(tmp_path, "monday")
-    later, alone = monday.run(after="sunday", **LEARN), Day(tmp_path, "alone").run(**LEARN)
-    assert later.cost.judge_answers <= 0.8 * alone.cost.judge_answers
-    assert monday.true_error() <= UNLUCKY
-    assert not later.subject.rig_changes
+    def spent(certificate):
+        answers = certificate.cost.judge_answers
+        return np.array([answers - certificate.attempts[0].answers, answers])
+
+    before, later, alone = sunday.stored(), 0, 0
+    for seed in range(5):
+        monday = Day(tmp_path, f"monday-{seed}")
+        certificate = monday.run(after="sunday", seed=seed, **LEARN)
+        later += spent(certificate)
+        alone += spent(Day(tmp_path, f"alone-{seed}").run(seed=seed, **LEARN))
+        assert monday.true_error() <= UNLUCKY
+        assert not certificate.subject.rig_changes
+    training, in_all = later / alone
+    assert training <= 0.5 and in_all <= 0.9  # The draw is most of the cost here, and each day needs its own.
     assert sunday.stored() == before
     assert verify_audit(monday.folder).ok
 

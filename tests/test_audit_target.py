@@ -69,6 +69,7 @@ def test_a_model_judge_certifies_the_pool_and_a_kill_changes_no_draw(day, server
 
     release = server.stall_after(CLIPS + 30)
     day.config["models"]["big"]["concurrency"] = 2
+    day.build("audit_keyframes")
     first = day.start()
     wait_until(
         lambda: first.poll() is not None or (len(server.samples) >= CLIPS + 30 and server.in_flight == 2)

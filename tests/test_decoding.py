@@ -1,8 +1,9 @@
+import multiprocessing
+import os
 import random
 import signal
 
 import numpy as np
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,8 +93,8 @@ def test_a_hung_or_crashed_decoder_costs_one_episode(tmp_path, fate, reason):
     ):
         cuts = sampler.uncropped(episodes, 4)
         first = next(cuts)
-        [process] = [p for p in psutil.Process().children() if "decoder_process" in " ".join(p.cmdline())]
-        process.send_signal(fate)
+        [process] = multiprocessing.active_children()
+        os.kill(process.pid, fate)
         assert len([first, *cuts]) == 3
     assert [reason in row.reason for row in sampler.losses.rows()] == [True]
 

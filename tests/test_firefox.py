@@ -44,6 +44,8 @@ def test_firefox_plays_clips_takes_answers_and_keeps_them(study, firefox):
 
     study.build("label")
     firefox.get((study.results / "label.html").as_uri())
+    holds("!desk.hidden")
     press("yn")
     firefox.refresh()
+    holds("!desk.hidden")
     assert firefox.find_element("id", "status").text.startswith("2 of 3 labelled")

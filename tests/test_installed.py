@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 
-import pytest
 import yaml
 
 from tests.support.studies import ROOT
@@ -19,37 +18,14 @@ def run(*command, cwd, fails=False):
     return done.stdout
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_init_and_run_work_outside_the_checkout(tmp_path, server, origin):
-    source, study = tmp_path / "source", tmp_path / "my study"
-    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
-        (source / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, source / name, follow_symlinks=False)
-    if origin == "wheel":
-        run(UV, "build", "--quiet", "--python", sys.executable, "--out-dir", tmp_path, cwd=source)
-        [package] = tmp_path.glob("*.whl")
-    else:
-        for command in (["init"], ["add", "."], ["commit", "-m", "test"]):
-            run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", *command, cwd=source)
-        package = f"referee-lab @ git+{source.as_uri()}"
-    run(UV, "venv", "--quiet", "--python", sys.executable, "venv", cwd=tmp_path)
-    run(
-        UV,
-        "pip",
-        "install",
-        "--quiet",
-        "--python",
-        "venv",
-        "--constraint",
-        ROOT / "constraints.txt",
-        package,
-        cwd=tmp_path,
-    )
-    shutil.rmtree(source)
-    tool = tmp_path / "venv/bin/referee-lab"
+def install(package, folder):
+    constrained = "--constraint", ROOT / "constraints.txt"
+    run(UV, "pip", "install", "--quiet", "--python", "venv", *constrained, package, cwd=folder)
 
-    assert "referee-lab init" in run(tool, "run", cwd=tmp_path, fails=True)
-    run(tool, "init", study, "--demo", cwd=tmp_path)
+
+def begin_a_study(tool, study, server):
+    assert "referee-lab init" in run(tool, "run", cwd=study.parent, fails=True)
+    run(tool, "init", study, "--demo", cwd=study.parent)
     assert "already exists" in run(tool, "init", cwd=study, fails=True)
     assert "pip install '.[local]'" in run(tool, "run", cwd=study, fails=True)
     config = yaml.safe_load((study / "config/config.yaml").read_text())
@@ -62,7 +38,33 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server, origin):
         "models": {name: {"backend": "openai", "url": server.url} for name in config["models"]},
     }
     (study / "config/config.yaml").write_text(yaml.safe_dump(config))
-    run(tool, "run", "--cores", "2", *(["archive", "audit"] if origin == "wheel" else ["fetch"]), cwd=study)
-    if origin == "wheel":
-        assert "is intact" in run(tool, "verify", *(study / "archives").iterdir(), cwd=tmp_path)
-        assert "is intact, and done" in run(tool, "verify", study / "audits/simulated", cwd=tmp_path)
+
+
+def installed_files(folder):
+    [package] = folder.glob("venv/lib/*/site-packages/referee_lab")
+    files = (path for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path: path.read_bytes() for path in files}
+
+
+def test_init_and_run_work_outside_the_checkout(tmp_path, server):
+    source, study, tool = tmp_path / "source", tmp_path / "my study", tmp_path / "venv/bin/referee-lab"
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, source / name, follow_symlinks=False)
+    run(UV, "build", "--quiet", "--python", sys.executable, "--out-dir", tmp_path, cwd=source)
+    for command in (["init"], ["add", "."], ["commit", "-m", "test"]):
+        run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", *command, cwd=source)
+    run(UV, "venv", "--quiet", "--python", sys.executable, "venv", cwd=tmp_path)
+
+    # Both ways install the same bytes, so one run speaks for both.
+    install(f"referee-lab @ git+{source.as_uri()}", tmp_path)
+    from_git = installed_files(tmp_path)
+    run(UV, "pip", "uninstall", "--quiet", "--python", "venv", "referee-lab", cwd=tmp_path)
+    install(*tmp_path.glob("*.whl"), tmp_path)
+    assert installed_files(tmp_path) == from_git
+    shutil.rmtree(source)
+
+    begin_a_study(tool, study, server)
+    run(tool, "run", "--cores", "2", "archive", "audit", cwd=study)
+    assert "is intact" in run(tool, "verify", *(study / "archives").iterdir(), cwd=tmp_path)
+    assert "is intact, and done" in run(tool, "verify", study / "audits/simulated", cwd=tmp_path)

@@ -1,6 +1,9 @@
 import csv
 import json
+import threading
+from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from referee_lab.files import digest
@@ -12,7 +15,10 @@ from tests.support.audits import QUESTION, Day, rows_of
 from tests.support.studies import jsonl
 from tests.support.videos import numbered, write_video
 
-pytest_plugins = ["tests.support.browsers"]
+
+def visit(page, file):
+    page.goto(file.as_uri())
+    page.wait_for_selector("#desk")
 
 
 def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, tab):
@@ -29,11 +35,11 @@ def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, tab):
     assert "labels.csv: there is no such label file" in too_soon and "run label" in too_soon
     assert not study.ran
     assert "save its download as labels.csv" in study.build("label")
-    page.goto((study.results / "label.html").as_uri())
+    visit(page, study.results / "label.html")
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 4
     for key in ("y", "y", "u", "n"):
         page.keyboard.press(key)
-    page.reload()
+    visit(page, study.results / "label.html")
     assert page.inner_text("#status").startswith("2 of 5 labelled")
     for key in ("u", "n", "ArrowRight", "Y", "n", "y"):
         page.keyboard.press(key)
@@ -70,7 +76,7 @@ class Pages:
         (path := self.root / study / "review.html").parent.mkdir(exist_ok=True)
         clips = [self.clips[number] for number in numbers]
         path.write_text(label_page("Review", "reviewed.csv", QUESTION, clips, self.folder, earlier))
-        self.page.goto(path.as_uri())
+        visit(self.page, path)
         for key in keys:
             self.page.keyboard.press(key)
 
@@ -99,6 +105,39 @@ def test_a_page_made_again_keeps_every_answer_and_another_study_has_none_of_them
     assert pages.download() == {0: "", 1: ""}
 
 
+@contextmanager
+def stuttering(browser):
+    """The browser's main process runs for a tenth of the time."""
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    [main] = [psutil.Process(process["id"]) for process in processes if process["type"] == "browser"]
+    over = threading.Event()
+
+    def stutter():
+        while not over.wait(0.005):
+            main.suspend()
+            over.wait(0.04)
+            main.resume()
+
+    (thread := threading.Thread(target=stutter)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def test_answers_are_kept_although_the_browser_was_busy_when_the_page_opened(pages, browser):
+    for _ in range(4):
+        pages.page = browser.new_page()
+        pages.page.wait_for_timeout(300)
+        with stuttering(browser):
+            pages.open("one", [0, 1])
+        pages.page.keyboard.press("y")
+        pages.open("one", [0, 1])
+        assert pages.page.inner_text("#status").startswith("1 of 2 labelled")
+        pages.page.close()
+
+
 def test_a_download_holds_the_rows_of_the_file_that_it_will_replace(pages):
     pages.open("one", [0, 1], "yn")
     pages.download()
@@ -111,5 +150,5 @@ def test_answers_that_the_first_version_kept_are_taken_over(pages):
     key = "referee-lab-1-" + digest(QUESTION.model_dump(), "reviewed.csv")[:16]
     kept = json.dumps([[digest(pages.clips[1].id, pages.clips[1].source_hash)[:16], "no"]])
     pages.page.evaluate("([key, kept]) => localStorage.setItem(key, kept)", [key, kept])
-    pages.page.reload()
+    pages.open("one", [0, 1])
     assert pages.download() == {0: "", 1: "no"}

@@ -20,8 +20,6 @@ from tests.support.studies import jsonl
 from tests.support.videos import write_video
 from tests.test_features import picture, tiny_encoder
 
-pytest_plugins = ["tests.support.browsers"]
-
 
 @pytest.fixture(autouse=True)
 def here(study, monkeypatch):

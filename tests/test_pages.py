@@ -2,6 +2,7 @@ from collections import Counter
 
 from referee_lab.report.gallery import MAX_GALLERY_CLIPS
 from tests.support.model_server import by_darkness
+from tests.support.videos import numbered, write_video
 
 HOSTILE = '</samp></script><img src=x onerror="document.title=1"> & <b>'
 
@@ -28,7 +29,12 @@ def test_the_report_opens_with_the_verdict_and_filters_by_keyboard(finished, pag
 
 def test_a_large_report_is_capped_fits_a_phone_and_keeps_replies_as_text(study, server, page):
     server.script = lambda call, seed: HOSTILE if call.is_candidate else by_darkness(call, seed)
-    study.config |= {"clips": {"count": MAX_GALLERY_CLIPS + 2, "keyframes": 1}, "candidates": ["=cand<i>"]}
+    seconds = range(MAX_GALLERY_CLIPS + 2)
+    write_video(study.folder / "videos/a.mp4", [numbered(second) for second in seconds], fps=1)
+    rows = [f"a.mp4,{second},{second + 1},{['yes', 'no'][second % 2]}" for second in seconds]
+    (study.folder / "labels.csv").write_text("\n".join(["episode,start,end,answer", *rows]))
+    study.config |= {"dataset": {"source": "videos"}, "labels": "labels.csv", "candidates": ["=cand<i>"]}
+    study.config["clips"] = {"keyframes": 1}
     study.config["models"]["=cand<i>"] = study.config["models"]["cand"]
     study.build("report")
     page.set_viewport_size({"width": 360, "height": 700})

@@ -115,6 +115,7 @@ def test_a_video_or_label_changed_under_an_old_date_redoes_what_depends_on_it(st
 def test_a_live_run_is_protected_and_a_killed_one_loses_only_the_calls_in_flight(study, server):
     release = server.stall_after(10)
     study.config["models"]["ref"]["concurrency"] = 2
+    study.build("keyframes")
     first = study.start("gold")
     wait_until(lambda: len(server.samples) >= 10 and server.in_flight == 2)
     assert "another run is writing" in study.build("gold", fails=True)

@@ -166,6 +166,7 @@ def test_no_server_outlives_its_job(machine, stop):
 
 
 def test_no_server_outlives_a_kill_9_of_snakemake(machine, study):
+    study.build("keyframes")
     study.config["models"]["ref"] = served(machine)
     study.environment["SCRIPTED_DELAY"] = "300"
     run = study.start("referee", start_new_session=True)
@@ -192,15 +193,16 @@ def test_weights_are_downloaded_before_the_server_starts_and_a_narrow_token_is_n
 
 def test_shared_weights_load_once_per_gpu_and_a_gated_candidate_is_tried_again(machine, study):
     with HubServer({"org/open": machine / "weights", "org/gated": machine / "weights"}) as hub:
-        hub.gated = {"org/gated"}
+        hub.gated, study.config["batches"] = {"org/gated"}, 2
+        study.build("keyframes")
         study.environment |= hub.environment | {"HF_HOME": str(machine / "hf")}
         study.config["models"] = {
             "ref": served(machine, weights="org/open"),
             "cand": served(machine, weights="org/gated"),
         }
-        study.config |= {"candidates": ["ref", "cand"], "batches": 2}
+        study.config["candidates"] = ["ref", "cand"]
         output = study.run("baselines", "--resources", "gpu=2")
-        assert output.index("cand will not be run: org/gated is gated") < output.index("rule fetch")
+        assert output.index("cand will not be run: org/gated is gated") < output.index("rule ask")
         assert [(row["status"], row["scored"]) for row in study.table("baselines.csv")] == [
             ("ran", "12"),
             ("not run", "0"),

@@ -1,4 +1,4 @@
-"""A plugin for the tests that need several tabs, or a page on our own server."""
+"""Chromium, started once for each module that needs it."""
 
 import shutil
 
@@ -27,3 +27,12 @@ def tab(browser):
     yield context.new_page
     context.close()
     assert not problems
+
+
+@pytest.fixture
+def page(tab):
+    """For a page that is one file, and so asks no server for anything."""
+    opened, requests = tab(), []
+    opened.on("request", lambda request: requests.append(request.url))
+    yield opened
+    assert not [url for url in requests if url.startswith("http")]

@@ -31,6 +31,11 @@ def require_usable(source: Source, episode: Episode) -> None:
         raise UnusableEpisodeError(f"{episode.file} is missing")
 
 
+def start_decoder(connection: Connection, library: str) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-m", "referee_lab.footage.decoder_process", str(connection.fileno()), library]
+    return subprocess.Popen(command, pass_fds=[connection.fileno()], stderr=subprocess.DEVNULL)
+
+
 class Decoder:
     def __init__(self, source: Source, library: str = "auto", timeout: float = 60) -> None:
         self._source, self._library, self._timeout = source, library, timeout
@@ -60,14 +65,8 @@ class Decoder:
     def _connection(self) -> Connection:
         if self._running is None:
             ours, theirs = Pipe()
-            module = "referee_lab.footage.decoder_process"
-            process = subprocess.Popen(
-                [sys.executable, "-m", module, str(theirs.fileno()), self._library],
-                pass_fds=[theirs.fileno()],
-                stderr=subprocess.DEVNULL,
-            )
-            theirs.close()
-            self._running = (process, ours)
+            with theirs:
+                self._running = start_decoder(theirs, self._library), ours
         return self._running[1]
 
     def close(self) -> None:

@@ -6,6 +6,10 @@ const store = `${data.store} ${location.pathname}`;
 const place = (row) => JSON.stringify(data.place.map((column) => row[column]));
 const earlier = new Map(data.earlier.map((row) => [place(row), row]));
 
+// Chromium gives a storage that saves nothing to a page that asks before the browser has registered it,
+// as happens while the browser is busy. Any answer from the browser shows that it has.
+await navigator.locks?.query().catch(() => {});
+
 // By clip. Each has its row, so that it outlives the page that asked for it.
 let kept = new Map();
 

@@ -1,0 +1,22 @@
+"""Decoders that are forked with their libraries loaded, since the tests start hundreds."""
+
+import multiprocessing
+import os
+
+from referee_lab.footage.decoder_process import serve
+
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload([__name__, "decord"])
+
+
+class Forked(FORKS.Process):
+    wait = FORKS.Process.join
+
+    def run(self):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        super().run()
+
+
+def fork_decoder(connection, library):
+    (process := Forked(target=serve, args=(connection, library), daemon=True)).start()
+    return process
