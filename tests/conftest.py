@@ -17,6 +17,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 decoder.start_decoder = fork_decoder
 
 
+def pytest_collection_modifyitems(items):
+    """These wait for much of their time, which at the end would leave the cores idle."""
+    items.sort(key=lambda item: item.path.stem not in ("test_slurm", "test_local_model"))
+
+
 @pytest.fixture
 def server():
     with ModelServer() as running:

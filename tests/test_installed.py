@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 import yaml
 
@@ -23,6 +25,14 @@ def install(package, folder):
     run(UV, "pip", "install", "--quiet", "--python", "venv", *constrained, package, cwd=folder)
 
 
+def borrow_bytecode(folder):
+    """Compiling the dependencies again would take longer than the run. Python checks that each file fits."""
+    ours, [theirs] = Path(sysconfig.get_path("purelib")), folder.glob("venv/lib/*/site-packages")
+    for package in {file.parent for file in theirs.rglob("*.py")}:
+        if (compiled := ours / package.relative_to(theirs) / "__pycache__").is_dir():
+            shutil.copytree(compiled, package / "__pycache__", dirs_exist_ok=True)
+
+
 def begin_a_study(tool, study, server):
     assert "referee-lab init" in run(tool, "run", cwd=study.parent, fails=True)
     run(tool, "init", study, "--demo", cwd=study.parent)
@@ -33,7 +43,7 @@ def begin_a_study(tool, study, server):
         "routers": [],
         "candidates": [],
         "clips": {"count": 8, "keyframes": 1},
-        "audit": config["audit"] | {"learn": False, "ask_referee": True},
+        "audit": config["audit"] | {"learn": False, "ask_referee": True, "clips": {"keyframes": 1}},
         "batches": 1,
         "models": {name: {"backend": "openai", "url": server.url} for name in config["models"]},
     }
@@ -63,6 +73,7 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server):
     install(*tmp_path.glob("*.whl"), tmp_path)
     assert installed_files(tmp_path) == from_git
     shutil.rmtree(source)
+    borrow_bytecode(tmp_path)
 
     begin_a_study(tool, study, server)
     run(tool, "run", "--cores", "2", "archive", "audit", cwd=study)

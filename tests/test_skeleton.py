@@ -227,6 +227,14 @@ def test_a_users_folder_in_place_of_our_results_is_not_taken_for_them(own):
     assert "holds gold.csv" in own.build("gold", fails=True)
 
 
+def test_the_results_folder_of_a_fresh_checkout_is_ours(own):
+    own.results.mkdir()
+    shutil.copy(ROOT / "results/README.md", own.results)
+    own.build()
+    assert verify(own.results).ok and own.json("seal.json")["not_ours"] == []
+    assert (own.results / "README.md").read_bytes() == (ROOT / "results/README.md").read_bytes()
+
+
 def test_other_files_are_named_left_alone_and_never_packed(own):
     own.results.mkdir()
     (own.results / ".env").write_text("KEY=1")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from referee_lab.errors import UserError
-from referee_lab.files import file_sha256
+from referee_lab.files import file_sha256, sha256
 from referee_lab.paths import Paths
 from referee_lab.provenance.checksums import SUMS, every_file, read_sums, write_sums_to
 from referee_lab.provenance.first_format import patterns_by_stage
@@ -55,14 +55,13 @@ class Ownership:
             matches = re.compile("|".join(map(fnmatch.translate, wanted))).match
             self.note(stage, {name: file_sha256(self._root / name) for name in names if matches(name)})
 
-    def _is(self, name: str, sha256: str) -> bool:
-        return (self._root / name).is_file() and file_sha256(self._root / name) == sha256
+    def _is(self, name: str, known: str) -> bool:
+        return (self._root / name).is_file() and file_sha256(self._root / name) == known
 
     def refuse_to_replace(self, names: Iterable[str]) -> None:
-        there = [name for name in names if not name.endswith("/") and os.path.lexists(f"{self._root}/{name}")]
-        if "README.md" in there and (self._root / "README.md").read_bytes() == README.encode():
-            there.remove("README.md")
-        strangers = set(there)
+        strangers = {one for one in names if not one.endswith("/") and os.path.lexists(f"{self._root}/{one}")}
+        if "README.md" in strangers and self._is("README.md", sha256(README.encode())):
+            strangers.remove("README.md")  # A checkout comes with it.
         for stage in self.stages():
             if strangers:
                 strangers.difference_update(self.written(stage))
