@@ -2,7 +2,7 @@
 dataset: {source: examples/simulated-wrist, attribution: "Simulated with MuJoCo for escalation-router. Apache-2.0."}
 
 # The study. For real DROID footage from the Hub, take `dataset` from config.yaml, and remove `audit`.
-clips: {count: 24, seconds: 2, keyframes: 1, seed: 0}
+clips: {count: 16, seconds: 2, keyframes: 1, seed: 0}
 labels: constructed
 referee: {model: smolvlm-500m, repeats: 2, temperature: 0.7}
 candidates: [smolvlm-500m, smolvlm-256m]

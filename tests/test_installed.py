@@ -1,5 +1,6 @@
 """The tool as users install it: from a wheel or a git URL, with no checkout and no torch."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -76,6 +77,9 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server):
     borrow_bytecode(tmp_path)
 
     begin_a_study(tool, study, server)
-    run(tool, "run", "--cores", "2", "archive", "audit", cwd=study)
+    footage, decided, promise, report, _ = run(tool, "run", "--cores", "2", cwd=study).splitlines()[-5:]
+    assert "Simulated" in footage and re.match(r"(\d+) of \1 clips are decided, for \d+ answers", decided)
+    assert promise.startswith("With 95% confidence") and "audits/simulated/report.html" in report
+    run(tool, "run", "archive", cwd=study)
     assert "is intact" in run(tool, "verify", *(study / "archives").iterdir(), cwd=tmp_path)
     assert "is intact, and done" in run(tool, "verify", study / "audits/simulated", cwd=tmp_path)

@@ -47,8 +47,8 @@ class Display:
         self._log = log
         self.planned = False
         self.errors: list[str] = []
-        self.findings: list[str] = []
-        self.next_step: str | None = None
+        self.findings: list[events.Event] = []
+        self.next_step: events.Event | None = None
         self._warnings: list[str] = []
         self._summaries: dict[str, str] = {}
         self._began: dict[str, float] = {}
@@ -81,9 +81,9 @@ class Display:
             case "error" if event.text not in self.errors:
                 self.errors.append(event.text)
             case "finding":
-                self.findings.append(event.text)
+                self.findings.append(event)
             case "next":
-                self.next_step = event.text
+                self.next_step = event
 
     def _warn(self, text: str) -> None:
         if text not in self._warnings:
@@ -164,7 +164,9 @@ def _conclude(display: Display, status: int, output: str, log: Path, with_next_s
             *output.splitlines()[-_LAST_LINES:], f"The whole output is in {log}.", sep="\n", file=sys.stderr
         )
     else:
-        for finding in display.findings:
-            display.say(f"\n{finding}")
-        if display.next_step and with_next_step:
-            display.say(f"Next: {display.next_step}")
+        step = display.next_step
+        # The finding that the next step follows from comes last, however early its stage ended.
+        for finding in sorted(display.findings, key=lambda one: bool(step and one.stage == step.stage)):
+            display.say(f"\n{finding.text}")
+        if step and with_next_step:
+            display.say(f"Next: {step.text}")

@@ -194,13 +194,16 @@ def _tell(certificate: "Certificate", audit: Audit, folder: "AuditFolder") -> No
         log.warning("%s", caution.text)
     cost = certificate.cost
     events.summary(f"{certificate.status}, after {cost.judge_answers:,} answers")
+    decided = sum(check.clips - check.open for check in certificate.checks)
+    counted = "clips" if len(certificate.checks) == 1 else "checks of a clip"
     answered = (
-        f"The judge gave {cost.judge_answers:,} answers, {cost.judge_share:.1%} of what judging all takes."
+        f"{decided:,} of {cost.all_answers:,} {counted} are decided, for {cost.judge_answers:,} answers of "
+        f"the judge: {cost.judge_share:.1%} of what judging all takes."
     )
     footage = " ".join(
         filter(None, [f"The audit of {certificate.subject.footage}.", certificate.subject.attribution])
     )
-    events.finding(f"{footage}\n{certificate.statement}\n{answered}\nThe audit's report is {folder.report}.")
+    events.finding(f"{footage}\n{answered}\n{certificate.statement}\nThe audit's report is {folder.report}.")
     if certificate.status == "done":
         events.next_step(f"`referee-lab verify {folder.root}` checks the certificate anywhere.")
     elif audit.judge_file:
