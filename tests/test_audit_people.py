@@ -5,14 +5,17 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
+from concurrent import futures
 
 import pytest
 
+from referee_lab.audit import foresight, learning
 from referee_lab.audit.ledger import read_ledger
 from referee_lab.audit.live import BATCH, OpenAudit
 from referee_lab.errors import UserError
 from referee_lab.provenance.audit_seal import seal_audit, verify_audit
-from tests.support.audits import UNLUCKY, Day, other, rows_of, write_rows
+from tests.support.audits import QUESTION, UNLUCKY, Day, other, rows_of, write_rows
 
 
 @pytest.fixture
@@ -45,6 +48,29 @@ def test_one_person_who_watches_the_progress_decides_as_a_file_does(day, tmp_pat
         audit.write()
     assert day.decisions() == by_file.decisions()
     assert list(dict.fromkeys(phases)) == ["training"] * learn + ["judging", "done"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"budget": 200, "checks": [QUESTION.model_dump(), "hands"]}])
+def test_thinking_ahead_spares_the_wait_for_training_and_changes_nothing(
+    day, tmp_path, monkeypatch, settings
+):
+    by_file, waited_for = Day(tmp_path / "file"), []
+    by_file.run(learn=True, **settings)
+
+    def learn(*arguments):
+        waited_for.append(threading.current_thread() is threading.main_thread())
+        return learning.learn(*arguments)
+
+    with OpenAudit(day.given("people", learn=True, **settings)) as audit:
+        audit.progress()
+        monkeypatch.setattr(foresight, "learn", learn)
+        while wanted := next(audit.wanted("Ann"), None):
+            audit.think_ahead()
+            futures.wait(audit._scorer._foresight._steps.values())  # A person takes a while to look.
+            audit.record(day.answers(wanted), "Ann")
+        audit.write()
+    assert waited_for and not any(waited_for)
+    assert day.decisions() == by_file.decisions()
 
 
 def test_progress_moves_in_batches(day, audit):

@@ -56,6 +56,7 @@ class OpenAudit:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._scorer.close()
         self._lock.release()
 
     def _resume(self) -> None:
@@ -183,6 +184,12 @@ class OpenAudit:
             self._reflect()
         self._pending()
         return self._progress
+
+    def think_ahead(self) -> None:
+        """While a training round's last clip is looked at, the next round is worked out in the background."""
+        pending = self._pending()
+        if not self._frozen and pending and all(len(places) == 1 for places in pending.values()):
+            self._scorer.foresee(self.state, {name: int(places[0]) for name, places in pending.items()})
 
     def open_clips(self) -> Iterator[Wanted]:
         """Once the judge is done, the open clips that `escalate_to` has not answered."""

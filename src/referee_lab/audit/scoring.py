@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from referee_lab.audit.certificate import Subject
 from referee_lab.audit.earlier import Earlier, examples_from
+from referee_lab.audit.foresight import Foresight
 from referee_lab.audit.frozen import Opening, Scored, passing_of, promises_of
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
-from referee_lab.audit.learning import Examples, Lesson, MoreAnswers, learn
+from referee_lab.audit.learning import Examples, Lesson, MoreAnswers
 from referee_lab.audit.ledger import now
 from referee_lab.audit.material import Material
 from referee_lab.audit.state import State
@@ -21,6 +22,7 @@ class Scorer:
     ) -> None:
         self._given, self._material, self._earlier = given, material, earlier
         self._examples: dict[str, Examples | None] = {}
+        self._foresight = Foresight()
 
     def recipe(self) -> dict[str, str]:
         """All that an attempt is opened for, under the names by which a change is reported."""
@@ -52,12 +54,32 @@ class Scorer:
             return Scored(one.items.contents, one.readings.answers, one.readings.scores)
         if not settings.learn or one.components is None:
             raise UserError(f'audit: nothing scores the clips of "{name}". Set referee.model or audit.learn.')
-        tally = state.tallies[name]
+        step = self._foresight.learn(name, one.components, self._lesson(one, state, budget_left))
+        if isinstance(step, MoreAnswers):
+            return step
+        return Scored(one.items.contents, step.answers, step.scores, step.referee)
+
+    def foresee(self, state: State, last: Mapping[str, int]) -> None:
+        """Begin the next step for each answer to come. `last` has the one clip that a check waits for."""
+        shares = state.shares(sorted(self._material), owing=last)
+        for name, one in self._material.items():
+            for answer in range(len(one.check.answers) if name in last else 1):
+                lesson = self._lesson(one, state, shares[name])
+                if name in last:
+                    lesson.verdicts[last[name]] = answer
+                if one.components:
+                    self._foresight.prepare(name, one.components, lesson)
+
+    def close(self) -> None:
+        self._foresight.close()
+
+    def _lesson(self, one: Material, state: State, budget_left: int | None) -> Lesson:
+        settings, tally = self._given.settings, state.tallies[name := one.check.name]
         if name not in self._examples:
             self._examples[name] = examples_from(self._earlier, one, tally.question)
-        lesson = Lesson(
+        return Lesson(
             rows=one.rows,
-            verdicts=tally.verdicts,
+            verdicts=tally.verdicts.copy(),
             passing=passing_of(one.check),
             readings=one.readings,
             earlier=self._examples[name],
@@ -65,10 +87,6 @@ class Scorer:
             budget_left=budget_left,
             seed=settings.seed,
         )
-        step = learn(one.components, lesson)
-        if isinstance(step, MoreAnswers):
-            return step
-        return Scored(one.items.contents, step.answers, step.scores, step.referee)
 
 
 def next_opening(

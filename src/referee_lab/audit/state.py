@@ -1,6 +1,6 @@
 """Where an attempt stands after a ledger's answers. The live audit and `verify` both work from this."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,11 +83,12 @@ class State:
     def budget_left(self) -> int | None:
         return None if self.settings.budget is None else max(0, self.settings.budget - self.paid)
 
-    def shares(self, names: Sequence[str]) -> Mapping[str, int | None]:
-        """What is left of the budget, for each of these checks."""
+    def shares(self, names: Sequence[str], owing: Collection[str] = ()) -> Mapping[str, int | None]:
+        """What is left of the budget for each of these checks, once those `owing` have one more answer."""
         if (left := self.budget_left) is None:
             return dict.fromkeys(names)
-        return dict(zip(names, level_shares(left, [self.tallies[name].paid for name in names]), strict=True))
+        paid = [self.tallies[name].paid + (name in owing) for name in names]
+        return dict(zip(names, level_shares(left - len(owing), paid), strict=True))
 
     def _standing(self, name: str, budget_left: int | None) -> Standing:
         tally = self.tallies[name]

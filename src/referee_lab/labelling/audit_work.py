@@ -31,6 +31,7 @@ class AuditWork:
 
     def headway(self) -> Headway:
         progress, answers = self._audit.progress(), self._audit.state.paid
+        self._audit.think_ahead()  # A page asks for this just after it has shown a clip.
         # Counting down between two batches tells nothing about any answer.
         remaining = 0 if progress.phase == "done" else max(1, progress.remaining - answers + progress.answers)
         left = {
