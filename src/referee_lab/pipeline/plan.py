@@ -20,6 +20,7 @@ from referee_lab.errors import UserError
 from referee_lab.files import read_json, write_json
 from referee_lab.models.backends import Resources
 from referee_lab.paths import Paths
+from referee_lab.pipeline.receipts import renew_stamps
 from referee_lab.pipeline.review import Review, Task, set_up
 from referee_lab.pipeline.sealing import SEAL, SEAL_FILES, remark_on_the_seal, renew_seal, seal_holds
 from referee_lab.pipeline.stage import Batch, Limits, Start
@@ -165,6 +166,7 @@ class Plan:
         review = Review(self.study, remember=True)
         if not seal_holds(self.study, review):
             renew_seal(self.study, review)
+        renew_stamps(self.paths, review.inspector)
         remark_on_the_seal(self.study.results)
         shutil.rmtree(self.paths.parts, ignore_errors=True)
         self.release()

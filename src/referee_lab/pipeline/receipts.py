@@ -7,7 +7,7 @@ Snakemake misses changed content under an old date, edits to imported modules, a
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from referee_lab.files import code_digest, digest, read_json, write_text
 from referee_lab.models.backends import Backend
 from referee_lab.paths import Paths
-from referee_lab.pipeline.stamps import Inspector, Stamp, listing
+from referee_lab.pipeline.stamps import Inspector, Listed, Listing, Stamp, holds_the_same_files
 
 
 @cache
@@ -51,8 +51,8 @@ class Receipt:
     watched: dict[str, Stamp]
     files: dict[str, Stamp]
     """What it wrote, by the path from the working folder."""
-    folders: dict[str, str]
-    """The `listing` of each folder that has too many files to stamp."""
+    folders: dict[str, Listing]
+    """Those that have too many files to stamp."""
 
     def product(self, only: str | None = None) -> str:
         """The same whenever the stage wrote the same, so that a rerun alone outdates nothing."""
@@ -65,7 +65,7 @@ class Receipt:
             set(map(str, watched)) == self.watched.keys()
             and all(inspector.holds(path, stamp) for path, stamp in self.watched.items())
             and all(inspector.holds(work / name, stamp) for name, stamp in self.files.items())
-            and all(listing(work / name) == known for name, known in self.folders.items())
+            and all(holds_the_same_files(work / name, known) for name, known in self.folders.items())
         )
 
     def write(self, path: Path) -> None:
@@ -77,9 +77,23 @@ class Receipt:
             stored = read_json(path)
             for part in ("watched", "files"):
                 stored[part] = {name: Stamp(*stamp) for name, stamp in stored[part].items()}
+            for root, known in stored["folders"].items():
+                stored["folders"][root] = {name: Listed(*one) for name, one in known.items()}
             return cls(**stored)
-        except (OSError, ValueError, KeyError, TypeError):
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
+
+
+def renew_stamps(paths: Paths, inspector: Inspector) -> None:
+    """Snakemake touches a job's outputs after it. Unless that is noted, every plan would hash them again."""
+    work = paths.work.resolve()
+    for file in paths.receipts.glob("*.json"):
+        if receipt := Receipt.read(file):
+            files = {name: inspector.renewed(work / name, stamp) for name, stamp in receipt.files.items()}
+            if files != receipt.files:
+                dates = file.stat()  # To Snakemake, a newer receipt would make all later stages due.
+                replace(receipt, files=files).write(file)
+                os.utime(file, ns=(dates.st_atime_ns, dates.st_mtime_ns))
 
 
 def from_work(paths: Paths, path: Path) -> str:

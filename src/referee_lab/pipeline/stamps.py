@@ -1,6 +1,7 @@
 """Whether a file still holds what it held, at the cost of a stat where nothing has touched it."""
 
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from referee_lab.files import digest, file_sha256, stat_signature
 from referee_lab.store import known_sha256, remembered_sha256
 
 _LARGE = 64_000_000
+_TICK_NS = 2 * 10**9
 # Footage past this is hashed by the job that cuts it, if any does.
 _FILES_HASHED, _BYTES_HASHED = 2000, 256_000_000
 
@@ -31,10 +33,42 @@ def stamp_output(path: Path, sha256: str | None = None) -> Stamp:
     return Stamp(list(stat_signature(path)), sha256 or file_sha256(path))
 
 
-def listing(folder: Path) -> str:
-    """Changes when a file comes or goes."""
-    walked = ((os.path.relpath(parent, folder), sorted(names)) for parent, _, names in os.walk(folder))
-    return digest(sorted(entry for entry in walked if entry[1]))
+class Listed(NamedTuple):
+    signature: list[int]
+    files: str | None
+    """A hash of their names, if it has any."""
+    folders: list[str]
+
+
+Listing = dict[str, Listed]
+
+
+def _listed(folder: str, before: Listed | None) -> Listed:
+    signature = list(stat_signature(folder))
+    if before and signature and signature == before.signature:
+        return before
+    # A change within the same tick of the file system's clock would leave the signature as it is.
+    settled = signature and signature[2] < time.time_ns() - _TICK_NS
+    _, folders, files = next(os.walk(folder), (folder, [], []))
+    inside = [name for name in folders if not Path(folder, name).is_symlink()]
+    return Listed(signature if settled else [], digest(sorted(files)) if files else None, inside)
+
+
+def listing(root: Path, before: Listing | None = None) -> Listing:
+    """Every folder under `root`. Those that nothing has touched since `before` are not read again."""
+    found, waiting = Listing(), ["."]
+    while waiting:
+        name = waiting.pop()
+        found[name] = _listed(f"{root}/{name}", before.get(name) if before else None)
+        waiting += [f"{name}/{inner}" for inner in found[name].folders]
+    return found
+
+
+def holds_the_same_files(root: Path, before: Listing) -> bool:
+    then, now = (
+        {n: one.files for n, one in each.items() if one.files} for each in (before, listing(root, before))
+    )
+    return then == now
 
 
 class Inspector:
@@ -55,6 +89,15 @@ class Inspector:
         if before and now not in self._hashes:
             self._hashes[now] = self._hash(Path(path), now, costly=now[0] > _LARGE or not stamp.sha256)
         return bool(before) and before == self._hashes[now]
+
+    def renewed(self, path: Path, stamp: Stamp) -> Stamp:
+        """With today's signature, if the file was touched and has been found to hold the same."""
+        now = stat_signature(path)
+        return (
+            Stamp(list(now), stamp.sha256)
+            if stamp.sha256 and self._hashes.get(now) == stamp.sha256
+            else stamp
+        )
 
     def _hash(self, path: Path, signature: tuple[int, ...], costly: bool) -> str:
         if costly and self._remember:
