@@ -7,7 +7,7 @@ dataset:
   # reads only the byte ranges that the clips need: prefer it for a small study or a slow line. It also
   # gives the sample of studies that were run with it before, and so their cached replies.
   shards: 4
-  # `auto` gives the same pixels of this AV1 footage for a seventh of the CPU: prefer it for a large study.
+  # `auto` gives the same pixels of this AV1 footage for a fraction of the CPU: prefer it for a large study.
   decoder: decord
 clips: {count: 45, seconds: 2, keyframes: 4, seed: 0}
 labels: constructed
