@@ -12,13 +12,9 @@ from referee_lab.labelling.cards import answer_keys
 from referee_lab.labelling.label_page import label_page
 from tests.support.app import jpeg
 from tests.support.audits import QUESTION, Day, rows_of
+from tests.support.browsers import visit
 from tests.support.studies import jsonl
 from tests.support.videos import numbered, write_video
-
-
-def visit(page, file):
-    page.goto(file.as_uri())
-    page.wait_for_selector("#desk")
 
 
 def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, tab):

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from referee_lab.cli import main
+from tests.support.browsers import visit
 from tests.support.model_server import ModelServer
 from tests.support.studies import StudyFolder, once, shared_data
 
@@ -90,8 +91,7 @@ def test_routers_are_compared_on_the_same_clips_and_without_golds_samples(routed
 
 def test_the_review_page_shows_the_worst_escalated_clip_first(routed, page):
     worst = max(routed.table("decisions.csv"), key=lambda row: float(row["score"]) % 2)
-    page.goto((routed.results / "review.html").as_uri())
-    page.wait_for_selector("#desk")
+    visit(page, routed.results / "review.html")
     assert f"Episode {worst['episode']}, {float(worst['start']):g} s" in page.inner_text("#status")
 
 

@@ -7,6 +7,12 @@ import pytest
 from tests.support.studies import needs
 
 
+def visit(page, file):
+    """Open a labelling page, which shows its desk once the browser's storage is ready."""
+    page.goto(file.as_uri())
+    page.wait_for_selector("#desk")
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
