@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.stats import binom
 
 from benchmarks.measuring import measure, verdict
-from referee_lab.audit.hours import Evidence, good_hours
-from referee_lab.audit.pool import certify_pool
+from referee_lab.audit.api import certify_pool
+from referee_lab.audit.method.good_hours import Evidence, good_hours
 from tests.support.pools import WORST_CASES, Pool, audited, breaks, by_chance, fair_referee
 from tests.support.studies import shared_data
 

@@ -16,9 +16,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from referee_lab.files import read_json, write_json
-from referee_lab.footage.episodes import Catalogue, Episode
-from referee_lab.footage.sources import LocalSource
+from referee_lab.footage.datasets.episodes import Catalogue, Episode
+from referee_lab.footage.datasets.sources import LocalSource
+from referee_lab.storage.files import read_json, write_json
 from tests.support.studies import shared_data
 
 CAMERA = "observation.images.wrist_left"

@@ -13,9 +13,9 @@ from PIL import Image
 from benchmarks.learning import HANDS, config_for, prepared
 from benchmarks.measuring import verdict
 from benchmarks.studies import fresh
-from referee_lab.audit.components import Floats
+from referee_lab.audit.learning.pca import Floats
 from referee_lab.config import Probe
-from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.encoder import encoder_identity, load_encoder
 from referee_lab.models.frame_features import PURPOSE, FrameFeatures, features_dtype
 

@@ -13,16 +13,16 @@ import numpy as np
 
 from benchmarks.measuring import PROGRAMS, measure, verdict
 from benchmarks.studies import fresh
-from referee_lab.audit.components import Basis, views_of, write_components
 from referee_lab.audit.inputs import AuditInput, CheckInput
-from referee_lab.audit.judge_file import Answer, read_answers
-from referee_lab.audit.live import OpenAudit
+from referee_lab.audit.judges.judge_file import Answer, read_answers
+from referee_lab.audit.learning.pca import Basis, views_of, write_components
+from referee_lab.audit.session import AuditSession
 from referee_lab.config import Probe
-from referee_lab.files import read_csv, write_csv, write_json
-from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.frame_features import FrameFeatures, features_dtype
-from referee_lab.paths import Paths
 from referee_lab.pipeline.stages.audit import STORED_INPUT
+from referee_lab.storage.files import read_csv, write_csv, write_json
+from referee_lab.storage.paths import Paths
 from tests.support.direct import build
 from tests.support.studies import shared_data
 
@@ -105,7 +105,7 @@ def _audited(
         update={"settings": given.settings.model_copy(update=changes | {"checks": checks})}
     )
     assert given.settings.judge_file
-    with OpenAudit(given) as audit:
+    with AuditSession(given) as audit:
         truth = read_answers(given.settings.judge_file, given, audit.material)[check.name]
         while places := [wanted.positions[check.name] for wanted in audit.wanted()]:
             audit.record([Answer(check.name, place, truth[place]) for place in places])

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.datasets import labelled
 from benchmarks.measuring import Usage, measure, medians, verdict
 from benchmarks.studies import fresh, serving, snakemake, stage_usage
-from referee_lab.files import read_json
+from referee_lab.storage.files import read_json
 
 
 @cache

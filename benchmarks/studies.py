@@ -14,8 +14,8 @@ from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.measuring import PROGRAMS, Usage, measure
-from referee_lab.files import write_json
-from referee_lab.paths import workflow_root
+from referee_lab.storage.files import write_json
+from referee_lab.storage.paths import workflow_root
 
 
 @dataclass

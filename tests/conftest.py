@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from referee_lab.footage import decoder
+from referee_lab.footage.video import decoder
 from tests.support.decoders import fork_decoder
 from tests.support.model_server import ModelServer
 from tests.support.studies import StudyFolder, once

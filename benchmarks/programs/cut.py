@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from referee_lab.config import Clips, Dataset
-from referee_lab.footage.drawing import Footage, cut_batch, fetch, gather_clips
-from referee_lab.footage.selections import EveryClip
+from referee_lab.footage.clips.extract import Footage, cut_batch, fetch, gather_clips
+from referee_lab.footage.clips.selections import EveryClip
 
 if __name__ == "__main__":
     footage = Footage(

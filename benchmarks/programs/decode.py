@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import psutil
 
-from referee_lab.footage.decoder import Decoder
-from referee_lab.footage.episodes import Catalogue
-from referee_lab.footage.export import open_with_lerobot
-from referee_lab.footage.sources import LocalSource
+from referee_lab.footage.datasets.episodes import Catalogue
+from referee_lab.footage.datasets.export import open_with_lerobot
+from referee_lab.footage.datasets.sources import LocalSource
+from referee_lab.footage.video.decoder import Decoder
 
 Frames = Callable[[int, list[int]], Iterable[Any]]
 

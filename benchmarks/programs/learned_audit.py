@@ -11,11 +11,11 @@ import scipy.optimize
 import scipy.stats  # noqa: F401 - a round is timed without the imports
 
 from referee_lab.audit.inputs import AuditInput, CheckInput
-from referee_lab.audit.judge_file import Answer
-from referee_lab.audit.live import OpenAudit
+from referee_lab.audit.judges.judge_file import Answer
+from referee_lab.audit.session import AuditSession
 from referee_lab.config import Audit, Dataset, Question
-from referee_lab.files import sha256
-from referee_lab.footage.clips import Clip, ClipFolder, Summary
+from referee_lab.footage.clips.clip import Clip, ClipFolder, Summary
+from referee_lab.storage.files import sha256
 
 WIDTH, CHUNK, PER_EPISODE = 256, 10_000, 100
 
@@ -49,7 +49,7 @@ def audit() -> None:
         checks={"lit": CheckInput(clips=Path(), features=Path("features.npy"))},
     )
     truth, rounds = np.load("truth.npy"), []
-    with OpenAudit(given) as opened:
+    with AuditSession(given) as opened:
         while True:
             began = time.process_time()
             if opened.progress().phase == "training":

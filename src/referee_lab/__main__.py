@@ -2,6 +2,6 @@
 
 import sys
 
-from referee_lab.cli import main
+from referee_lab.cli.main import main
 
 sys.exit(main())

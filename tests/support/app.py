@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from PIL import Image
 
 from referee_lab.audit.inputs import AuditInput
-from referee_lab.audit.live import OpenAudit
-from referee_lab.footage.playback import Player
-from referee_lab.labelling.audit_work import AuditWork
-from referee_lab.labelling.desk import Desk
-from referee_lab.labelling.routes import Routes
+from referee_lab.audit.session import AuditSession
+from referee_lab.footage.video.preview import Player
+from referee_lab.labelling.app import Routes
+from referee_lab.labelling.audit_task import AuditWork
+from referee_lab.labelling.queue import WorkQueue
 from referee_lab.labelling.server import listen, serving
 from tests.support.videos import numbered, write_video
 
@@ -38,9 +38,9 @@ def audit_of_hevc(study):
 @contextmanager
 def app_for(given):
     with (
-        OpenAudit(given) as audit,
+        AuditSession(given) as audit,
         Player(given.dataset, given.cache) as player,
-        serving(Routes(Desk(AuditWork(audit)), player), listen("127.0.0.1", 0)) as address,
+        serving(Routes(WorkQueue(AuditWork(audit)), player), listen("127.0.0.1", 0)) as address,
     ):
         yield address
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from referee_lab.audit.inputs import AuditInput, CheckInput, Party
+from referee_lab.audit.inputs import Annotator, AuditInput, CheckInput
 from referee_lab.audit.items import clips_for
-from referee_lab.audit.judge_file import Answer
-from referee_lab.audit.judges import run_audit
-from referee_lab.audit.live import OpenAudit
+from referee_lab.audit.judges.judge_file import Answer
+from referee_lab.audit.judges.run import run_audit
 from referee_lab.audit.readings import Readings
+from referee_lab.audit.session import AuditSession
+from referee_lab.audit.verify import seal_audit
 from referee_lab.config import Audit, Dataset, Question
-from referee_lab.footage.clips import Clip, ClipFolder, Summary
-from referee_lab.provenance.audit_seal import seal_audit
+from referee_lab.footage.clips.clip import Clip, ClipFolder, Summary
 from referee_lab.questions.reading import Reading
 
 QUESTION = Question(name="lit", text="Is the lamp on?")
@@ -107,7 +107,7 @@ class Day:
         if labels and not self.file.exists():
             write_rows(self.file, labels)
         fields = {
-            "referee": Party(name="cheap", identity="cheap", cost=0.01) if referee else None,
+            "referee": Annotator(name="cheap", identity="cheap", cost=0.01) if referee else None,
             "encoder": ENCODER if audit.learn else None,
         }
         return AuditInput(
@@ -124,7 +124,7 @@ class Day:
         return {"episode": episode, "start": start, "end": end, "check": check, "answer": answer}
 
     def run(self, judge="file", clients=(), **settings):
-        with OpenAudit(self.given(judge, **settings)) as audit:
+        with AuditSession(self.given(judge, **settings)) as audit:
             certificate = run_audit(audit, *clients)
         seal_audit(self.folder)
         return certificate

@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 
-from referee_lab.footage.decoder_process import serve
+from referee_lab.footage.video.worker import serve
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload([__name__, "decord"])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from referee_lab.audit.attempt import NO_ANSWER, UNASKED, Attempt, Promises, Standing
+from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED, Attempt, Bounds, Promises
 
 
 class Pool(NamedTuple):
@@ -24,7 +24,7 @@ class Pool(NamedTuple):
 class Run(NamedTuple):
     attempt: Attempt
     verdicts: Any
-    standing: Standing
+    standing: Bounds
 
     @property
     def decided(self):

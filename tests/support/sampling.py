@@ -8,14 +8,14 @@ from pathlib import Path
 from PIL import Image
 
 from referee_lab.config import Clips, Dataset
-from referee_lab.footage.clips import ClipFolder
-from referee_lab.footage.cutting import Cutter
-from referee_lab.footage.decoder import Decoder
-from referee_lab.footage.drawing import Footage, cut_batch, fetch, gather_clips
-from referee_lab.footage.episodes import Catalogue
-from referee_lab.footage.sampling import Sampler
-from referee_lab.footage.selections import EveryClip
-from referee_lab.footage.sources import open_source
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.cut import Cutter
+from referee_lab.footage.clips.extract import Footage, cut_batch, fetch, gather_clips
+from referee_lab.footage.clips.sampling import Sampler
+from referee_lab.footage.clips.selections import EveryClip
+from referee_lab.footage.datasets.episodes import Catalogue
+from referee_lab.footage.datasets.sources import open_source
+from referee_lab.footage.video.decoder import Decoder
 
 
 def catalogue_of(root, cache):

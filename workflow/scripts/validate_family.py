@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from referee_lab.errors import exit_on_user_error
-from referee_lab.family.folders import Family
-from referee_lab.family.validation import describe, failed, validate
-from referee_lab.files import write_json
+from referee_lab.family.validation.family import Family
+from referee_lab.family.validation.run import describe, failed, validate
+from referee_lab.storage.files import write_json
 
 
 def main() -> None:

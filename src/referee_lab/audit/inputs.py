@@ -4,18 +4,18 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from referee_lab.audit.tally import FILE, PEOPLE
+from referee_lab.audit.store.judge_answers import FILE, PEOPLE
 from referee_lab.config import Audit, Dataset
-from referee_lab.files import write_text
-from referee_lab.footage.episodes import Catalogue
-from referee_lab.footage.sources import open_source
+from referee_lab.footage.datasets.episodes import Catalogue
+from referee_lab.footage.datasets.sources import open_source
+from referee_lab.storage.files import write_text
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Party(Record):
+class Annotator(Record):
     """Someone who answers: a model, people or a file."""
 
     name: str
@@ -40,9 +40,9 @@ class AuditInput(Record):
     dataset: Dataset
     cache: Path
     checks: dict[str, CheckInput]
-    referee: Party | None = None
-    judge_model: Party | None = None
-    escalate_to: Party | None = None
+    referee: Annotator | None = None
+    judge_model: Annotator | None = None
+    escalate_to: Annotator | None = None
     encoder: dict[str, JsonValue] | None = None
     min_share: float = 1.0
 
@@ -54,10 +54,10 @@ class AuditInput(Record):
         write_text(path, self.model_dump_json(indent=2) + "\n")
 
     @property
-    def judge(self) -> Party:
+    def judge(self) -> Annotator:
         if file := self.settings.judge_file:
-            return Party(name=file.name, identity=FILE)
-        return self.judge_model or Party(name=PEOPLE, identity=PEOPLE)
+            return Annotator(name=file.name, identity=FILE)
+        return self.judge_model or Annotator(name=PEOPLE, identity=PEOPLE)
 
     def catalogue(self) -> Catalogue:
         return Catalogue.open(open_source(self.dataset, self.cache))

@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from referee_lab.config import Check
-from referee_lab.files import digest, replacing
-from referee_lab.footage.clips import Clip
+from referee_lab.footage.clips.clip import Clip
 from referee_lab.models.calls import Prompt
 from referee_lab.questions.prompts import question_prompt
+from referee_lab.storage.files import digest, replacing
 
 KEY_LENGTH = 24
 

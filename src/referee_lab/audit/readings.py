@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from referee_lab.audit.attempt import NO_ANSWER
-from referee_lab.files import replacing
+from referee_lab.audit.method.attempt import NO_ANSWER
 from referee_lab.questions.reading import Reading
+from referee_lab.storage.files import replacing
 
 
 @dataclass(frozen=True)

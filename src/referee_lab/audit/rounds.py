@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pydantic import Field, ValidationError
 
 from referee_lab.audit.inputs import Record
-from referee_lab.audit.material import Material
-from referee_lab.files import write_text
-from referee_lab.footage.clips import Clip
+from referee_lab.audit.pool import CheckPool
+from referee_lab.footage.clips.clip import Clip
+from referee_lab.storage.files import write_text
 
 Positions = Mapping[str, NDArray[np.intp]]
 
@@ -36,7 +36,7 @@ def at_most(positions: Positions, count: int | None) -> Positions:
     return kept
 
 
-def by_clip(positions: Positions, material: Mapping[str, Material]) -> Iterator[Wanted]:
+def by_clip(positions: Positions, material: Mapping[str, CheckPool]) -> Iterator[Wanted]:
     """Each clip once, as early as any check wants it. Lazy, since a caller may need only the first."""
     wanting = {name: np.full(len(material[name].all_clips), -1) for name in positions}
     for name, places in positions.items():
@@ -53,7 +53,7 @@ def by_clip(positions: Positions, material: Mapping[str, Material]) -> Iterator[
             yield Wanted(one.all_clips[row], checks)
 
 
-class Asking(Record):
+class PendingRound(Record):
     recipe: dict[str, str] = Field(default_factory=dict)
     training: dict[str, list[int]] = Field(default_factory=dict)
     """The training round under that recipe. Asking the learner in the middle of it would change the draw."""
@@ -66,13 +66,13 @@ class Asking(Record):
     """The hash of wanted.csv as it was written."""
 
     @classmethod
-    def load(cls, path: Path) -> "Asking":
+    def load(cls, path: Path) -> "PendingRound":
         try:
             return cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):
             return cls()
 
-    def saved(self, path: Path, **changes: object) -> "Asking":
+    def saved(self, path: Path, **changes: object) -> "PendingRound":
         changed = self.model_copy(update=changes)
         write_text(path, changed.model_dump_json())
         return changed

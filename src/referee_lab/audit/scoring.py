@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 
-from referee_lab.audit.certificate import Subject
-from referee_lab.audit.earlier import Earlier, examples_from
-from referee_lab.audit.foresight import Foresight
-from referee_lab.audit.frozen import Opening, Scored, passing_of, promises_of
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
-from referee_lab.audit.learning import Examples, Lesson, MoreAnswers
-from referee_lab.audit.ledger import now
-from referee_lab.audit.material import Material
+from referee_lab.audit.learning.active import Examples, MoreAnswers, TrainingSet
+from referee_lab.audit.learning.prefetch import Foresight
+from referee_lab.audit.learning.transfer import Earlier, examples_from
+from referee_lab.audit.pool import CheckPool
 from referee_lab.audit.state import State
+from referee_lab.audit.store.attempts import AttemptRecord, Scored, passing_of, promises_of
+from referee_lab.audit.store.certificate import AuditMetadata
+from referee_lab.audit.store.ledger import now
 from referee_lab.errors import UserError
-from referee_lab.files import digest, sha256
+from referee_lab.storage.files import digest, sha256
 
 
 class Scorer:
     def __init__(
-        self, given: AuditInput, material: Mapping[str, Material], earlier: Sequence[Earlier]
+        self, given: AuditInput, material: Mapping[str, CheckPool], earlier: Sequence[Earlier]
     ) -> None:
         self._given, self._material, self._earlier = given, material, earlier
         self._examples: dict[str, Examples | None] = {}
@@ -48,7 +48,7 @@ class Scorer:
         shares = state.shares(sorted(self._material))
         return {name: self._score(one, state, shares[name]) for name, one in self._material.items()}
 
-    def _score(self, one: Material, state: State, budget_left: int | None) -> Scored | MoreAnswers:
+    def _score(self, one: CheckPool, state: State, budget_left: int | None) -> Scored | MoreAnswers:
         settings, name = self._given.settings, one.check.name
         if not settings.learn and one.readings:
             return Scored(one.items.contents, one.readings.answers, one.readings.scores)
@@ -73,11 +73,11 @@ class Scorer:
     def close(self) -> None:
         self._foresight.close()
 
-    def _lesson(self, one: Material, state: State, budget_left: int | None) -> Lesson:
+    def _lesson(self, one: CheckPool, state: State, budget_left: int | None) -> TrainingSet:
         settings, tally = self._given.settings, state.tallies[name := one.check.name]
         if name not in self._examples:
             self._examples[name] = examples_from(self._earlier, one, tally.question)
-        return Lesson(
+        return TrainingSet(
             rows=one.rows,
             verdicts=tally.verdicts.copy(),
             passing=passing_of(one.check),
@@ -90,15 +90,15 @@ class Scorer:
 
 
 def next_opening(
-    before: Sequence[Opening],
-    subject: Subject,
+    before: Sequence[AttemptRecord],
+    subject: AuditMetadata,
     recipe: dict[str, str],
     scored: Mapping[str, Scored],
     ledger_lines: int,
     queue_seed: str,
-) -> Opening:
+) -> AttemptRecord:
     changed = [part for last in before[-1:] for part in recipe if last.recipe.get(part) != recipe[part]]
-    return Opening(
+    return AttemptRecord(
         number=len(before) + 1,
         at=now(),
         why=f"a change of {' and of '.join(changed)}" if before else "the first",

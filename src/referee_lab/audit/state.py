@@ -6,21 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from referee_lab.audit.attempt import UNASKED, Attempt, Standing, fingerprint
-from referee_lab.audit.frozen import Scored, passing_of, promises_of
 from referee_lab.audit.items import question_keys
-from referee_lab.audit.ledger import Entry
-from referee_lab.audit.tally import Tally, answers_paid
+from referee_lab.audit.method.attempt import UNASKED, Attempt, Bounds, fingerprint
+from referee_lab.audit.store.attempts import Scored, passing_of, promises_of
+from referee_lab.audit.store.judge_answers import JudgeAnswers, answers_paid
+from referee_lab.audit.store.ledger import Entry
 from referee_lab.config import Audit, Check
-from referee_lab.files import digest
+from referee_lab.storage.files import digest
 
 
 @dataclass(frozen=True)
 class CheckState:
     check: Check
-    tally: Tally
+    tally: JudgeAnswers
     attempt: Attempt
-    standing: Standing
+    standing: Bounds
 
     @property
     def judged(self) -> NDArray[np.bool_]:
@@ -51,7 +51,7 @@ class State:
         self.settings = settings
         questions = question_keys(settings.checks)
         self.tallies = {
-            check.name: Tally(scored[check.name].contents, check.answers, questions[check.name], judge)
+            check.name: JudgeAnswers(scored[check.name].contents, check.answers, questions[check.name], judge)
             for check in settings.checks
         }
         self.add(entries[:opened])
@@ -90,7 +90,7 @@ class State:
         paid = [self.tallies[name].paid + (name in owing) for name in names]
         return dict(zip(names, level_shares(left - len(owing), paid), strict=True))
 
-    def _standing(self, name: str, budget_left: int | None) -> Standing:
+    def _standing(self, name: str, budget_left: int | None) -> Bounds:
         tally = self.tallies[name]
         return self.attempts[name].standing(tally.verdicts, tally.disputed, budget_left)
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from referee_lab.audit.certificate import AttemptResult, Caution, CheckResult, Subject
-from referee_lab.audit.hours import GroupHours
+from referee_lab.audit.method.good_hours import GroupHours
 from referee_lab.audit.state import CheckState
+from referee_lab.audit.store.certificate import AttemptResult, AuditMetadata, Caution, CheckResult
 from referee_lab.config import Audit
 
 FEW = 10
@@ -78,7 +78,7 @@ def _separation(scores: NDArray[np.float64], wrong: NDArray[np.bool_]) -> float:
     return float((rankdata(scores)[wrong].sum() - errors * (errors + 1) / 2) / errors / (len(wrong) - errors))
 
 
-def check_cautions(state: CheckState, result: CheckResult, subject: Subject) -> Iterator[Caution]:
+def check_cautions(state: CheckState, result: CheckResult, subject: AuditMetadata) -> Iterator[Caution]:
     attempt, verdicts, about = state.attempt, state.tally.verdicts, f'"{result.name}": '
     sample = state.standing.drawn & (verdicts >= 0)
     counts = np.bincount(verdicts[sample], minlength=1)
@@ -129,7 +129,10 @@ def check_cautions(state: CheckState, result: CheckResult, subject: Subject) -> 
 
 
 def audit_cautions(
-    subject: Subject, groups: Sequence[GroupHours], attempts: Sequence[AttemptResult], out_of_budget: bool
+    subject: AuditMetadata,
+    groups: Sequence[GroupHours],
+    attempts: Sequence[AttemptResult],
+    out_of_budget: bool,
 ) -> Iterator[Caution]:
     if out_of_budget:
         text = "The budget ran out with clips still open. Raise `budget` to go on with the same draw."

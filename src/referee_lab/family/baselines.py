@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from referee_lab.family.evals import EASY, HARD
 from referee_lab.family.gold import Gold, gold_answers
-from referee_lab.family.statistics import auroc, clips_needed, noise_ceiling, p_better, proportion
 from referee_lab.questions.runs import Run
+from referee_lab.stats import auroc, clips_needed, noise_ceiling, p_better, proportion
 
 NOT_RUN = "not run"
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 
 from referee_lab.family.baselines import Baseline
 from referee_lab.family.gold import Gold
-from referee_lab.files import csv_cell
 from referee_lab.questions.runs import Run
+from referee_lab.storage.files import csv_cell
 
 CLIP_KEYS = ["id", "answer", "sha256", "episode", "camera", "frame_indices", "crop"]
 _GOLD = ["id", "gold", "repeats", "correct"]

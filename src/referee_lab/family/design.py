@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from referee_lab.config import Question
-from referee_lab.footage.clips import Clip
+from referee_lab.footage.clips.clip import Clip
 from referee_lab.models.calls import Prompt
-from referee_lab.questions.passes import Pass
+from referee_lab.questions.queries import Query
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,10 @@ class Design:
     """What was asked of whom."""
 
     question: Question
-    referee: Pass
-    candidates: Sequence[Pass]
+    referee: Query
+    candidates: Sequence[Query]
     candidate_prompt: Prompt
-    labeller: Pass | None
+    labeller: Query | None
     label_source: str
     labelled_by: str | None
     precision: float

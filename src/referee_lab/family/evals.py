@@ -8,8 +8,8 @@ from referee_lab.config import HANDS_VISIBLE, Question
 from referee_lab.config.study import KEYFRAMES_FIELD
 from referee_lab.models.backends import Backend
 from referee_lab.models.calls import Prompt
-from referee_lab.questions.passes import AGREEMENT, ESCALATION, LABELS, ROUTE_CALL, UNLABELLED
 from referee_lab.questions.prompts import question_prompt
+from referee_lab.questions.queries import AGREEMENT, ESCALATION, LABELS, ROUTE_CALL, UNLABELLED
 
 EASY, HARD = GOLD_ANSWERS = ("easy", "hard")
 _TAKEN = {LABELS, ROUTE_CALL, AGREEMENT, ESCALATION, "verifiers", "datasets", *sys.stdlib_module_names}

@@ -11,11 +11,11 @@ from referee_lab.family.design import Design, Omission, omit
 from referee_lab.family.evals import GOLD_ANSWERS, router_task
 from referee_lab.family.gold import Gold, read_gold
 from referee_lab.family.study_record import RESULTS_FORMAT, QuestionRecord, StudyRecord
-from referee_lab.files import read_json
-from referee_lab.footage.clips import Clip, ClipFolder, Summary
-from referee_lab.paths import Results
+from referee_lab.footage.clips.clip import Clip, ClipFolder, Summary
 from referee_lab.questions.runs import Run, lost_clips, not_run, runs_by_model
-from referee_lab.records import read_records
+from referee_lab.storage.files import read_json
+from referee_lab.storage.paths import Results
+from referee_lab.storage.records import read_records
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from importlib.resources.abc import Traversable
 
 from referee_lab.family.evals import EASY, HARD
 from referee_lab.questions.runs import Run, by_clip
-from referee_lab.records import read_records
+from referee_lab.storage.records import read_records
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import TypedDict
 
 from referee_lab.family.study_record import FootageRecord
-from referee_lab.files import sha256
-from referee_lab.footage.clips import Clip
+from referee_lab.footage.clips.clip import Clip
+from referee_lab.storage.files import sha256
 
 PROVENANCE = ["label_source", "dataset", "revision", "episode", "camera", "frame_indices", "crop"]
 _FAIR_START = 10

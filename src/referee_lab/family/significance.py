@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from referee_lab.family.baselines import Baseline
-from referee_lab.family.statistics import SIGNIFICANCE
+from referee_lab.stats import SIGNIFICANCE
 
 
 def p_value(chance: float | None) -> str:

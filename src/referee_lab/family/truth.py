@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from referee_lab.family.design import Omission, omit
-from referee_lab.footage.clips import Clip
+from referee_lab.footage.clips.clip import Clip
 from referee_lab.questions.runs import Run, check_losses
 
 

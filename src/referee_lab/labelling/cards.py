@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase, digits
 
-from referee_lab.footage.clips import Clip
+from referee_lab.footage.clips.clip import Clip
 
 _BACK_KEY = "u"
 
@@ -29,7 +29,7 @@ def about(clip: Clip) -> str:
 
 
 @dataclass(frozen=True)
-class Asked:
+class CardQuestion:
     text: str
     guidance: str
     answers: Sequence[str]
@@ -49,7 +49,7 @@ class Card:
     id: str
     about: str
     media: Media
-    question: Asked
+    question: CardQuestion
     step: str = ""
     """Which of the clip's questions this is, where it has several."""
     given: str | None = None

@@ -10,7 +10,7 @@ import psutil
 from aiohttp import web
 
 from referee_lab.errors import UserError
-from referee_lab.labelling.routes import Routes
+from referee_lab.labelling.app import Routes
 
 _LOCAL = ("127.", "::1", "fe80:")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from referee_lab.config import Question
-from referee_lab.footage.clips import Clip, ClipFolder
+from referee_lab.footage.clips.clip import Clip, ClipFolder
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Headway:
+class WorkProgress:
     answers: int
     remaining: int
     count: str
@@ -56,4 +56,4 @@ class Work(Protocol):
     def record(self, item: Item, answer: str, person: str) -> None:
         """On the disk when this returns."""
 
-    def headway(self) -> Headway: ...
+    def headway(self) -> WorkProgress: ...

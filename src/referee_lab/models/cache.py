@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TypedDict
 
 from referee_lab.errors import UserError
-from referee_lab.files import digest, sha256
+from referee_lab.models.backends.openai.errors import unfinished
 from referee_lab.models.calls import Identity, Prompt, Reply, Sample
-from referee_lab.models.failures import unfinished
 from referee_lab.models.gpus import Hardware
-from referee_lab.store import Store
+from referee_lab.storage.cache import Store
+from referee_lab.storage.files import digest, sha256
 
 REPLY_FIELDS = Reply.__slots__
 _SEEDS = 2**31 - 10_000

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Self
 
 from referee_lab.models.backends import Backend
+from referee_lab.models.backends.openai.errors import doubt_about
 from referee_lab.models.cache import Origin, ReplyCache, request_key, sample
 from referee_lab.models.calls import Connection, ModelUnavailableError, Prompt, Reply, Sample, TurnedAwayError
-from referee_lab.models.failures import doubt_about
+from referee_lab.models.cost import Account, CostLimitError, Meter
 from referee_lab.models.gpus import hardware
-from referee_lab.models.meter import Account, CostLimitError, Meter
 
 log = logging.getLogger(__name__)
 

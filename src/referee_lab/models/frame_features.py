@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.config import Probe
-from referee_lab.files import digest
 from referee_lab.models.encoder import LoadedEncoder, encoder_identity, load_encoder
 from referee_lab.models.gpus import fastest_dtype, lease, visible_gpus
-from referee_lab.store import Store
+from referee_lab.storage.cache import Store
+from referee_lab.storage.files import digest
 
 SHELF, PURPOSE = "features", "audit.learn"
 _SIZE_AND_SCALE = struct.Struct("<If")

@@ -17,7 +17,7 @@ from typing import TypedDict
 
 import psutil
 
-from referee_lab.files import digest
+from referee_lab.storage.files import digest
 
 log = logging.getLogger(__name__)
 

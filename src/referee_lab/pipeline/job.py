@@ -5,7 +5,7 @@ from pathlib import Path
 
 from referee_lab import events
 from referee_lab.errors import UserError
-from referee_lab.models.meter import Meter
+from referee_lab.models.cost import Meter
 from referee_lab.pipeline.plan import Plan
 from referee_lab.pipeline.receipts import Receipt, from_work, receipts_of, settings_key
 from referee_lab.pipeline.stage import Job

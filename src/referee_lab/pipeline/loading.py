@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from referee_lab import config as schema
 from referee_lab.config import Study, local_folder
 from referee_lab.errors import UserError
-from referee_lab.files import digest
 from referee_lab.models.backends import backend_for
+from referee_lab.storage.files import digest
 
 _UNION_MEMBERS = ("constrained-int", "ByModel", "FromFile")
 

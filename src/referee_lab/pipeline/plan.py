@@ -17,14 +17,14 @@ import referee_lab.pipeline.stages  # noqa: F401 - declares them
 from referee_lab import events
 from referee_lab.config import Study, file_name
 from referee_lab.errors import UserError
-from referee_lab.files import read_json, write_json
 from referee_lab.models.backends import Resources
-from referee_lab.paths import Paths
 from referee_lab.pipeline.receipts import renew_stamps
 from referee_lab.pipeline.review import Review, Task, set_up
 from referee_lab.pipeline.sealing import SEAL, SEAL_FILES, remark_on_the_seal, renew_seal, seal_holds
 from referee_lab.pipeline.stage import Batch, Limits, Start
 from referee_lab.provenance.ownership import Ownership
+from referee_lab.storage.files import read_json, write_json
+from referee_lab.storage.paths import Paths
 
 
 @dataclass(frozen=True)

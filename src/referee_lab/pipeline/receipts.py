@@ -14,10 +14,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from referee_lab.files import code_digest, digest, read_json, write_text
 from referee_lab.models.backends import Backend
-from referee_lab.paths import Paths
 from referee_lab.pipeline.stamps import Inspector, Listed, Listing, Stamp, holds_the_same_files
+from referee_lab.storage.files import code_digest, digest, read_json, write_text
+from referee_lab.storage.paths import Paths
 
 
 @cache

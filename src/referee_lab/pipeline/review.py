@@ -6,10 +6,10 @@ from typing import Any
 
 from referee_lab.config import Study
 from referee_lab.errors import UserError
-from referee_lab.paths import Paths
 from referee_lab.pipeline.receipts import Receipt, receipts_of, settings_key
 from referee_lab.pipeline.stage import STAGES, Output, Stage
 from referee_lab.pipeline.stamps import Inspector
+from referee_lab.storage.paths import Paths
 
 
 @dataclass

@@ -5,14 +5,14 @@ import shutil
 from pathlib import Path
 
 from referee_lab.config import Study
-from referee_lab.files import digest, file_sha256, read_json, write_json
-from referee_lab.paths import FRAMES, Paths
 from referee_lab.pipeline.receipts import Receipt, code_version, from_work, settings_key
 from referee_lab.pipeline.review import Review
 from referee_lab.pipeline.stamps import listing, stamp_output
-from referee_lab.provenance.checksums import SUMS, every_file
 from referee_lab.provenance.ownership import Ownership
 from referee_lab.provenance.seal_record import RECORD, SEALING, SealRecord, in_brief
+from referee_lab.storage.checksums import SUMS, every_file
+from referee_lab.storage.files import digest, file_sha256, read_json, write_json
+from referee_lab.storage.paths import FRAMES, Paths
 
 log = logging.getLogger(__name__)
 SEAL = "seal"

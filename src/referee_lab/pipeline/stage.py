@@ -7,8 +7,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from referee_lab.config import Study
 from referee_lab.models.backends import Resources
-from referee_lab.models.meter import Meter
-from referee_lab.paths import Paths, Results
+from referee_lab.models.cost import Meter
+from referee_lab.storage.paths import Paths, Results
 
 S = TypeVar("S")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from referee_lab.files import digest, file_sha256, stat_signature
-from referee_lab.store import known_sha256, remembered_sha256
+from referee_lab.storage.cache import known_sha256, remembered_sha256
+from referee_lab.storage.files import digest, file_sha256, stat_signature
 
 _LARGE = 64_000_000
 _TICK_NS = 2 * 10**9

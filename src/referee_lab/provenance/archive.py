@@ -9,9 +9,9 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from referee_lab.errors import UserError
-from referee_lab.family.integrity import stays_inside
-from referee_lab.files import file_sha256, replacing
-from referee_lab.provenance.checksums import SUMS, every_file
+from referee_lab.family.validation.errors import stays_inside
+from referee_lab.storage.checksums import SUMS, every_file
+from referee_lab.storage.files import file_sha256, replacing
 
 # Replies compress about tenfold, and frames hardly at all.
 MAX_EXPANSION = 100

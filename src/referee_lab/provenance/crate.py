@@ -14,8 +14,8 @@ from rocrate.rocrate import ROCrate
 from referee_lab.family.study_record import StudyRecord
 from referee_lab.models.cache import Origin
 from referee_lab.models.gpus import Hardware
-from referee_lab.paths import FRAMES
 from referee_lab.questions.runs import Asked
+from referee_lab.storage.paths import FRAMES
 
 CRATE = "ro-crate-metadata.json"
 WORKFLOW = "workflow/Snakefile"

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from referee_lab.files import read_json
-from referee_lab.paths import Paths
 from referee_lab.provenance.seal_record import SEALING
+from referee_lab.storage.files import read_json
+from referee_lab.storage.paths import Paths
 
 _IN_AN_EVAL = [
     "README.md", "ATTRIBUTION.md", "pyproject.toml", "evidence/study.json", "evidence/replies.jsonl",

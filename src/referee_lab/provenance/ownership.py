@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from referee_lab.errors import UserError
-from referee_lab.files import file_sha256, sha256
-from referee_lab.paths import Paths
-from referee_lab.provenance.checksums import SUMS, every_file, read_sums, write_sums_to
 from referee_lab.provenance.first_format import patterns_by_stage
 from referee_lab.provenance.seal_record import README, SealRecord
+from referee_lab.storage.checksums import SUMS, every_file, read_sums, write_sums_to
+from referee_lab.storage.files import file_sha256, sha256
+from referee_lab.storage.paths import Paths
 
 
 class Ownership:

@@ -8,15 +8,15 @@ from typing import Any
 
 from referee_lab.config import Study, public_name
 from referee_lab.family.study_record import RESULTS_FORMAT
-from referee_lab.files import file_sha256, read_json, write_json, write_text
 from referee_lab.models.backends import backend_for
 from referee_lab.models.cache import ReplyCache
 from referee_lab.models.gpus import hardware
-from referee_lab.paths import FRAMES, workflow_root
-from referee_lab.provenance.checksums import SUMS, every_file, write_sums
 from referee_lab.provenance.crate import CRATE, WORKFLOW, History, Step, build_crate
 from referee_lab.provenance.seal_record import README, RECORD, SEALING, SealRecord
-from referee_lab.store import Store
+from referee_lab.storage.cache import Store
+from referee_lab.storage.checksums import SUMS, every_file, write_sums
+from referee_lab.storage.files import file_sha256, read_json, write_json, write_text
+from referee_lab.storage.paths import FRAMES, workflow_root
 
 
 def public_config(study: Study) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from referee_lab.errors import UserError
-from referee_lab.family.folders import DAMAGE
-from referee_lab.files import read_json
-from referee_lab.hub import remember_commit
+from referee_lab.family.validation.family import DAMAGE
 from referee_lab.models.cache import ReplyCache, sample
 from referee_lab.provenance.archive import open_sealed
 from referee_lab.provenance.verify import verify
 from referee_lab.questions.runs import read_exchanges
+from referee_lab.storage.files import read_json
+from referee_lab.storage.hub import remember_commit
 
 
 def seed_cache(path: Path, cache: Path) -> int:

@@ -12,17 +12,17 @@ from typing import Any
 from referee_lab.errors import UserError
 from referee_lab.family.baselines import derive_baselines
 from referee_lab.family.content_id import CLIP_KEYS, content_id
-from referee_lab.family.folders import DAMAGE
 from referee_lab.family.gold import derive_gold, gold_answers
-from referee_lab.family.integrity import rescored, stays_inside
 from referee_lab.family.study_record import StudyRecord, check_format
-from referee_lab.files import csv_cell, file_sha256, read_csv, read_json, read_jsonl
-from referee_lab.paths import Results
+from referee_lab.family.validation.errors import rescored, stays_inside
+from referee_lab.family.validation.family import DAMAGE
 from referee_lab.provenance.archive import open_sealed
-from referee_lab.provenance.checksums import SUMS, read_sums
 from referee_lab.provenance.seal_record import RECORD, SealRecord, in_brief
 from referee_lab.questions.runs import read_runs
-from referee_lab.records import as_row
+from referee_lab.storage.checksums import SUMS, read_sums
+from referee_lab.storage.files import csv_cell, file_sha256, read_csv, read_json, read_jsonl
+from referee_lab.storage.paths import Results
+from referee_lab.storage.records import as_row
 
 _UNREADABLE = (*DAMAGE, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ArithmeticError)
 

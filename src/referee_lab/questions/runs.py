@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from referee_lab.errors import UserError
-from referee_lab.files import read_json, read_jsonl
 from referee_lab.models.cache import REPLY_FIELDS
 from referee_lab.models.calls import Identity, Prompt, Reply
-from referee_lab.paths import Results
-from referee_lab.questions.passes import Pass
+from referee_lab.questions.queries import Query
 from referee_lab.questions.reading import read_reply
+from referee_lab.storage.files import read_json, read_jsonl
+from referee_lab.storage.paths import Results
 
 
 class Asked(TypedDict):
@@ -99,11 +99,11 @@ def read_exchanges(path: Traversable) -> Iterator[Exchange]:
         yield Exchange(stored["id"], stored["repeat"], stored["temperature"], stored["request"], reply)
 
 
-def runs_by_model(results: Results[Path], passes: Sequence[Pass]) -> dict[str, list[Run]]:
+def runs_by_model(results: Results[Path], passes: Sequence[Query]) -> dict[str, list[Run]]:
     return {one.model: list(read_runs(results.runs(one.task, one.model))) for one in passes}
 
 
-def not_run(results: Results[Path], passes: Sequence[Pass]) -> dict[str, str]:
+def not_run(results: Results[Path], passes: Sequence[Query]) -> dict[str, str]:
     reasons = {one.model: read_json(results.asked(one.task, one.model))["not_run"] for one in passes}
     return {name: reason for name, reason in reasons.items() if reason}
 

@@ -6,7 +6,7 @@ ACCEPT, ESCALATE = "accept", "escalate"
 
 
 @dataclass(frozen=True, slots=True)
-class Decision:
+class RouteDecision:
     id: str
     episode: int | str
     camera: str

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from referee_lab.routing.curves import Floats
+from referee_lab.routing.metrics import Floats
 from referee_lab.routing.routers import Integers
 from referee_lab.routing.signals import Signals
 

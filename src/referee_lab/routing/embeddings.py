@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from referee_lab.config import Probe
 from referee_lab.errors import UserError
-from referee_lab.files import digest, replacing
-from referee_lab.footage.clips import Clip, ClipFolder
+from referee_lab.footage.clips.clip import Clip, ClipFolder
 from referee_lab.models.backends import Identity
 from referee_lab.models.encoder import LoadedEncoder, encoder_identity, load_encoder
 from referee_lab.progress import progress
-from referee_lab.store import Store
+from referee_lab.storage.cache import Store
+from referee_lab.storage.files import digest, replacing
 
 _CLIPS_PER_BATCH = 8
 _SIDE = 224

@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 from referee_lab.config import Route
 from referee_lab.errors import UserError
 from referee_lab.family.evals import HARD
-from referee_lab.family.statistics import group_numbers
-from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.calls import Identity
 from referee_lab.questions.runs import Run
-from referee_lab.routing.choice import choose_and_certify
-from referee_lab.routing.comparison import Labelled
+from referee_lab.routing.compare import ComparableClips
 from referee_lab.routing.labelling_design import Labelling, is_like_a_routed_clip, merge_copies
-from referee_lab.routing.purpose import Purpose
 from referee_lab.routing.router_file import RouterFile
+from referee_lab.routing.router_inputs import RouterInputs
 from referee_lab.routing.routers import KINDS
+from referee_lab.routing.select import choose_and_certify
 from referee_lab.routing.signals import Signals, doubt_without_route_call, referee_signals
+from referee_lab.stats import group_numbers
 
 _NO_ROUTE_CALL = "Add route: {max_error: 0.05, confidence: 0.95} to the config to have one certified."
 
@@ -34,7 +34,7 @@ class Replies:
     strong: Sequence[Run]
 
 
-class Sample:
+class RouterSample:
     """The study's labelled clips, with all that a router may know about each."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Sample:
             doubt = doubt_without_route_call(self._ids, replies.repeats)
             self._signals = Signals(len(answers), np.array(images), doubt=doubt)
 
-    def comparable(self, gold: Mapping[str, str]) -> Labelled:
+    def comparable(self, gold: Mapping[str, str]) -> ComparableClips:
         """The clips on which every router can be scored."""
         ids, failed = self._ids, {run.id for run in self._replies.calls if run.error is not None}
         strong = {run.id: bool(run.correct) for run in self._replies.strong if run.error is None}
@@ -68,7 +68,7 @@ class Sample:
                 "no clip has both gold and an answer at temperature 0. Add `--forcerun referee` to retry."
             )
         signals = self._signals.take(rows)
-        return Labelled(
+        return ComparableClips(
             ids=[ids[row] for row in rows],
             signals=signals,
             truth=self._truth[rows],
@@ -79,7 +79,7 @@ class Sample:
         )
 
     def certified(
-        self, route: Route, labelling: Labelling, purpose: Purpose, encoder: Identity | None
+        self, route: Route, labelling: Labelling, purpose: RouterInputs, encoder: Identity | None
     ) -> RouterFile:
         blank = RouterFile(
             max_error=route.max_error,

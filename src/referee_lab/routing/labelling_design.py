@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import scipy
 
-from referee_lab.footage.clips import Clip
-from referee_lab.tables import read_table
+from referee_lab.footage.clips.clip import Clip
+from referee_lab.storage.tables import read_table
 
 _A_FRAME = 0.05
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from referee_lab.config import Dataset
 from referee_lab.errors import UserError
-from referee_lab.footage.episodes import Catalogue
-from referee_lab.footage.labels import Label, read_labels
-from referee_lab.footage.sources import open_source
-from referee_lab.routing.decision import Decision
+from referee_lab.footage.datasets.episodes import Catalogue
+from referee_lab.footage.datasets.sources import open_source
+from referee_lab.footage.labels.read import Label, read_labels
+from referee_lab.routing.decision import RouteDecision
 
 # A span typed in whole seconds starts up to a frame before its clip does.
 _SLACK = 0.1
@@ -32,9 +32,9 @@ class PeoplesAnswers:
         """A study that borrows its router needs no labels, and a review comes after the first run."""
         return [path for path in (self.labels, self.reviewed) if path and path.exists()]
 
-    def by_clip(self, decisions: Iterable[Decision]) -> dict[str, str]:
+    def by_clip(self, decisions: Iterable[RouteDecision]) -> dict[str, str]:
         """A review overrides a label."""
-        routed: dict[tuple[str, str], list[Decision]] = defaultdict(list)
+        routed: dict[tuple[str, str], list[RouteDecision]] = defaultdict(list)
         for one in decisions:
             routed[str(one.episode), one.camera].append(one)
         answers = {}
@@ -54,7 +54,7 @@ class PeoplesAnswers:
         return answers
 
 
-def _same_span(label: Label, clips: Sequence[Decision], end_is_optional: bool) -> Decision | None:
+def _same_span(label: Label, clips: Sequence[RouteDecision], end_is_optional: bool) -> RouteDecision | None:
     """`clips` are in the order in which they play."""
     start = label.start or 0.0
     after = bisect_left(clips, start, key=lambda clip: clip.start)

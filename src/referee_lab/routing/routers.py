@@ -8,7 +8,7 @@ import scipy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from referee_lab.routing.curves import Floats
+from referee_lab.routing.metrics import Floats
 from referee_lab.routing.signals import Signals
 
 Integers = NDArray[np.intp]
@@ -16,7 +16,7 @@ FOLDS = 5
 
 
 @dataclass(frozen=True)
-class Kind:
+class RouterKind:
     name: str
     needs: tuple[str, ...]
     """Fields of `Signals`."""
@@ -30,18 +30,18 @@ class Kind:
 KINDS = {
     kind.name: kind
     for kind in [
-        Kind("confidence", ("doubt",), "after", learned=False),
-        Kind("answer+confidence", ("answer", "doubt"), "after"),
-        Kind("probe+referee", ("embedding", "answer"), "after"),
-        Kind("agreement", ("dissent",), "after", learned=False),
-        Kind("constant", (), "before", learned=False),
-        Kind("probe", ("embedding",), "before"),
-        Kind("image statistics", ("image",), "before"),
+        RouterKind("confidence", ("doubt",), "after", learned=False),
+        RouterKind("answer+confidence", ("answer", "doubt"), "after"),
+        RouterKind("probe+referee", ("embedding", "answer"), "after"),
+        RouterKind("agreement", ("dissent",), "after", learned=False),
+        RouterKind("constant", (), "before", learned=False),
+        RouterKind("probe", ("embedding",), "before"),
+        RouterKind("image statistics", ("image",), "before"),
     ]
 }
 
 
-def available(signals: Signals) -> list[Kind]:
+def available(signals: Signals) -> list[RouterKind]:
     return [kind for kind in KINDS.values() if all(getattr(signals, need) is not None for need in kind.needs)]
 
 
@@ -106,7 +106,12 @@ class Fitted(BaseModel):
 
     @classmethod
     def fit(
-        cls, kind: Kind, signals: Signals, target: NDArray[np.bool_], truth: Integers, episodes: Integers
+        cls,
+        kind: RouterKind,
+        signals: Signals,
+        target: NDArray[np.bool_],
+        truth: Integers,
+        episodes: Integers,
     ) -> "Fitted":
         probe = opinion = None
         if kind.name == "probe+referee" and signals.embedding is not None:
@@ -131,7 +136,9 @@ class Fitted(BaseModel):
         return np.asarray(getattr(signals, kind.needs[0])).round(9) if kind.needs else np.zeros(len(signals))
 
 
-def _features(kind: Kind, signals: Signals, opinion: Floats | None, uses_doubt: bool) -> NDArray[np.floating]:
+def _features(
+    kind: RouterKind, signals: Signals, opinion: Floats | None, uses_doubt: bool
+) -> NDArray[np.floating]:
     if kind.name == "probe" and signals.embedding is not None:
         return signals.embedding
     columns = list(signals.image.T) if "image" in kind.needs else []
@@ -150,7 +157,7 @@ def _features(kind: Kind, signals: Signals, opinion: Floats | None, uses_doubt: 
 
 
 def out_of_fold(
-    kind: Kind, signals: Signals, target: NDArray[np.bool_], truth: Integers, episodes: Integers
+    kind: RouterKind, signals: Signals, target: NDArray[np.bool_], truth: Integers, episodes: Integers
 ) -> tuple[Floats, Floats]:
     """Each clip's score and chance of `target`, from a router that never saw its episode."""
     scores, chances = np.zeros(len(signals)), np.zeros(len(signals))

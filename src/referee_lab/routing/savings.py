@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from referee_lab.paths import Results
 from referee_lab.questions.runs import read_exchanges
+from referee_lab.storage.paths import Results
 
 
 @dataclass(frozen=True)

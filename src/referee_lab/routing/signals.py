@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.questions.runs import Run
-from referee_lab.routing.curves import Floats
+from referee_lab.routing.metrics import Floats
 
 NO_ANSWER = -1
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from referee_lab.config import Model
-from referee_lab.models.backends.interface import Backend, Resources
-from referee_lab.models.backends.openai import OpenAIBackend
+from referee_lab.models.backends.base import Backend, Resources
+from referee_lab.models.backends.openai.backend import OpenAIBackend
 from referee_lab.models.backends.transformers import TransformersBackend
-from referee_lab.models.backends.vllm import VllmBackend
+from referee_lab.models.backends.vllm.backend import VllmBackend
 from referee_lab.models.calls import Identity
 
 __all__ = ["Backend", "Identity", "Resources", "backend_for"]

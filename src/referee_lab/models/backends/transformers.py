@@ -9,8 +9,8 @@ from pathlib import Path
 from referee_lab.config import TransformersModel
 from referee_lab.models.backends.weights import WeightsBackend
 from referee_lab.models.calls import Connection, Identity
+from referee_lab.models.cost import Account
 from referee_lab.models.gpus import fastest_dtype, lease, visible_gpus
-from referee_lab.models.meter import Account
 from referee_lab.models.readiness import require_torch
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class TransformersBackend(WeightsBackend):
 
     @asynccontextmanager
     async def open(self, keyframes: int, log: Path, account: Account) -> AsyncIterator[Connection]:
-        from referee_lab.models.local import LocalModel
+        from referee_lab.models.backends.transformers_engine import LocalModel
 
         logger.info("Loading %s in %s.", self.known_as, self.dtype)
         model = self.model.model_copy(update={"dtype": self.dtype})

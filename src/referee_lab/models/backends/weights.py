@@ -10,12 +10,12 @@ import psutil
 
 from referee_lab.config import Clips, TransformersModel, VllmModel, is_hub_id, local_folder, public_name
 from referee_lab.errors import UserError
-from referee_lab.files import digest, files_under, read_json, require_disk
-from referee_lab.hub import call_hub, known_commit, resolve_commit
-from referee_lab.models.backends.interface import Backend, Resources
+from referee_lab.models.backends.base import Backend, Resources
 from referee_lab.models.calls import Identity, ModelUnavailableError
 from referee_lab.models.gpus import Gpu, visible_gpus
-from referee_lab.store import remembered_sha256
+from referee_lab.storage.cache import remembered_sha256
+from referee_lab.storage.files import digest, files_under, read_json, require_disk
+from referee_lab.storage.hub import call_hub, known_commit, resolve_commit
 
 # Activations and a first few sequences of KV cache. Deliberately low: this refuses only the hopeless.
 _OVERHEAD_BYTES = 2e9

@@ -10,29 +10,29 @@ from typing import Any, TypeVar
 from referee_lab import events
 from referee_lab.config import Clips, Study, file_name
 from referee_lab.errors import UserError
-from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.backends import Backend, Resources
 from referee_lab.models.cache import ReplyCache, require_writable_cache
 from referee_lab.models.calls import ModelUnavailableError
 from referee_lab.models.client import Client
-from referee_lab.paths import Results
 from referee_lab.pipeline.stage import Batch, Batches, Before, Job, Limits, Stage, Start, stage
-from referee_lab.questions.asking import Round, ask_batch, gather_pass
-from referee_lab.questions.passes import Pass
+from referee_lab.questions.ask import Round, ask_batch, gather_pass
+from referee_lab.questions.queries import Query
 from referee_lab.questions.runs import check_losses
+from referee_lab.storage.paths import Results
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Asking:
-    passes: Sequence[Pass]
+    passes: Sequence[Query]
     max_lost: float | None
     """None where the run can do without these models."""
     clips: Clips = field(compare=False)
     expected_clips: int | None = field(compare=False)
     stops_if_turned_away: bool = field(default=True, kw_only=True)
-    while_loaded: Sequence[Pass] = field(default=(), compare=False, kw_only=True)
+    while_loaded: Sequence[Query] = field(default=(), compare=False, kw_only=True)
     """A later stage's passes, which a model answers now to spare a second load of its weights."""
 
     @property
@@ -47,7 +47,7 @@ def model_files(settings: Asking) -> list[Path]:
     return [file for backend in settings.backends.values() for file in backend.named_files()]
 
 
-def by_model(passes: Sequence[Pass], folder: ClipFolder, truth: dict[str, str] | None = None) -> list[Round]:
+def by_model(passes: Sequence[Query], folder: ClipFolder, truth: dict[str, str] | None = None) -> list[Round]:
     models = dict.fromkeys(one.model for one in passes)
     return [Round([one for one in passes if one.model == model], folder, truth) for model in models]
 

@@ -10,29 +10,29 @@ from typing import TYPE_CHECKING
 from referee_lab import events
 from referee_lab.config import Audit, Check, Clips, Study
 from referee_lab.errors import UserError
-from referee_lab.files import digest, require_writable
-from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.backends import Backend
-from referee_lab.models.meter import CostLimitError
-from referee_lab.paths import Results
+from referee_lab.models.cost import CostLimitError
 from referee_lab.pipeline.stage import STAGES, Job, Start, stage
 from referee_lab.pipeline.stages import settings as pick
 from referee_lab.pipeline.stages.asking import Asking, asking_stage, check_model, client_for, largest_needs
 from referee_lab.pipeline.stages.audit_input import InputSettings, audit_input, input_settings
 from referee_lab.pipeline.stages.features import audit_features
 from referee_lab.pipeline.stages.pool import POOL, audit_of, cut_for, require_files
-from referee_lab.provenance.checksums import SUMS
-from referee_lab.questions.asking import Round
-from referee_lab.questions.passes import Pass
+from referee_lab.questions.ask import Round
 from referee_lab.questions.prompts import question_prompt
+from referee_lab.questions.queries import Query
 from referee_lab.questions.reading import Reading
 from referee_lab.questions.runs import read_runs
+from referee_lab.storage.checksums import SUMS
+from referee_lab.storage.files import digest, require_writable
+from referee_lab.storage.paths import Results
 
 if TYPE_CHECKING:
-    from referee_lab.audit.certificate import Certificate
-    from referee_lab.audit.folder import AuditFolder
-    from referee_lab.audit.inputs import AuditInput, Party
-    from referee_lab.audit.live import OpenAudit
+    from referee_lab.audit.inputs import Annotator, AuditInput
+    from referee_lab.audit.session import AuditSession
+    from referee_lab.audit.store.certificate import Certificate
+    from referee_lab.audit.store.folder import AuditFolder
 
 log = logging.getLogger(__name__)
 STORED_INPUT = "input.json"
@@ -45,9 +45,9 @@ class PoolAsking(Asking):
     """For each pass's task, which is its check's name, the stage that cut its clips."""
 
 
-def pass_for(check: Check, backend: Backend) -> Pass:
+def pass_for(check: Check, backend: Backend) -> Query:
     prompt = question_prompt(check, whole_episode=check.per == "episode")
-    return Pass(check.name, backend, prompt, tuple(check.answers), names_the_task=check.needs_task)
+    return Query(check.name, backend, prompt, tuple(check.answers), names_the_task=check.needs_task)
 
 
 def referee_settings(study: Study) -> PoolAsking:
@@ -110,10 +110,10 @@ def audit_settings(study: Study) -> AuditSettings:
     return AuditSettings(given, referee, judge, strong, costs, study.audit_clips)
 
 
-def party(backend: Backend) -> "Party":
-    from referee_lab.audit.inputs import Party
+def party(backend: Backend) -> "Annotator":
+    from referee_lab.audit.inputs import Annotator
 
-    return Party(name=backend.name, identity=digest(backend.identity()), cost=backend.model.cost)
+    return Annotator(name=backend.name, identity=digest(backend.identity()), cost=backend.model.cost)
 
 
 def _whole_input(job: Job, settings: AuditSettings) -> "AuditInput":
@@ -152,12 +152,12 @@ def _check(settings: AuditSettings, start: Start) -> None:
     needs=lambda settings, gpus: largest_needs(settings.asked_here, gpus),
 )
 def audit(job: Job, settings: AuditSettings) -> None:
-    from referee_lab.audit.judges import run_audit
-    from referee_lab.audit.live import OpenAudit
+    from referee_lab.audit.judges.run import run_audit
+    from referee_lab.audit.session import AuditSession
 
     given = _whole_input(job, settings)
     given.save(job.folder / STORED_INPUT)
-    with OpenAudit(given) as opened, ExitStack() as clients:
+    with AuditSession(given) as opened, ExitStack() as clients:
         judge, strong = (
             clients.enter_context(client_for(job, backend, settings.clips)) if backend else None
             for backend in (settings.judge, settings.escalate_to)
@@ -181,9 +181,9 @@ def audit(job: Job, settings: AuditSettings) -> None:
     _tell(certificate, settings.audit, opened.folder)
 
 
-def _publish(opened: "OpenAudit") -> None:
-    from referee_lab.provenance.audit_seal import seal_audit
-    from referee_lab.report.audit_page import write_audit_pages
+def _publish(opened: "AuditSession") -> None:
+    from referee_lab.audit.verify import seal_audit
+    from referee_lab.report.audit.page import write_audit_pages
 
     write_audit_pages(opened)
     seal_audit(opened.folder.root)

@@ -35,6 +35,6 @@ def input_settings(study: Study) -> InputSettings:
     check=lambda settings, start: require_files(settings.terms, start),
 )
 def audit_input(job: Job, settings: InputSettings) -> None:
-    from referee_lab.audit.preflight import check_input
+    from referee_lab.audit.validate import check_input
 
     check_input(settings.input(job))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from referee_lab import events
 from referee_lab.config import Audit, Clips, Study
 from referee_lab.errors import UserError
-from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.backends import Backend
 from referee_lab.pipeline.stage import STAGES, Job, Start, stage
 from referee_lab.pipeline.stages import family, route
@@ -15,14 +15,14 @@ from referee_lab.pipeline.stages.asking import check_model, client_for, largest_
 from referee_lab.pipeline.stages.audit import STORED_INPUT, audit, party, pass_for
 from referee_lab.pipeline.stages.audit_input import audit_input
 from referee_lab.pipeline.stages.pool import POOL, audit_of, cut_for
-from referee_lab.questions.asking import Round, readings_of, uncached_calls
-from referee_lab.questions.passes import ROUTE_CALL, Pass
-from referee_lab.records import write_records
+from referee_lab.questions.ask import Round, readings_of, uncached_calls
+from referee_lab.questions.queries import ROUTE_CALL, Query
+from referee_lab.storage.records import write_records
 
 
 @dataclass(frozen=True)
 class EstimateSettings:
-    calls: Sequence[tuple[str, Pass]]
+    calls: Sequence[tuple[str, Query]]
     """Each pass that is certain, with the stage that cuts its clips."""
     cuts: Sequence[str]
     audit: Audit | None
@@ -31,7 +31,7 @@ class EstimateSettings:
 
 
 def _estimate_settings(study: Study) -> EstimateSettings:
-    calls: list[tuple[str, Pass]] = []
+    calls: list[tuple[str, Query]] = []
     audit = audit_of(study) if study.audit else None
     if "seal" in study.default_targets:
         passes = [
@@ -82,8 +82,8 @@ def _estimate(folders: Mapping[str, ClipFolder], settings: EstimateSettings) -> 
 
 
 def _judges_share(folders: Mapping[str, ClipFolder], audit: Audit, judge: Backend | None) -> str:
-    from referee_lab.audit.forecast import fewest_for_every_clip
     from referee_lab.audit.items import clips_for
+    from referee_lab.audit.method.minimum_sample import fewest_for_every_clip
 
     least = every = 0
     for check in audit.checks:
@@ -137,11 +137,11 @@ def _check_models(choice: RefereeChoice, start: Start) -> None:
     needs=lambda choice, gpus: largest_needs(choice.models, gpus),
 )
 def referees(job: Job, choice: RefereeChoice) -> None:
+    from referee_lab.audit.compare_referees import RefereeEstimate, compare_referees, judged_sample
     from referee_lab.audit.inputs import AuditInput
-    from referee_lab.audit.live import OpenAudit
-    from referee_lab.audit.referee_choice import RefereeEstimate, compare_referees, judged_sample
+    from referee_lab.audit.session import AuditSession
 
-    with OpenAudit(AuditInput.load(job.folder_of(audit) / STORED_INPUT)) as opened:
+    with AuditSession(AuditInput.load(job.folder_of(audit) / STORED_INPUT)) as opened:
         sample, read = judged_sample(opened), []
         for backend in choice.models:
             with client_for(job, backend, choice.clips) as client:

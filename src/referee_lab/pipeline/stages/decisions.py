@@ -9,19 +9,19 @@ from pathlib import Path
 from referee_lab import events
 from referee_lab.config import Question, Study
 from referee_lab.family.study_record import RESULTS_FORMAT
-from referee_lab.files import read_json, write_json, write_text
-from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.pipeline.stage import Before, Job, Start, stage
 from referee_lab.pipeline.stages import family, routers
 from referee_lab.pipeline.stages import route as routing
 from referee_lab.pipeline.stages import settings as pick
-from referee_lab.questions.passes import AGREEMENT, ESCALATION, LABELS, ROUTE_CALL, UNLABELLED
+from referee_lab.questions.queries import AGREEMENT, ESCALATION, LABELS, ROUTE_CALL, UNLABELLED
 from referee_lab.questions.runs import read_runs
-from referee_lab.records import read_records, write_records
-from referee_lab.routing.decision import ESCALATE, Decision
+from referee_lab.routing.decision import ESCALATE, RouteDecision
 from referee_lab.routing.peoples_answers import PeoplesAnswers
-from referee_lab.routing.purpose import RouterInUse
+from referee_lab.routing.router_inputs import RouterInUse
 from referee_lab.routing.savings import Bill, saving
+from referee_lab.storage.files import read_json, write_json, write_text
+from referee_lab.storage.records import read_records, write_records
 
 log = logging.getLogger(__name__)
 _DOWNLOAD = "reviewed.csv"
@@ -86,15 +86,15 @@ def _check(settings: DecisionSettings, _: Start) -> None:
     check=_check,
 )
 def route(job: Job, settings: DecisionSettings) -> None:
-    from referee_lab.labelling.label_page import MAX_PAGE_CLIPS, label_page
-    from referee_lab.routing.applying import settled, worst_escalated
+    from referee_lab.labelling.offline import MAX_PAGE_CLIPS, label_page
+    from referee_lab.routing.apply import settled, worst_escalated
 
     scores, clips = job.folder_of(routing.route_scores), ClipFolder(job.folder_of(routing.route_keyframes))
-    decisions, strong = list(read_records(scores / routing.SCORED, Decision)), settings.strong
+    decisions, strong = list(read_records(scores / routing.SCORED, RouteDecision)), settings.strong
     replies = read_runs(job.results.runs(UNLABELLED + ESCALATION, strong)) if strong else []
     by_people = settings.people.by_clip(decisions)
     answers = {run.id: run.answer for run in replies} | by_people
-    write_records(job.out / "decisions.csv", Decision, settled(decisions, answers))
+    write_records(job.out / "decisions.csv", RouteDecision, settled(decisions, answers))
     escalated = sum(one.decision == ESCALATE for one in decisions)
     worst = worst_escalated(clips, decisions, by_people, MAX_PAGE_CLIPS)
     title = f"Review escalated clips, worst first ({len(worst):,} of {escalated:,})"

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from referee_lab.config import Probe, local_folder
-from referee_lab.files import files_under
 from referee_lab.models.readiness import require_torch
 from referee_lab.pipeline.stage import Batch, Limits, Start
 from referee_lab.pipeline.stages.footage import cpu_batches
-from referee_lab.store import Store
+from referee_lab.storage.cache import Store
+from referee_lab.storage.files import files_under
 
 
 @dataclass(frozen=True)

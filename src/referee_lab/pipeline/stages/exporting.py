@@ -7,16 +7,16 @@ from pathlib import Path
 from referee_lab import events
 from referee_lab.config import Dataset, Study, local_folder
 from referee_lab.errors import UserError
-from referee_lab.files import files_under, read_json
-from referee_lab.footage.clips import ClipFolder
-from referee_lab.footage.episodes import read_episodes
-from referee_lab.footage.sources import open_source
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.datasets.episodes import read_episodes
+from referee_lab.footage.datasets.sources import open_source
 from referee_lab.pipeline.stage import Job, Stage, Start, stage
 from referee_lab.pipeline.stages import family
 from referee_lab.pipeline.stages.footage import FootageSettings
 from referee_lab.pipeline.stages.pool import audit_fetch, audit_keyframes
 from referee_lab.pipeline.stages.route import route_fetch, route_keyframes, routed_dataset
 from referee_lab.pipeline.stages.verdicts import PASSED, verdicts
+from referee_lab.storage.files import files_under, read_json
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ def _whole_source(settings: ExportSettings) -> list[Path]:
 
 
 def _check_export(settings: ExportSettings, _: Start) -> None:
-    from referee_lab.footage.export import require_lerobot
-    from referee_lab.footage.export_folder import check_destination
+    from referee_lab.footage.datasets.export import require_lerobot
+    from referee_lab.footage.datasets.export_folder import check_destination
 
     check_destination(settings.path, local_folder(settings.dataset.source) or settings.cache)
     require_lerobot("`verdicts` lists the episodes that fail without it, but `export`")
@@ -61,8 +61,8 @@ def _check_export(settings: ExportSettings, _: Start) -> None:
     check=_check_export,
 )
 def export(job: Job, settings: ExportSettings) -> None:
-    from referee_lab.footage.export import export_episodes, whole_dataset
-    from referee_lab.footage.export_folder import RECORD
+    from referee_lab.footage.datasets.export import export_episodes, whole_dataset
+    from referee_lab.footage.datasets.export_folder import RECORD
 
     if not (passed := set(read_json(job.folder_of(verdicts) / PASSED))):
         raise UserError(
@@ -79,15 +79,15 @@ def export(job: Job, settings: ExportSettings) -> None:
 
 
 def _require_lerobot(*_: object) -> None:
-    from referee_lab.footage.export import require_lerobot
+    from referee_lab.footage.datasets.export import require_lerobot
 
     require_lerobot("check_frames")
 
 
 @stage(family.study_footage, after=[family.keyframes], check=_require_lerobot)
 def check_frames(job: Job, settings: FootageSettings) -> None:
-    from referee_lab.footage.export import open_with_lerobot, whole_dataset
-    from referee_lab.footage.lerobot_check import mismatches
+    from referee_lab.footage.datasets.export import open_with_lerobot, whole_dataset
+    from referee_lab.footage.datasets.lerobot_check import mismatches
 
     footage, folder = settings.footage, ClipFolder(job.folder_of(family.keyframes))
     root = whole_dataset(open_source(footage.dataset, footage.cache), footage.cache)

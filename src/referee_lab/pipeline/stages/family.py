@@ -11,19 +11,19 @@ from referee_lab.family.design import Design, Omission
 from referee_lab.family.evals import HARD, router_task
 from referee_lab.family.gold import Gold, derive_gold, gold_answers, read_gold
 from referee_lab.family.truth import label_with
-from referee_lab.files import write_json
-from referee_lab.footage.clips import ClipFolder
-from referee_lab.footage.selections import Constructed, Labelled, RandomSample, Selection
-from referee_lab.paths import FRAMES
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.selections import Constructed, Labelled, RandomSample, Selection
 from referee_lab.pipeline.sealing import note_shards
 from referee_lab.pipeline.stage import Before, Job, stage
 from referee_lab.pipeline.stages import settings as pick
 from referee_lab.pipeline.stages.asking import Asking, asking_stage, by_model
 from referee_lab.pipeline.stages.footage import FootageSettings, footage_settings, footage_stages
-from referee_lab.questions.asking import Round
-from referee_lab.questions.passes import Pass
+from referee_lab.questions.ask import Round
+from referee_lab.questions.queries import Query
 from referee_lab.questions.runs import not_run, read_runs, runs_by_model
-from referee_lab.records import read_records, write_records
+from referee_lab.storage.files import write_json
+from referee_lab.storage.paths import FRAMES
+from referee_lab.storage.records import read_records, write_records
 
 
 def _selection(study: Study) -> Selection:
@@ -48,7 +48,7 @@ fetch, keyframes = footage_stages("fetch", "keyframes", study_footage)
 
 
 def asked_of_the_sample(
-    study: Study, passes: Sequence[Pass], essential: bool = True, while_loaded: Sequence[Pass] = ()
+    study: Study, passes: Sequence[Query], essential: bool = True, while_loaded: Sequence[Query] = ()
 ) -> Asking:
     max_lost = pick.referee_of(study).max_lost if essential else None
     return Asking(
@@ -102,7 +102,7 @@ referee = asking_stage("referee", _referee_settings, LABELLED, about_every_clip)
 
 
 @stage(pick.repeats_for_gold, after=[referee], writes=["gold.csv"])
-def gold(job: Job, repeats: Pass) -> None:
+def gold(job: Job, repeats: Query) -> None:
     derived = derive_gold(read_runs(job.results.runs(repeats.task, repeats.model)))
     write_records(job.out / "gold.csv", Gold, derived)
     hard = sum(clip.gold == HARD for clip in derived)
@@ -129,7 +129,7 @@ candidates = asking_stage(
 
 @dataclass(frozen=True)
 class BaselineSettings:
-    candidates: Sequence[Pass]
+    candidates: Sequence[Query]
     precision: float
 
 
@@ -170,8 +170,8 @@ def _eval_files(design: Design) -> list[str]:
 
 @stage(_design, after=[*LABELLED, referee, gold, candidates, baselines], writes=_eval_files)
 def environments(job: Job, design: Design) -> None:
-    from referee_lab.family.environments import write_environments
     from referee_lab.family.findings import gather_findings, omissions
+    from referee_lab.family.packaging import write_environments
 
     clips = labelled_clips(job)
     findings = gather_findings(job.results, design, clips)

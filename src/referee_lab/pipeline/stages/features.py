@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from referee_lab.config import Study
-from referee_lab.files import write_text
-from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.pipeline.stage import STAGES, Batch, Batches, Job, Start, stage
 from referee_lab.pipeline.stages.audit_input import audit_input
 from referee_lab.pipeline.stages.embedding import Embedding, embedding_batches, encoder_files, require_encoder
 from referee_lab.pipeline.stages.pool import POOL, audit_of, cut_for
 from referee_lab.progress import progress
+from referee_lab.storage.files import write_text
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _encode(job: Job, settings: FeatureSettings, batch: Batch, part: Path) -> No
     batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _encode),
 )
 def audit_features(job: Job, settings: FeatureSettings) -> None:
-    from referee_lab.audit.components import FITTED_ON, Basis, Views, views_of, write_components
+    from referee_lab.audit.learning.pca import FITTED_ON, Basis, Views, views_of, write_components
     from referee_lab.models.frame_features import FrameFeatures
 
     assert settings.embedding

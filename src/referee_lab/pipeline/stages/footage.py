@@ -8,11 +8,11 @@ from pathlib import Path
 from referee_lab import events
 from referee_lab.config import Clips, Dataset, Study
 from referee_lab.errors import UserError
-from referee_lab.files import require_disk
-from referee_lab.footage import drawing
-from referee_lab.footage.clips import ClipFolder
-from referee_lab.footage.selections import Selection
+from referee_lab.footage.clips import extract as drawing
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.selections import Selection
 from referee_lab.pipeline.stage import Batch, Batches, Job, Limits, Stage, Start, stage
+from referee_lab.storage.files import require_disk
 
 _CLIPS_PER_BATCH = 1000
 _MOST_BATCHES = 32

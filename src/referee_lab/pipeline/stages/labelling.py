@@ -6,11 +6,11 @@ from pathlib import Path
 
 from referee_lab import events
 from referee_lab.config import Question, Study
-from referee_lab.files import write_text
-from referee_lab.footage.clips import ClipFolder
-from referee_lab.footage.selections import RandomSample
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.selections import RandomSample
 from referee_lab.pipeline.stage import Job, stage
 from referee_lab.pipeline.stages.footage import footage_settings, footage_stages
+from referee_lab.storage.files import write_text
 
 _, label_keyframes = footage_stages(
     "label_fetch", "label_keyframes", lambda s: footage_settings(s, s.dataset, s.clips, RandomSample())
@@ -35,7 +35,7 @@ def _settings(study: Study) -> LabelSettings:
     _settings, after=[label_keyframes], writes=["label.html"], watches=lambda settings: settings.labels_so_far
 )
 def label(job: Job, settings: LabelSettings) -> None:
-    from referee_lab.labelling.label_page import MAX_PAGE_CLIPS, label_page
+    from referee_lab.labelling.offline import MAX_PAGE_CLIPS, label_page
 
     folder = ClipFolder(job.folder_of(label_keyframes))
     clips = list(itertools.islice(folder, MAX_PAGE_CLIPS))

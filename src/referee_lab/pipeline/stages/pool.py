@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from referee_lab.config import Audit, Check, Dataset, FromFile, Study
 from referee_lab.errors import UserError
-from referee_lab.footage.selections import EveryClip, Selection, WholeEpisodes
+from referee_lab.footage.clips.selections import EveryClip, Selection, WholeEpisodes
 from referee_lab.pipeline.stage import Before, Job, Stage, Start
 from referee_lab.pipeline.stages.footage import FootageSettings, footage_settings, footage_stages
 

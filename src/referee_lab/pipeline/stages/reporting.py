@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 from referee_lab import events
 from referee_lab.config import Study
 from referee_lab.errors import UserError
-from referee_lab.files import read_json, write_json, write_text
 from referee_lab.pipeline.stage import Before, Job, stage
 from referee_lab.pipeline.stages import family
 from referee_lab.pipeline.stages import settings as pick
 from referee_lab.pipeline.stages.routers import COMPARISON, escalate, routers
-from referee_lab.report.cast import Cast
+from referee_lab.report.study.models_used import ModelsUsed
+from referee_lab.storage.files import read_json, write_json, write_text
 
 if TYPE_CHECKING:
-    from referee_lab.family.folders import Family
-    from referee_lab.family.validation import Validation
-    from referee_lab.report.page import Report
+    from referee_lab.family.validation.family import Family
+    from referee_lab.family.validation.run import Validation
+    from referee_lab.report.study.page import Report
 
 log = logging.getLogger(__name__)
 _SHOWN: Before = [
@@ -31,25 +31,25 @@ _SHOWN: Before = [
 ]
 
 
-def _cast(study: Study) -> Cast:
+def _cast(study: Study) -> ModelsUsed:
     further = [*pick.labelling_passes(study), *pick.passes_for_routers(study), *pick.escalation_passes(study)]
     referee, candidates = pick.repeats_for_gold(study), pick.candidate_passes(study)
     prices = {one.model: study.models[one.model].cost for one in (referee, *candidates, *further)}
-    return Cast(referee, candidates, further, prices, study.escalate_to or study.labeller)
+    return ModelsUsed(referee, candidates, further, prices, study.escalate_to or study.labeller)
 
 
-def _page(job: Job, cast: Cast, evals: "Family", validation: "Validation") -> "Report":
-    from referee_lab.report.page import report_page
-    from referee_lab.routing.compared import Comparison
+def _page(job: Job, cast: ModelsUsed, evals: "Family", validation: "Validation") -> "Report":
+    from referee_lab.report.study.page import report_page
+    from referee_lab.routing.comparison import Comparison
 
     comparison = Comparison.load(job.folder_of(routers) / COMPARISON)
     return report_page(job.results, evals, validation, comparison, cast)
 
 
 @stage(_cast, after=_SHOWN, writes=["validation.json"])
-def validate(job: Job, cast: Cast) -> None:
-    from referee_lab.family import validation
-    from referee_lab.family.folders import Family
+def validate(job: Job, cast: ModelsUsed) -> None:
+    from referee_lab.family.validation import run as validation
+    from referee_lab.family.validation.family import Family
 
     evals = Family.open(job.results.root)
     outcome = validation.validate(evals)
@@ -67,8 +67,8 @@ def validate(job: Job, cast: Cast) -> None:
 
 
 @stage(_cast, after=[*_SHOWN, validate], writes=["report.html"])
-def report(job: Job, cast: Cast) -> None:
-    from referee_lab.family.folders import Family
+def report(job: Job, cast: ModelsUsed) -> None:
+    from referee_lab.family.validation.family import Family
 
     validation = read_json(job.results / "validation.json")
     page = _page(job, cast, Family.open(job.results.root), validation)

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING
 
 from referee_lab.config import Dataset, Study
 from referee_lab.errors import UserError
-from referee_lab.files import write_json
-from referee_lab.footage.clips import ClipFolder
-from referee_lab.footage.selections import EveryClip
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.selections import EveryClip
 from referee_lab.pipeline.stage import Batch, Batches, Before, Job, Start, stage
 from referee_lab.pipeline.stages import settings as pick
 from referee_lab.pipeline.stages.asking import Asking, asking_stage, by_model, check_models, model_files
 from referee_lab.pipeline.stages.embedding import Embedding, embedding_batches, encoder_files
 from referee_lab.pipeline.stages.footage import FootageSettings, footage_settings, footage_stages
 from referee_lab.pipeline.stages.routers import purpose_of, routers
-from referee_lab.questions.asking import Round
-from referee_lab.questions.passes import AGREEMENT, ESCALATION, ROUTE_CALL, UNLABELLED, extra_repeats
+from referee_lab.questions.ask import Round
+from referee_lab.questions.queries import AGREEMENT, ESCALATION, ROUTE_CALL, UNLABELLED, extra_repeats
 from referee_lab.questions.runs import read_runs
-from referee_lab.records import read_records, write_records
-from referee_lab.routing.decision import ESCALATE, Decision
-from referee_lab.routing.purpose import RouterInUse
+from referee_lab.routing.decision import ESCALATE, RouteDecision
+from referee_lab.routing.router_inputs import RouterInUse
+from referee_lab.storage.files import write_json
+from referee_lab.storage.records import read_records, write_records
 
 if TYPE_CHECKING:
     from referee_lab.routing.router_file import RouterFile
@@ -132,7 +132,7 @@ def _embed(job: Job, settings: ScoreSettings, batch: Batch, part: Path) -> None:
     batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _embed),
 )
 def route_scores(job: Job, settings: ScoreSettings) -> None:
-    from referee_lab.routing.applying import apply_router
+    from referee_lab.routing.apply import apply_router
     from referee_lab.routing.embeddings import read_embeddings
 
     router, referee = read_in_use(settings.router), settings.router.purpose.referee
@@ -143,8 +143,8 @@ def route_scores(job: Job, settings: ScoreSettings) -> None:
     decisions, drift = apply_router(
         router, settings.router.path, clips, referee.answers, calls, extra, embedding
     )
-    write_records(job.folder / SCORED, Decision, decisions)
-    pairs = zip(clips, read_records(job.folder / SCORED, Decision), strict=True)
+    write_records(job.folder / SCORED, RouteDecision, decisions)
+    pairs = zip(clips, read_records(job.folder / SCORED, RouteDecision), strict=True)
     _escalated(job, job.folder).write_table(clip for clip, one in pairs if one.decision == ESCALATE)
     write_json(job.folder / "drift.json", drift)
     if withdrawn := router.promise_for(drift)[1]:

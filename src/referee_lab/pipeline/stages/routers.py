@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 from referee_lab import events
 from referee_lab.config import Route, Study
 from referee_lab.family.gold import gold_answers, read_gold
-from referee_lab.files import write_json
 from referee_lab.models.encoder import encoder_identity
 from referee_lab.pipeline.stage import Batch, Batches, Job, stage
 from referee_lab.pipeline.stages import family
 from referee_lab.pipeline.stages import settings as pick
 from referee_lab.pipeline.stages.asking import asking_stage
 from referee_lab.pipeline.stages.embedding import Embedding, check_encoder, embedding_batches, encoder_files
-from referee_lab.questions.passes import AGREEMENT, ESCALATION, ROUTE_CALL, Pass
+from referee_lab.questions.queries import AGREEMENT, ESCALATION, ROUTE_CALL, Query
 from referee_lab.questions.runs import read_runs, runs_by_model
-from referee_lab.records import write_records
-from referee_lab.routing.purpose import Purpose
+from referee_lab.routing.router_inputs import RouterInputs
+from referee_lab.storage.files import write_json
+from referee_lab.storage.records import write_records
 
 if TYPE_CHECKING:
     from referee_lab.routing.labelling_design import Labelling
@@ -35,19 +35,21 @@ escalate = asking_stage(
 )
 
 
-def purpose_of(study: Study) -> Purpose:
+def purpose_of(study: Study) -> RouterInputs:
     clips, samples = study.clips, pick.sampled(study, AGREEMENT, range(0))
-    return Purpose(samples, clips.seconds, clips.keyframes, clips.max_side, study.routing.clips_per_episode)
+    return RouterInputs(
+        samples, clips.seconds, clips.keyframes, clips.max_side, study.routing.clips_per_episode
+    )
 
 
 @dataclass(frozen=True)
 class RouterSettings:
-    repeats: Pass
-    further: Sequence[Pass]
-    candidates: Sequence[Pass]
+    repeats: Query
+    further: Sequence[Query]
+    candidates: Sequence[Query]
     embedding: Embedding | None
     route: Route
-    purpose: Purpose
+    purpose: RouterInputs
     label_source: str
     label_file: Path | None
 
@@ -92,10 +94,10 @@ def _labelling(job: Job, settings: RouterSettings) -> "Labelling":
     batches=Batches("embed", lambda settings, limits: embedding_batches(settings.embedding, limits), _embed),
 )
 def routers(job: Job, settings: RouterSettings) -> None:
-    from referee_lab.routing.compared import Comparison, RouterRow
-    from referee_lab.routing.comparison import compare, context, operating_point, probe_verdict
+    from referee_lab.routing.compare import compare, context, operating_point, probe_verdict
+    from referee_lab.routing.comparison import Comparison, RouterRow
     from referee_lab.routing.embeddings import read_embeddings
-    from referee_lab.routing.fitting import Replies, Sample
+    from referee_lab.routing.fitting import Replies, RouterSample
 
     passes, clips, embedding = (
         [settings.repeats, *settings.further],
@@ -104,7 +106,7 @@ def routers(job: Job, settings: RouterSettings) -> None:
     )
     runs = {one.task: list(read_runs(job.results.runs(one.task, one.model))) for one in passes}
     replies = Replies(*(runs.get(task, []) for task in (passes[0].task, ROUTE_CALL, AGREEMENT, ESCALATION)))
-    sample = Sample(clips, settings.repeats.answers, replies, read_embeddings(job.parts, len(clips)))
+    sample = RouterSample(clips, settings.repeats.answers, replies, read_embeddings(job.parts, len(clips)))
     labelled = sample.comparable(gold_answers(read_gold(job.results / "gold.csv")))
     candidates = runs_by_model(job.results, settings.candidates)
     compared = list(compare(labelled, candidates, replies.extra, settings.purpose.keyframes))

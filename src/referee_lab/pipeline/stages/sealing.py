@@ -5,12 +5,12 @@ import shutil
 from referee_lab import events
 from referee_lab.config import Study
 from referee_lab.errors import UserError
-from referee_lab.files import read_json
 from referee_lab.pipeline.review import Review
 from referee_lab.pipeline.sealing import SEAL_FILES, renew_seal, write_seal_files
 from referee_lab.pipeline.stage import Job, stage
 from referee_lab.pipeline.stages.reporting import report
-from referee_lab.provenance.checksums import SUMS, every_file
+from referee_lab.storage.checksums import SUMS, every_file
+from referee_lab.storage.files import read_json
 
 
 def _whole(study: Study) -> Study:

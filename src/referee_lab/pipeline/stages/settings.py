@@ -7,8 +7,8 @@ from referee_lab.errors import UserError
 from referee_lab.family.evals import GOLD_ANSWERS, candidate_prompt, question_task, router_task
 from referee_lab.models.backends import Backend, backend_for
 from referee_lab.models.calls import Prompt
-from referee_lab.questions.passes import AGREEMENT, ESCALATION, LABELS, ROUTE_CALL, Pass, extra_repeats
 from referee_lab.questions.prompts import question_prompt
+from referee_lab.questions.queries import AGREEMENT, ESCALATION, LABELS, ROUTE_CALL, Query, extra_repeats
 
 
 def referee_of(study: Study) -> Referee:
@@ -27,25 +27,25 @@ def label_source(study: Study) -> str:
     return f"model:{study.labeller}" if study.labeller else "constructed"
 
 
-def asked_once(study: Study, task: str, model: str | None) -> list[Pass]:
+def asked_once(study: Study, task: str, model: str | None) -> list[Query]:
     """The study's question at temperature 0, if there is a model for it."""
     prompt, answers = question_prompt(study.question), tuple(study.question.answers)
-    return [Pass(task, backend_of(study, model), prompt, answers)] if model else []
+    return [Query(task, backend_of(study, model), prompt, answers)] if model else []
 
 
-def sampled(study: Study, task: str, repeats: range) -> Pass:
+def sampled(study: Study, task: str, repeats: range) -> Query:
     referee, question = referee_of(study), study.question
     backend = backend_of(study, referee.model)
-    return Pass(
+    return Query(
         task, backend, question_prompt(question), tuple(question.answers), referee.temperature, repeats
     )
 
 
-def repeats_for_gold(study: Study) -> Pass:
+def repeats_for_gold(study: Study) -> Query:
     return sampled(study, question_task(study.question), range(referee_of(study).repeats))
 
 
-def passes_for_routers(study: Study) -> list[Pass]:
+def passes_for_routers(study: Study) -> list[Query]:
     """The referee's further calls, which gold does not see."""
     passes = asked_once(study, ROUTE_CALL, referee_of(study).model if study.asks_route_call else None)
     if "agreement" in study.routers:
@@ -59,14 +59,14 @@ def prompt_for_candidates(study: Study) -> Prompt:
     )
 
 
-def candidate_passes(study: Study) -> list[Pass]:
+def candidate_passes(study: Study) -> list[Query]:
     task, prompt = router_task(study.question), prompt_for_candidates(study)
-    return [Pass(task, backend_of(study, name), prompt, GOLD_ANSWERS) for name in study.candidates]
+    return [Query(task, backend_of(study, name), prompt, GOLD_ANSWERS) for name in study.candidates]
 
 
-def labelling_passes(study: Study) -> list[Pass]:
+def labelling_passes(study: Study) -> list[Query]:
     return asked_once(study, LABELS, study.labeller)
 
 
-def escalation_passes(study: Study) -> list[Pass]:
+def escalation_passes(study: Study) -> list[Query]:
     return asked_once(study, ESCALATION, study.escalate_to)

@@ -7,17 +7,17 @@ from typing import Protocol
 
 from referee_lab import events
 from referee_lab.config import Study
+from referee_lab.episodes_passing import FailedEpisode, judge_episodes
 from referee_lab.errors import UserError
-from referee_lab.files import write_json
-from referee_lab.footage.clips import ClipFolder
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.pipeline.stage import Before, Job, stage
 from referee_lab.pipeline.stages.audit import audit
 from referee_lab.pipeline.stages.decisions import route
 from referee_lab.pipeline.stages.pool import audit_keyframes
 from referee_lab.pipeline.stages.route import route_keyframes
-from referee_lab.records import read_records, write_records
-from referee_lab.routing.decision import Decision
-from referee_lab.routing.verdicts import FailedEpisode, judge_episodes
+from referee_lab.routing.decision import RouteDecision
+from referee_lab.storage.files import write_json
+from referee_lab.storage.records import read_records, write_records
 
 PASSED = "passed.json"
 
@@ -46,7 +46,7 @@ class ByRoute:
                 f"export.reviewed: there is no {self.reviewed}. Save review.html's download there."
             )
         left_out = ClipFolder(job.folder_of(route_keyframes)).summary.left_out
-        decisions = read_records(job.results / "decisions.csv", Decision)
+        decisions = read_records(job.results / "decisions.csv", RouteDecision)
         return judge_episodes(decisions, left_out, self.passing, self.min_share)
 
 
@@ -63,9 +63,9 @@ class ByAudit:
         return [self.folder / name for name in ("audit.json", "episodes.csv", "judged.jsonl")]
 
     def episodes(self, job: Job) -> tuple[list[str], list[FailedEpisode]]:
-        from referee_lab.audit.loading import load_audit
-        from referee_lab.audit.verdicts import require_current
-        from referee_lab.provenance.audit_seal import verify_audit
+        from referee_lab.audit.results.export_check import require_current
+        from referee_lab.audit.results.load import load_audit
+        from referee_lab.audit.verify import verify_audit
 
         if not (verification := verify_audit(self.folder)).ok:
             raise UserError(verification.describe(self.folder))

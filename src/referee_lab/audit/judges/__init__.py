@@ -1,0 +1,1 @@
+"""Judges that need no app: a file, or a model."""

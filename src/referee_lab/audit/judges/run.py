@@ -1,0 +1,102 @@
+"""Driving an audit as far as a file or a model can take it."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+from referee_lab.audit.items import prompt_for
+from referee_lab.audit.judges.judge_file import Answer, read_answers
+from referee_lab.audit.pool import CheckPool
+from referee_lab.audit.rounds import Wanted
+from referee_lab.audit.session import AuditSession
+from referee_lab.audit.store.certificate import Certificate
+from referee_lab.footage.labels.read import CANNOT_TELL
+from referee_lab.models.calls import Reply
+from referee_lab.models.client import Ask, Client
+from referee_lab.models.cost import CostLimitError
+from referee_lab.progress import progress
+from referee_lab.questions.reading import read_reply
+
+log = logging.getLogger(__name__)
+# Replies that are not yet in the ledger are in the cache, so a kill costs no call.
+_REPLIES_PER_WRITE = 100
+_ONCE = [(0.0, 0)]
+
+
+def run_audit(
+    audit: AuditSession, judge: Client | None = None, escalation: Client | None = None
+) -> Certificate:
+    """To the end, or until the audit has to wait. The outputs are written also when `max_cost` stops it."""
+    try:
+        if judge:
+            _ask_until_stuck(judge, audit.wanted, audit.material, audit.record)
+        elif audit.settings.judge_file:
+            _answer_from(read_answers(audit.settings.judge_file, audit.given, audit.material), audit)
+        if escalation:
+            _ask_until_stuck(escalation, audit.open_clips, audit.material, audit.record_escalated)
+    except CostLimitError:
+        audit.write()
+        raise
+    return audit.write()
+
+
+def _answer_from(file: Mapping[str, Mapping[int, str]], audit: AuditSession) -> None:
+    def known(asked: Iterable[tuple[str, int]]) -> list[Answer]:
+        return [Answer(name, place, file[name][place]) for name, place in asked if place in file[name]]
+
+    # Rows that were used before come first: one that has changed is a correction.
+    audit.record(
+        known((name, place) for name, tally in audit.state.tallies.items() for place in tally.history)
+    )
+    while answers := known(pair for wanted in audit.wanted() for pair in wanted.positions.items()):
+        audit.record(answers)
+
+
+def _ask_until_stuck(
+    client: Client,
+    wanted: Callable[[], Iterable[Wanted]],
+    material: Mapping[str, CheckPool],
+    record: Callable[[Sequence[Answer]], None],
+) -> None:
+    """A failed call is asked again for as long as others get through."""
+    while asked := [pair for one in wanted() for pair in one.positions.items()]:
+        errors = _ask_round(client, asked, material, record)
+        if len(errors) == len(asked):
+            log.warning("%s calls failed (%s). The same command asks again.", f"{len(errors):,}", errors[0])
+            return
+
+
+def _ask_round(
+    client: Client,
+    asked: Sequence[tuple[str, int]],
+    material: Mapping[str, CheckPool],
+    record: Callable[[Sequence[Answer]], None],
+) -> list[str]:
+    """The errors of the calls that failed."""
+    answers: list[Answer] = []
+    errors: list[str] = []
+    order = iter(asked)
+
+    def ask(name: str, position: int) -> Ask:
+        one, clip = material[name], material[name].clips[position]
+        return Ask(prompt_for(one.check, clip), clip.sha256, partial(one.folder.frames, clip), _ONCE)
+
+    def deliver(replies: list[Reply]) -> None:
+        (name, position), (reply,) = next(order), replies
+        bar.update()
+        if reply.error and not reply.refused:
+            errors.append(reply.error)
+            return
+        answer = read_reply(reply, material[name].check.answers).answer
+        answers.append(Answer(name, position, answer or CANNOT_TELL))
+        if len(answers) == _REPLIES_PER_WRITE:
+            record(answers)
+            answers.clear()
+
+    with progress("Judging", len(asked)) as bar:
+        try:
+            client.ask_all(itertools.starmap(ask, asked), deliver)
+        finally:
+            record(answers)
+    return errors

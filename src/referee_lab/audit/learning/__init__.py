@@ -1,0 +1,1 @@
+"""Learning a referee from the judge's answers."""

@@ -1,0 +1,54 @@
+"""Whether more training would pay. It is a guess, and no promise rests on it.
+
+The clips that teach most are the doubtful ones, which the judge would have to answer anyway. So training
+is free while it takes those, and has to earn its cost once it takes clips that would be accepted.
+"""
+
+import numpy as np
+
+from referee_lab.audit.learning.pca import Floats
+from referee_lab.audit.method.attempt import Promises
+from referee_lab.audit.method.fixed_sample import plan_looks
+
+_LUCK = np.linspace(0.05, 0.95, 10)
+_LEARNING_RATE = 0.5
+"""The errors are taken to fall as this power of the training answers."""
+_MISSES_USED = 0.4
+"""About this share of the misses that are allowed can be certified."""
+
+
+class CostForecast:
+    """What the rest of an audit would cost, from a uniform sample of the unasked clips."""
+
+    def __init__(
+        self, errors: Floats, misses: Floats, defects: float, unasked: int, clips: int, promises: Promises
+    ) -> None:
+        """For each clip, the chance that its answer is wrong, and that it passes a defect."""
+        from scipy.special import gammaincinv
+
+        order = np.argsort(errors)
+        self._places = np.linspace(0, unasked, len(errors) + 1)
+        self._errors, self._misses = (
+            np.append(0, chances[order].cumsum()) * unasked / len(errors) for chances in (errors, misses)
+        )
+        self._unasked, looks = unasked, plan_looks(unasked, clips, promises)
+        self._draws = np.array([[max(1, look.size)] for look in looks])
+        # The cut lies at the first error of the draw that is not spare.
+        self._errors_below = gammaincinv([[look.spare + 1] for look in looks], _LUCK) * unasked / self._draws
+        self._misses_below = promises.max_missed and _MISSES_USED * promises.max_missed * defects
+
+    def cost(self, trained: int, more: int) -> float:
+        """The answers still to come, if `more` of the most doubtful clips train the referee first."""
+        left, gain = self._unasked - more, (1 + more / max(1, trained)) ** _LEARNING_RATE
+        trusted = np.interp(self._errors_below * gain, self._errors, self._places)
+        if self._misses_below is not None:
+            trusted = np.minimum(trusted, np.interp(self._misses_below * gain, self._misses, self._places))
+        # The draw shrinks more slowly than the pool does, so it takes a larger share of the trusted clips.
+        drawn = np.minimum(1, self._draws / np.sqrt(self._unasked * max(1, left)))
+        accepted = np.minimum(trusted, left) * (1 - drawn)
+        return float(self._unasked - accepted.max(axis=0).mean())
+
+    def best_training(self, trained: int, least: int, most: int) -> int:
+        """How many more answers would make the audit cheapest: none, or from `least` to `most`."""
+        options = [0, *np.geomspace(least, most, 12).round().astype(int).tolist()]
+        return min(options, key=lambda more: self.cost(trained, more))

@@ -1,0 +1,1 @@
+"""The tables and the certificate that an audit reports."""

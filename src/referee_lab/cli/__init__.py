@@ -1,0 +1,1 @@
+"""The `referee-lab` command, with a module for each subcommand. Only this package imports Snakemake."""

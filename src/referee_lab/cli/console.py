@@ -1,0 +1,172 @@
+"""`referee-lab run`: Snakemake with its output in a log, and a line for each stage on the console."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from tqdm import tqdm
+
+from referee_lab import events
+from referee_lab.errors import UserError
+from referee_lab.storage.paths import workflow_root
+
+_WARNINGS_SHOWN = 8
+_LAST_LINES = 25
+_SECONDS_BETWEEN_LINES = 120
+# The last four print something for another program to read.
+_PASSED_THROUGH = {"--verbose", "--dag", "--rulegraph", "--filegraph", "--summary"}
+_CONFIG_FLAGS = ("--configfile", "--configfiles")
+_ASSIGNING_FLAGS = (
+    "--config", "-C", "--resources", "--res", "--default-resources", "--set-threads", "--set-resources",
+)  # fmt: skip
+
+
+def targets_first(arguments: Sequence[str]) -> list[str]:
+    """Snakemake would take a target after `--configfile x.yaml` for one more config file."""
+    targets, others, flag, values = list[str](), list[str](), "", 0
+    for word in arguments:
+        flag, values = (word, 0) if word.startswith("-") else (flag, values + 1)
+        is_config = flag in _CONFIG_FLAGS and (values == 1 or word.endswith((".yaml", ".yml", ".json")))
+        if values and is_config and not Path(word).is_file():
+            raise UserError(f"{word}: there is no such config file. Its path starts at {Path.cwd()}.")
+        stray = (flag in _CONFIG_FLAGS and not is_config) or (flag in _ASSIGNING_FLAGS and "=" not in word)
+        (targets if values and stray else others).append(word)
+    return [*targets, *others]
+
+
+class Display:
+    def __init__(self, log: Path) -> None:
+        self._log = log
+        self.planned = False
+        self.errors: list[str] = []
+        self.findings: list[events.Event] = []
+        self.next_step: events.Event | None = None
+        self._warnings: list[str] = []
+        self._summaries: dict[str, str] = {}
+        self._began: dict[str, float] = {}
+        self._counts: dict[tuple[str, str], dict[int, tuple[int, int]]] = {}
+        self._bar: tqdm[Any] | None = None
+        self._last_line = time.monotonic()
+
+    def say(self, text: str) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._bar, self._last_line = None, time.monotonic()
+        print(text, flush=True)
+
+    def show(self, event: events.Event) -> None:
+        match event.kind:
+            case "planned":
+                self.planned = True
+            case "started":
+                self._began.setdefault(event.stage, time.monotonic())
+            case "summary":
+                self._summaries[event.stage] = event.text
+            case "progress":
+                self._progress(event)
+            case "done":
+                seconds = time.monotonic() - self._began.get(event.stage, time.monotonic())
+                took, summary = tqdm.format_interval(seconds), self._summaries.get(event.stage, "")
+                self.say(f"{event.stage:<18}{took:>8}  {summary}".rstrip())
+            case "warning":
+                self._warn(event.text)
+            case "error" if event.text not in self.errors:
+                self.errors.append(event.text)
+            case "finding":
+                self.findings.append(event)
+            case "next":
+                self.next_step = event
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.append(text)
+            if len(self._warnings) <= _WARNINGS_SHOWN:
+                self.say(f"Warning: {text}")
+            elif len(self._warnings) == _WARNINGS_SHOWN + 1:
+                self.say(f"Further warnings are in {self._log}.")
+
+    def _progress(self, event: events.Event) -> None:
+        """The batches of one stage add up to one bar."""
+        jobs = self._counts.setdefault((event.stage, event.text), {})
+        jobs[event.process] = event.done, event.total
+        count, total = map(sum, zip(*jobs.values(), strict=True))
+        name = f"{event.stage}: {event.text}"
+        if not sys.stdout.isatty():
+            if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+                self.say(f"{name}: {count:,}{f' of {total:,}' if total else ''}")
+            return
+        if self._bar is not None and self._bar.desc != name:
+            self._bar.close()
+            self._bar = None
+        if self._bar is None:
+            self._bar = tqdm(desc=name, initial=count, unit="", unit_scale=True, leave=False, file=sys.stdout)
+        self._bar.total = total or None
+        self._bar.update(count - self._bar.n)
+
+
+def _follow(file: IO[str], process: "subprocess.Popen[bytes]") -> Iterator[events.Event]:
+    line = ""
+    while True:
+        ended = process.poll() is not None
+        while more := file.readline():
+            if (line := line + more).endswith("\n"):
+                with suppress(ValueError):  # Lines from two hosts can collide.
+                    yield events.Event(*json.loads(line))
+                line = ""
+        if ended:
+            return
+        with suppress(KeyboardInterrupt):  # Snakemake got it too, and winds its jobs down.
+            time.sleep(0.1)
+
+
+def run(arguments: Sequence[str], with_next_step: bool = True) -> int:
+    snakefile = str(workflow_root() / "Snakefile")
+    command = [sys.executable, "-m", "snakemake", "--snakefile", snakefile]
+    command += targets_first([word for word in arguments if word != "--verbose"])
+    if _PASSED_THROUGH.intersection(arguments):
+        return subprocess.call(command)
+    log = Path("logs", f"run-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log")
+    log.parent.mkdir(exist_ok=True)
+    display = Display(log)
+    # Beside the logs, which a cluster's nodes share.
+    with (
+        log.open("wb") as output,
+        tempfile.NamedTemporaryFile("r", dir=log.parent, prefix=".events") as reported,
+    ):
+        environment = os.environ | {events.FILE_VARIABLE: str(Path(reported.name).resolve())}
+        with subprocess.Popen(command, stdout=output, stderr=output, env=environment) as process:
+            signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+            for event in _follow(reported, process):
+                display.show(event)
+    _conclude(display, process.returncode, log.read_text(errors="replace"), log, with_next_step)
+    if not display.planned:
+        log.unlink()
+        with suppress(OSError):
+            log.parent.rmdir()
+    return process.returncode if process.returncode >= 0 else 128 - process.returncode
+
+
+def _conclude(display: Display, status: int, output: str, log: Path, with_next_step: bool) -> None:
+    if display.errors and status:
+        print(*display.errors[:3], sep="\n", file=sys.stderr)
+    elif not display.planned:  # A dry run, a listing, or Snakemake's own refusal.
+        display.say("Everything is up to date." if "Nothing to be done" in output else output.rstrip())
+    elif status:
+        print(
+            *output.splitlines()[-_LAST_LINES:], f"The whole output is in {log}.", sep="\n", file=sys.stderr
+        )
+    else:
+        step = display.next_step
+        # The finding that the next step follows from comes last, however early its stage ended.
+        for finding in sorted(display.findings, key=lambda one: bool(step and one.stage == step.stage)):
+            display.say(f"\n{finding.text}")
+        if step and with_next_step:
+            display.say(f"Next: {step.text}")

@@ -1,0 +1,1 @@
+"""Checking the two evals from their folders."""

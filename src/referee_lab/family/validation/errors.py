@@ -1,0 +1,155 @@
+"""The checks that fail a family: each returns what is broken, and an empty list if nothing is."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from referee_lab.family.gold import derive_gold, gold_answers, read_gold
+from referee_lab.family.manifest import PROVENANCE, ManifestRow, manifest_order
+from referee_lab.family.validation.family import EvalFolder, Family
+from referee_lab.questions.reading import answer_in
+from referee_lab.questions.runs import Run, read_runs
+from referee_lab.storage.files import sha256
+from referee_lab.storage.paths import Results
+
+
+def manifests_are_valid(family: Family) -> Iterator[str]:
+    """Both manifests hold well-formed rows, with unique ids and known answers."""
+    for folder in family.evals:
+        name, rows = folder.root.name, folder.rows
+        yield from folder.problems
+        if not rows:
+            yield f"{name}: the manifest has no clips"
+        yield from (
+            f"{name}: {i} appears {n} times" for i, n in Counter(r["id"] for r in rows).items() if n > 1
+        )
+        for row in rows:
+            if row["answer"] not in folder.spec["answers"]:
+                yield f'{name}: {row["id"]} has the unknown answer "{row["answer"]}"'
+        for file in ("README.md", "ATTRIBUTION.md", "pyproject.toml"):
+            if not (folder.root / file).is_file():
+                yield f"{name}: {file} is missing"
+
+
+def frames_match_hashes(family: Family) -> Iterator[str]:
+    """Every frame has the hash that its manifest states, and a clip has the same frames in both evals."""
+    for folder in family.evals:
+        for row in folder.rows:
+            if len(row["frames"]) != len(row["sha256"]):
+                yield f"{folder.root.name}: {row['id']} has not one hash for each frame"
+            for frame, expected in zip(row["frames"], row["sha256"], strict=False):
+                if problem := _frame_problem(folder, frame, expected):
+                    yield f"{folder.root.name}: {frame} {problem}"
+    hashes = {row["id"]: row["sha256"] for row in family.question.rows}
+    for row in family.router.rows:
+        if hashes.get(row["id"], row["sha256"]) != row["sha256"]:
+            yield f"{row['id']} has different frames in the two evals"
+
+
+def stays_inside(path: str) -> bool:
+    return not path.startswith("/") and "\\" not in path and ".." not in path.split("/")
+
+
+def _frame_problem(folder: EvalFolder, frame: str, expected: str) -> str | None:
+    if not stays_inside(frame):
+        return "lies outside the eval's folder"
+    try:
+        return None if sha256((folder.assets / frame).read_bytes()) == expected else "has changed"
+    except OSError:
+        return "is missing"
+
+
+def provenance_is_complete(family: Family) -> Iterator[str]:
+    """Every clip names its label's source, dataset, revision, episode, camera, frames and crop."""
+    for folder in family.evals:
+        for row in folder.rows:
+            absent = [k for k in PROVENANCE if k not in row or (k != "crop" and row.get(k) in (None, "", []))]
+            if absent:
+                yield f"{folder.root.name}: {row['id']} has no {', '.join(absent)}"
+            elif len(row["frame_indices"]) != len(row["frames"]) or len(row["crop"] or "four") != 4:
+                yield f"{folder.root.name}: {row['id']} has frame_indices or a crop that do not fit"
+
+
+def rescored(
+    runs: Iterable[Run], answers: Sequence[str], truth: dict[str, str], results_format: int
+) -> list[Run]:
+    """From the raw replies alone, whatever the rows claim, as results of that format read them."""
+    fresh = []
+    for run in runs:
+        answer = correct = None
+        if run.error is None:
+            answer = answer_in(run.reply or "", run.finish_reason, answers, results_format)
+            correct = answer is not None and answer == truth.get(run.id)
+        same = (answer, correct) == (run.answer, run.correct)
+        fresh.append(run if same else replace(run, answer=answer, correct=correct))
+    return fresh
+
+
+def gold_matches_runs(family: Family) -> Iterator[str]:
+    """The router eval's answers are what the referee's raw replies give."""
+    sources = {"the referee's replies": family.referee}
+    results = Results(family.question.root.parent.parent)
+    beside = results.runs(family.question.root.name, family.study["referee"]["model"])
+    if beside.is_file():
+        sources[f"runs/{beside.parent.name}/{beside.name}"] = list(read_runs(beside))
+    derived = {}
+    for source, runs in sources.items():
+        read = rescored(
+            runs, family.question.spec["answers"], family.question.answers, family.study["format"]
+        )
+        derived[source] = gold_answers(derive_gold(read))
+        asked = Counter(run.id for run in runs)
+        for clip in sorted(asked.keys() | family.question.answers.keys()):
+            if clip not in family.question.answers or asked[clip] != family.study["referee"]["repeats"]:
+                yield f"{clip} does not have a truth and all its repeats in {source}"
+    if (results / "gold.csv").is_file():
+        derived["gold.csv"] = gold_answers(read_gold(results / "gold.csv"))
+    stated = family.router.answers
+    for source, answers in derived.items():
+        for clip in sorted(answers.keys() | stated.keys()):
+            if answers.get(clip) != stated.get(clip):
+                said, found = stated.get(clip, "absent"), answers.get(clip, "absent")
+                yield f"{clip} is {said} in the eval, but {found} by {source}"
+
+
+def no_answer_leak(family: Family) -> Iterator[str]:
+    """No prompt, id, file name or order gives an answer away."""
+    answers = [answer for folder in family.evals for answer in folder.spec["answers"]]
+    # A one-letter or numeric answer would be found in every hash.
+    telling = {word for answer in answers for word in answer.split() if not re.fullmatch(r"[0-9a-f]+", word)}
+    for folder in family.evals:
+        name, prompt = folder.root.name, " ".join(folder.spec["prompt"])
+        choices = "|".join(map(re.escape, answers))
+        if re.search(
+            rf"\b(gold|truth|label|correct answer)( is|:)\W*({choices})\b(?! if| or| when)", prompt, re.I
+        ):
+            yield f"{name}: the prompt states an answer"
+        for row in folder.rows:
+            stems = [
+                row["id"],
+                *(str(PurePosixPath(f).with_suffix("")).removeprefix("frames/") for f in row["frames"]),
+            ]
+            if telling.intersection(re.findall(r"[^\W\d_]+", " ".join(stems).lower())):
+                yield f"{name}: the id or file names of {row['id']} name an answer"
+            if row["id"] in prompt or row.keys() & {"prompt", "hint"}:
+                yield f"{name}: {row['id']} has a prompt of its own"
+        if list(folder.answers) != manifest_order(folder.answers) and _is_patterned(folder.rows):
+            yield f"{name}: the order of the clips predicts their answers"
+
+
+def _is_patterned(rows: Sequence[ManifestRow]) -> bool:
+    """Wald and Wolfowitz's runs test, which finds sorted and alternating orders alike."""
+    commonest = Counter(row["answer"] for row in rows).most_common(1)[0][0]
+    flags = [row["answer"] == commonest for row in rows]
+    total, pairs = len(flags), 2 * sum(flags) * (len(flags) - sum(flags))
+    if pairs <= total:
+        return False
+    runs = sum(1 for _ in itertools.groupby(flags))
+    return abs(runs - 1 - pairs / total) > 2.5 * math.sqrt(pairs * (pairs - total) / (total**2 * (total - 1)))
+
+
+CHECKS = [manifests_are_valid, frames_match_hashes, provenance_is_complete, gold_matches_runs, no_answer_leak]

@@ -1,0 +1,1 @@
+"""Choosing clips, cutting them and storing their keyframes."""

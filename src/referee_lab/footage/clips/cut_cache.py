@@ -1,0 +1,48 @@
+"""The cache of clips: an entry says what a cut gave, and where in the packs its keyframes lie."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from referee_lab.footage.clips.clip import Clip, Cut
+from referee_lab.footage.clips.gripper import NoGripperError
+from referee_lab.footage.clips.packs import Packed, PackWriter
+from referee_lab.storage.cache import Store
+from referee_lab.storage.files import sha256
+
+
+class CutCache:
+    def __init__(self, cache: Path) -> None:
+        self._store = Store(cache, "cuts")
+        self._packs = PackWriter(Store(cache, "packs").folder)
+
+    def count(self, key: str, count: Callable[[], int]) -> int:
+        return int(self._store.get_json(key) or self._store.keep_first(key, count()))
+
+    def cuts(self, key: str, cut: Callable[[], list[Cut]]) -> list[Cut]:
+        if (known := self._known(key)) is not None:
+            return known
+        try:
+            made = [(clip, self._packs.append(frames)) for clip, frames in cut()]
+        except NoGripperError as error:
+            self._store.put_json(key, str(error))
+            raise
+        self._store.put_json(key, [(clip.row(), frames.pack.name, frames.offset) for clip, frames in made])
+        return list(made)
+
+    def _known(self, key: str) -> list[Cut] | None:
+        """None also where the pack is lost or damaged."""
+        if (entry := self._store.get_json(key)) is None:
+            return None
+        if isinstance(entry, str):
+            raise NoGripperError(entry)
+        cuts: list[Cut] = []
+        for row, pack, offset in entry:
+            clip = Clip(**row)
+            try:
+                frames = Packed.read(self._packs.folder / pack, offset, clip.sizes)
+            except OSError:
+                return None
+            if list(map(sha256, frames)) != clip.sha256:
+                return None
+            cuts.append((clip, frames))
+        return cuts

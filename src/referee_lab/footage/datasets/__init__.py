@@ -1,0 +1,1 @@
+"""Listing, reading and exporting datasets: LeRobot, or plain folders of videos."""

@@ -1,0 +1,28 @@
+"""Comparing keyframes with what LeRobotDataset returns for the same episode, frame and crop."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.cut import JPEG_QUALITY, keyframe_image
+
+# Decoders may convert colours differently by a level or two. A neighbouring frame differs by far more.
+MAX_MEAN_DIFFERENCE = 1.0
+
+
+def mismatches(dataset: Any, folder: ClipFolder, max_side: int) -> Iterator[str]:
+    for clip in folder:
+        first = dataset.meta.episodes[int(clip.episode)]["dataset_from_index"]
+        for index, ours in zip(clip.frame_indices, folder.frames(clip), strict=True):
+            pixels = dataset[first + index][clip.camera].permute(1, 2, 0).numpy()
+            pixels = pixels if pixels.dtype == np.uint8 else np.rint(pixels * 255).astype(np.uint8)
+            keyframe_image(pixels, clip.crop, max_side).save(
+                theirs := io.BytesIO(), "JPEG", quality=JPEG_QUALITY
+            )
+            a, b = (np.asarray(Image.open(file), dtype=float) for file in (io.BytesIO(ours), theirs))
+            if a.shape != b.shape or np.abs(a - b).mean() > MAX_MEAN_DIFFERENCE:
+                yield f"{clip.id} (episode {clip.episode}, frame {index})"

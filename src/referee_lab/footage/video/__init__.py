@@ -1,0 +1,1 @@
+"""Decoding exact frames from video files."""

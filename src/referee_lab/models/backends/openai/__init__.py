@@ -1,0 +1,1 @@
+"""The backend for any server that speaks OpenAI's chat completions."""

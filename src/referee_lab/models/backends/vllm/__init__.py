@@ -1,0 +1,1 @@
+"""The backend that starts a vLLM server inside the job."""

@@ -1,0 +1,181 @@
+"""`backend: vllm`: a server that the job starts for itself."""
+
+import io
+import itertools
+import json
+import logging
+import os
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+from referee_lab.config import Clips, OpenAIModel, VllmModel
+from referee_lab.config.secrets import holds_secret
+from referee_lab.errors import MissingExtraError, UserError
+from referee_lab.models.backends.vllm.frame_tokens import frame_tokens
+from referee_lab.models.backends.weights import WeightsBackend
+from referee_lab.models.calls import Connection, Identity, ModelUnavailableError
+from referee_lab.models.cost import Account
+from referee_lab.models.gpus import Gpu, gpu_version, lease
+from referee_lab.models.readiness import program_path
+from referee_lab.storage.hub import call_hub
+
+logger = logging.getLogger(__name__)
+_OLDEST_DRIVER = 580  # CUDA 13's.
+_NEEDED = ["*.safetensors", "*.json", "*.txt", "*.model", "*.jinja"]
+_COPIES = ["*/*", "consolidated*"]  # The same weights in other formats.
+_SECRET_FLAG = re.compile(r"--(api[-_]key|hf[-_]token)")
+
+
+@dataclass(frozen=True)
+class VllmBackend(WeightsBackend):
+    model: VllmModel
+    _cpu_mem_mb = 16_000
+
+    @property
+    def gpus_needed(self) -> int:
+        return super().gpus_needed * self.model.tensor_parallel
+
+    def settings(self) -> Identity:
+        in_command = itertools.dropwhile(lambda word: not word.startswith("--"), self.model.command)
+        flags = [*in_command, *self.model.extra_args]
+        if any(_SECRET_FLAG.match(flag) or holds_secret(flag) for flag in flags):
+            raise UserError(
+                f"models.{self.name}: a key among the server's arguments would be stored with the results. "
+                "Remove it: the server listens on loopback only, and reads HF_TOKEN from the environment."
+            )
+        return super().settings() | {"extra_args": [_without_folder(flag) for flag in flags]}
+
+    def named_files(self) -> list[Path]:
+        return [*super().named_files(), *filter(None, map(_named_file, self.model.extra_args))]
+
+    def callers(self, jobs: int) -> int:
+        return max(1, self.model.concurrency // jobs)
+
+    def memory_share(self, gpu: Gpu) -> float:
+        # Unified memory also holds the operating system and the pipeline.
+        return self.model.gpu_memory_share or (0.7 if gpu.unified else 0.9)
+
+    def _check(self, runs_here: bool, clips: Clips | None) -> None:
+        super()._check(runs_here, clips)
+        if clips:
+            self._check_context([(1, 1)] * clips.keyframes)  # Their size is unknown until they are cut.
+
+    def check_fits(self, frames: Sequence[bytes]) -> None:
+        from PIL import Image
+
+        self._check_context([Image.open(io.BytesIO(frame)).size for frame in frames])
+
+    def _check_context(self, sizes: Sequence[tuple[int, int]]) -> None:
+        model = self.model
+        if any(re.match("--max[-_]model[-_]len", flag) for flag in model.extra_args):
+            return  # That one overrides ours.
+        processor = self._settings_file("preprocessor_config.json") | model.image
+        config = self._settings_file("config.json")
+        needed = sum(frame_tokens(config, processor, size) for size in sizes)
+        if needed + model.max_tokens > model.max_model_len:
+            raise ModelUnavailableError(
+                f"{len(sizes)} keyframes take at least {needed:,} tokens and the reply {model.max_tokens:,}, "
+                f"but max_model_len is {model.max_model_len:,}. Raise it, or lower clips.keyframes or "
+                "clips.max_side."
+            )
+
+    def _check_software(self) -> None:
+        if program_path(program := self.model.command[0]) is None:
+            if program == "vllm":
+                raise MissingExtraError("the vllm backend", "vLLM", "vllm")
+            raise UserError(f"the program {program} was not found. Correct `command`.")
+        if self.gpus_needed and (lack := _what_the_wheel_lacks()):
+            if program == "vllm":
+                raise UserError(f"{lack} If your build of vLLM does without, give its path in `command`.")
+            logger.warning("%s may not start: %s", self.name, lack)
+
+    def _check_memory(self, size: int, gpus: list[Gpu]) -> None:
+        super()._check_memory(size // 4 if self.model.quantization else size, gpus)
+
+    def _command(self, port: int, keyframes: int, gpus: Sequence[Gpu]) -> list[str]:
+        model = self.model
+        options = {
+            "--host": "127.0.0.1",
+            "--port": port,
+            "--revision": None if self.folder else self.commit(),
+            "--served-model-name": self.name,
+            # Else the model's own defaults apply, and top_k=1 among them makes every repeat the same.
+            "--generation-config": "vllm",
+            "--max-model-len": model.max_model_len,
+            "--limit-mm-per-prompt": json.dumps({"image": keyframes, "video": 0}),
+            "--dtype": model.dtype,
+            "--quantization": model.quantization,
+            "--mm-processor-kwargs": json.dumps(model.image) if model.image else None,
+            "--tensor-parallel-size": model.tensor_parallel,
+            "--gpu-memory-utilization": self.memory_share(gpus[0]) if gpus else model.gpu_memory_share,
+        }
+        program, *arguments = model.command
+        return [
+            program_path(program) or program,
+            *arguments,
+            *([] if model.command[-1] == "serve" else ["--model"]),
+            str(self.folder or model.weights),
+            *(word for flag, value in options.items() if value is not None for word in (flag, str(value))),
+            *model.extra_args,
+        ]
+
+    def _download(self) -> None:
+        """Here it shows its progress, holds no GPU and does not count against startup_timeout."""
+        if self.folder or any(re.match("--download[-_]dir", flag) for flag in self.model.extra_args):
+            return
+        from huggingface_hub import snapshot_download
+
+        repo = self.model.weights
+        logger.info("Fetching the weights of %s, unless they are here already.", repo)
+        download = partial(
+            snapshot_download, revision=self.commit(), allow_patterns=_NEEDED, ignore_patterns=_COPIES
+        )
+        try:
+            call_hub(repo, lambda: download(repo))
+        except UserError as error:
+            raise ModelUnavailableError(str(error)) from None
+
+    @asynccontextmanager
+    async def open(self, keyframes: int, log: Path, account: Account) -> AsyncIterator[Connection]:
+        from referee_lab.models.backends.openai.endpoint import open_endpoint
+        from referee_lab.models.backends.vllm.server import VllmServer, free_port, kept_running
+
+        self._download()
+        with lease(self.gpus_needed) as (gpus, locks):
+            port = free_port(self.model.port)
+            shared = self.model.model_dump(include={"max_tokens", "timeout", "retries"})
+            served = OpenAIModel(
+                backend="openai", url=f"http://127.0.0.1:{port}/v1", name=self.name, **shared
+            )
+            with kept_running(self._command(port, keyframes, gpus), gpus, locks, log) as keeper:
+                async with open_endpoint(served, account) as endpoint:
+                    server = VllmServer(keeper, endpoint, log)
+                    await server.wait_until_healthy(port, self.model.startup_timeout)
+                    yield server
+
+
+def _what_the_wheel_lacks() -> str | None:
+    driver = gpu_version("driver_version")
+    built_for_cuda_12 = any(metadata.distributions(name="nvidia-cuda-runtime-cu12"))
+    if driver and driver < _OLDEST_DRIVER and not built_for_cuda_12:
+        return (
+            f"vLLM's wheel needs NVIDIA driver {_OLDEST_DRIVER} or later, and this is {driver:g}. Update it."
+        )
+    if not (os.environ.get("CC") or program_path("gcc") or program_path("clang")):
+        return "vLLM compiles its kernels with gcc or clang, and neither is here. Install one."
+    return None
+
+
+def _named_file(argument: str) -> Path | None:
+    value = argument.rpartition("=")[2]
+    return Path(value) if len(value) < 250 and Path(value).is_file() else None
+
+
+def _without_folder(argument: str) -> str:
+    file = _named_file(argument)
+    return argument.removesuffix(argument.rpartition("=")[2]) + file.name if file else argument

@@ -1,0 +1,107 @@
+"""Starting vLLM for one job, and stopping it whatever becomes of that job."""
+
+import asyncio
+import itertools
+import logging
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import aiohttp
+
+from referee_lab.models.backends.openai.endpoint import Endpoint
+from referee_lab.models.calls import ModelUnavailableError, Prompt, Reply, Sample
+from referee_lab.models.gpus import Gpu
+from referee_lab.models.readiness import search_path
+
+log = logging.getLogger(__name__)
+_LAST_LINES = 30
+_EXCEPTION = re.compile(r"\b(?:[\w.]*(?:Error|Exception)|error): \S.*")
+_POINTS_ELSEWHERE = re.compile(r"initialization failed|root cause|See stack trace|EngineDeadError")
+
+
+def cause_of_death(lines: Sequence[str]) -> str:
+    """The engine fails in a process of its own. The server's last exception only says that it did."""
+    found = (_EXCEPTION.search(line) for line in lines if "WARNING" not in line)
+    exceptions = [match[0] for match in found if match]
+    causes = list(itertools.takewhile(lambda text: not _POINTS_ELSEWHERE.search(text), exceptions))
+    last_line = next((line for line in reversed(lines) if line.strip()), "it printed nothing")
+    return causes[-1] if causes else next(iter(exceptions), last_line)
+
+
+def free_port(wanted: int | None) -> int:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", wanted or 0))
+        except OSError:
+            raise ModelUnavailableError(f"port {wanted} is taken. Remove `port` to get a free one.") from None
+        return int(probe.getsockname()[1])
+
+
+class VllmServer:
+    def __init__(self, keeper: "subprocess.Popen[bytes]", endpoint: Endpoint, log_file: Path) -> None:
+        self._keeper, self._endpoint, self._log_file = keeper, endpoint, log_file
+
+    def failure(self, what: str) -> ModelUnavailableError:
+        lines = self._log_file.read_text(errors="replace").splitlines()
+        log.error("vLLM's last words:\n%s", "\n".join(f"  | {line}" for line in lines[-_LAST_LINES:]))
+        return ModelUnavailableError(f"vLLM {what} ({cause_of_death(lines)[:400]}). See {self._log_file}.")
+
+    async def wait_until_healthy(self, port: int, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session:
+            while self._keeper.poll() is None:
+                with suppress(aiohttp.ClientError, TimeoutError):
+                    async with session.get(f"http://127.0.0.1:{port}/health") as response:
+                        if response.status == 200:
+                            return
+                if time.monotonic() > deadline:
+                    raise self.failure(f"was not healthy after {timeout:g} s, its startup_timeout")
+                await asyncio.sleep(0.25)
+        raise self.failure("stopped before it was healthy")
+
+    async def ask(
+        self, prompt: Prompt, frames: Sequence[bytes], samples: Sequence[Sample]
+    ) -> AsyncIterator[tuple[Sample, Reply]]:
+        async for sample, reply in self._endpoint.ask(prompt, frames, samples):
+            if reply.error and self._keeper.poll() is not None:
+                raise self.failure("stopped during the run")
+            yield sample, reply
+
+
+@contextmanager
+def kept_running(
+    command: list[str], gpus: Sequence[Gpu], locks: Sequence[int], log_file: Path
+) -> Iterator["subprocess.Popen[bytes]"]:
+    # With VLLM_API_KEY set for some other server, this one would refuse us.
+    environment = {key: value for key, value in os.environ.items() if key != "VLLM_API_KEY"}
+    environment.setdefault("VLLM_NO_USAGE_STATS", "1")
+    # FlashInfer's sampler compiles itself at start, with an nvcc that few machines have.
+    environment.setdefault("VLLM_USE_FLASHINFER_SAMPLER", "0")
+    environment["PATH"] = search_path()
+    if gpus:
+        environment.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # As nvidia-smi counts.
+        environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.device for gpu in gpus)
+    log.info("Starting vLLM. Its output goes to %s.", log_file)
+    log_file.parent.mkdir(parents=True, exist_ok=True)
+    with log_file.open("wb") as output:
+        keeper = subprocess.Popen(
+            [sys.executable, "-m", "referee_lab.models.backends.vllm.watchdog", *command],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=environment,
+            pass_fds=locks,  # The GPU stays leased until the server is gone, not just the job.
+            start_new_session=True,
+        )
+    try:
+        yield keeper
+    finally:
+        keeper.communicate()

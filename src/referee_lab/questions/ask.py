@@ -1,0 +1,193 @@
+"""Asking a model about a folder of clips: each batch scores its share, and one job puts them in order."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+
+from referee_lab.footage.clips.clip import Clip, ClipFolder
+from referee_lab.models.backends import Backend
+from referee_lab.models.cache import ReplyCache, request_key, sample
+from referee_lab.models.calls import Identity, ModelUnavailableError, Reply
+from referee_lab.models.client import Ask, Client
+from referee_lab.progress import progress
+from referee_lab.questions.queries import Query
+from referee_lab.questions.reading import Reading, read_reply
+from referee_lab.questions.runs import Asked, Exchange, scored_line, without_machine_paths
+from referee_lab.storage.files import read_json, replacing, write_json
+from referee_lab.storage.paths import Results
+
+
+@dataclass(frozen=True)
+class Round:
+    """Passes of one model and one prompt, so that a single request can serve them all."""
+
+    passes: Sequence[Query]
+    folder: ClipFolder
+    truth: Mapping[str, str] | None = None
+    """If given, only these clips are asked about. Otherwise a clip carries its own answer, if any."""
+
+    def clips(self, batch: int = 0, batches: int = 1) -> Iterator[Clip]:
+        wanted = (
+            clip
+            for clip in self.folder
+            if (self.truth is None or clip.id in self.truth)
+            and (clip.task or not self.passes[0].names_the_task)
+        )
+        return itertools.islice(wanted, batch, None, batches)
+
+    def ask(self, clip: Clip) -> Ask:
+        draws = [(one.temperature, repeat) for one in self.passes for repeat in one.repeats]
+        return Ask(self.passes[0].prompt_for(clip), clip.sha256, partial(self.folder.frames, clip), draws)
+
+
+@dataclass
+class CallCounts:
+    """How a pass went."""
+
+    clips: int = 0
+    replies: int = 0
+    failed: dict[str, str] = field(default_factory=dict)
+    """The error of each clip that had a failed call."""
+    served_by: list[str] = field(default_factory=list)
+    identity: Identity | None = None
+    unavailable: str | None = None
+    """Why the model stopped being asked, or never was."""
+    turned_away: bool = False
+
+    def count(self, clip: Clip, replies: Sequence[Reply]) -> None:
+        self.clips += 1
+        for reply in replies:
+            if reply.error is None:
+                self.replies += 1
+            else:
+                self.failed[clip.id] = reply.error
+            if reply.served_by and reply.served_by not in self.served_by:
+                self.served_by.append(reply.served_by)
+
+    def __add__(self, other: "CallCounts") -> "CallCounts":
+        return CallCounts(
+            self.clips + other.clips,
+            self.replies + other.replies,
+            self.failed | other.failed,
+            sorted({*self.served_by, *other.served_by}),
+            self.identity or other.identity,
+            self.unavailable or other.unavailable,
+            self.turned_away or other.turned_away,
+        )
+
+
+def _lines_beside(part: Path, one: Query) -> Path:
+    return part.with_name(f"{part.name}.{one.task}.jsonl")
+
+
+def ask_batch(
+    connect: Callable[[], Client],
+    rounds: Sequence[Round],
+    batch: int,
+    batches: int,
+    part: Path,
+    while_loaded: Sequence[Round] = (),
+) -> None:
+    """`while_loaded` are a later stage's rounds, which are asked now if weights had to be loaded."""
+    tallies = {one.task: CallCounts() for asked in rounds for one in asked.passes}
+
+    def later() -> Iterator[Ask]:
+        for asked in while_loaded:
+            with progress(f"{asked.passes[0].model}, for a later stage", None) as bar:
+                for clip in asked.clips(batch, batches):
+                    bar.update()
+                    yield asked.ask(clip)
+
+    try:
+        with connect() as client:
+            for asked in rounds:
+                _ask_round(client, asked, batch, batches, part, tallies)
+            client.ask_all((), lambda _: None, batches, later)
+        outcome = CallCounts(
+            identity=client.identity, unavailable=client.unavailable, turned_away=client.turned_away
+        )
+    except ModelUnavailableError as error:
+        outcome = CallCounts(unavailable=str(error))
+    write_json(part, {task: asdict(tally + outcome) for task, tally in tallies.items()})
+
+
+def _ask_round(
+    client: Client, asked: Round, batch: int, batches: int, part: Path, tallies: Mapping[str, CallCounts]
+) -> None:
+    waiting, total = deque[tuple[Clip, Ask]](), len(range(batch, len(asked.truth or asked.folder), batches))
+
+    def asks() -> Iterator[Ask]:
+        for clip in asked.clips(batch, batches):
+            waiting.append((clip, asked.ask(clip)))
+            yield waiting[-1][1]
+
+    with ExitStack() as stack:
+        files = [stack.enter_context(replacing(_lines_beside(part, one))) for one in asked.passes]
+        bar = stack.enter_context(progress(asked.passes[0].model, total))
+
+        def deliver(replies: list[Reply]) -> None:
+            clip, ask = waiting.popleft()
+            request, remaining = request_key(ask.prompt, ask.frame_hashes), iter(replies)
+            truth = asked.truth[clip.id] if asked.truth else clip.answer
+            for one, file in zip(asked.passes, files, strict=True):
+                mine = list(itertools.islice(remaining, len(one.repeats)))
+                tallies[one.task].count(clip, mine)
+                for repeat, reply in zip(one.repeats, mine, strict=True):
+                    exchange = Exchange(clip.id, repeat, one.temperature, request, reply)
+                    file.write(scored_line(exchange, one.answers, truth))
+            bar.update()
+
+        client.ask_all(asks(), deliver, batches)
+
+
+def gather_pass(one: Query, parts: Sequence[Path], out: Results[Path]) -> CallCounts:
+    """Writes its runs in the order of the clips, and what it asked. `parts` are its model's batches."""
+    tallies = [CallCounts(**read_json(part)[one.task]) for part in parts]
+    tally = sum(tallies, CallCounts())
+    ran = all(part.identity for part in tallies) and (tally.replies or not tally.unavailable)
+    with replacing(out.runs(one.task, one.model)) as runs, ExitStack() as stack:
+        files = [stack.enter_context(_lines_beside(part, one).open()) for part in parts if ran]
+        for file in itertools.islice(itertools.cycle(files), tally.clips):
+            runs.writelines(itertools.islice(file, len(one.repeats)))
+    asked = Asked(
+        task=one.task,
+        model=one.model,
+        identity=tally.identity or one.backend.settings(),
+        stated_revision=one.backend.stated_revision,
+        served_by=tally.served_by,
+        prompt=one.prompt,
+        answers=one.answers,
+        temperature=one.temperature,
+        not_run=None if ran else without_machine_paths(tally.unavailable),
+    )
+    write_json(out.asked(one.task, one.model), asked)
+    return tally
+
+
+def uncached_calls(backend: Backend, rounds: Sequence[Round]) -> int:
+    """It needs no server. A call that two rounds share counts once."""
+    cache = ReplyCache(backend.cache, backend.identity()) if backend.is_resolved() else None
+    missing = set()
+    for asked in rounds:
+        for ask in map(asked.ask, asked.clips()):
+            request = request_key(ask.prompt, ask.frame_hashes)
+            for draw in ask.draws:
+                if cache is None or cache.get(request, sample(request, *draw)) is None:
+                    missing.add(hash((request, draw)))
+    return len(missing)
+
+
+def readings_of(client: Client, asked: Round, clips: Sequence[Clip]) -> list[Reading]:
+    """One answer for each of a few clips."""
+    readings: list[Reading] = []
+    [one] = asked.passes
+    client.ask_all(
+        map(asked.ask, clips), lambda replies: readings.append(read_reply(replies[0], one.answers))
+    )
+    if client.unavailable:
+        raise ModelUnavailableError(f"{one.model} cannot run: {client.unavailable}")
+    return readings

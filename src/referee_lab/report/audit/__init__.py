@@ -1,0 +1,1 @@
+"""An audit's report, and the history of audits."""

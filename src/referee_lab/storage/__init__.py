@@ -1,0 +1,1 @@
+"""Files, tables, checksums and the cache."""

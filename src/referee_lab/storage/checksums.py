@@ -1,0 +1,41 @@
+"""SHA256SUMS, in the form that `sha256sum -c` reads."""
+
+import os
+import re
+from collections.abc import Mapping
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from referee_lab.errors import UserError
+from referee_lab.storage.files import replacing
+
+SUMS = "SHA256SUMS"
+
+
+def every_file(root: Path) -> list[str]:
+    """Hidden ones too. A link to a folder is listed, not followed."""
+    found = []
+    for parent, folders, names in os.walk(root):
+        prefix = "" if parent == str(root) else os.path.relpath(parent, root) + "/"
+        found += [prefix + name for name in [*names, *(f for f in folders if Path(parent, f).is_symlink())]]
+    return sorted(found)
+
+
+def write_sums(root: Path, hashes: Mapping[str, str]) -> None:
+    write_sums_to(root / SUMS, hashes)
+
+
+def write_sums_to(path: Path, hashes: Mapping[str, str]) -> None:
+    with replacing(path) as file:
+        file.writelines(f"{hashes[name]}  {name}\n" for name in sorted(hashes))
+
+
+def read_sums(file: Traversable) -> dict[str, str]:
+    hashes = {}
+    with file.open("rb") as lines:
+        for number, line in enumerate(lines, start=1):
+            if entry := re.fullmatch(r"([0-9a-f]{64}) [ *](.+?)\r?\n?", line.decode(errors="replace")):
+                hashes[entry[2]] = entry[1]
+            elif line.strip():
+                raise UserError(f"{SUMS}, line {number} is damaged. Restore it, or run the `seal` target.")
+    return hashes

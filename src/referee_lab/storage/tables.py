@@ -1,0 +1,223 @@
+"""Reading the tables that users type or save from a spreadsheet: CSV in its dialects, JSONL and .xlsx."""
+
+import csv
+import difflib
+import io
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+
+from referee_lab.errors import UserError
+from referee_lab.storage.files import cell_text
+from referee_lab.storage.workbooks import is_workbook, read_sheets
+
+MAX_BYTES = 200_000_000
+MAX_ROWS = 1_000_000
+_HEADER_WITHIN = 50
+# A last line of our own. An open quotation mark swallows it, along with the rows before it.
+_END = "\x03"
+_NOT_DATA = ("#", "//", "```")
+_TRUE = {"1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "y", "t"}
+_FALSE = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no", "n", "f"}
+Records = Iterator[tuple[int, list[str]]]
+
+
+def as_bool(text: str) -> bool | None:
+    return True if text.lower() in _TRUE else False if text.lower() in _FALSE else None
+
+
+@dataclass(frozen=True, slots=True)
+class TableRow:
+    path: Path
+    number: int
+    cells: Mapping[str, str]
+    """Every column's cell, with the spaces around it."""
+    comma_is_decimal: bool = False
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "").strip()
+
+    def error(self, message: str) -> UserError:
+        return UserError(f"{self.path}, row {self.number}: {message}")
+
+    def real(self, column: str) -> float:
+        cell = self[column].replace("\N{MINUS SIGN}", "-")
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) and not self.comma_is_decimal:
+            raise self.error(
+                f'{column} "{cell}" could have a decimal comma or a thousands separator. '
+                f"Write {cell.replace(',', '.')} or {cell.replace(',', '')}."
+            )
+        try:
+            value = float(cell.replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(
+                f'{column} "{cell[:40]}" is not a number. Write one such as 1200.5, with no unit or '
+                "thousands separator."
+            )
+        return value
+
+    def flag(self, column: str) -> bool:
+        if (value := as_bool(self[column])) is None:
+            raise self.error(f'{column} "{self[column][:40]}" is neither true nor false. Use 1 or 0.')
+        return value
+
+
+@dataclass(frozen=True)
+class _Columns:
+    required: Sequence[str]
+    optional: Sequence[str]
+    exact: Sequence[str]
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        return set(self.required) <= set(map(_column_name, cells))
+
+    def names(self, place: str, headings: Sequence[str]) -> list[str]:
+        """Our name for each column that we know, and for any other its heading, made unique by spaces."""
+        plain = [_column_name(heading) for heading in headings]
+        _check_columns(place, plain, [*self.required, *self.optional])
+        names: dict[str, None] = {}
+        for heading, name in zip(headings, plain, strict=True):
+            name = name if name in (*self.required, *self.optional, *self.exact) else heading.strip()
+            while name in names:
+                name += " "
+            names[name] = None
+        return list(names)
+
+
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str], exact: Sequence[str] = ()
+) -> Iterator[TableRow]:
+    """The rows that hold anything, numbered as a spreadsheet numbers them.
+
+    A heading that is close to a required or optional column's is refused. One close to an `exact` one is not.
+    """
+    if not path.is_file():
+        raise UserError(f"{path}: there is no such file. Check the path, which starts at {Path.cwd()}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Drop unused columns.")
+    rows = (_sheet_rows if is_workbook(path) else _text_rows)(path, _Columns(required, optional, exact))
+    return (row for row in rows if any(row[column] for column in (*required, *optional)))
+
+
+def _check_length(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS + 1:
+        raise UserError(f"{path} is over the limit of {MAX_ROWS:,} rows. Use a random sample of them.")
+
+
+def _no_header(path: Path, columns: _Columns) -> UserError:
+    return UserError(f"{path} has no header row with the columns {' and '.join(columns.required)}. Add one.")
+
+
+def _text_rows(path: Path, columns: _Columns) -> Iterator[TableRow]:
+    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    if decoded.best() is None:
+        raise UserError(f'{path} is not a text table. Save it as "CSV UTF-8" or as .xlsx.')
+    text = str(decoded.best()).lstrip("\ufeff")
+    _check_length(path, max(text.count("\n"), text.count("\r")))
+    is_json = re.match(rf"(\s*+({'|'.join(_NOT_DATA)}).*+)*+\s*+[{{\[]", text)
+    return (_json_rows if is_json else _csv_rows)(path, text, columns)
+
+
+def _column_name(heading: str) -> str:
+    return re.sub(r"[\s_-]+", "_", heading.lower().strip().lstrip("#").strip())
+
+
+def _check_columns(place: str, names: list[str], known: Sequence[str]) -> None:
+    """An optional column under another name would be skipped without a word, so refuse it."""
+    unknown = [name for name in names if name and name not in known]
+    for column in known:
+        if names.count(column) > 1:
+            raise UserError(f'{place}: the column "{column}" appears twice. Keep one.')
+        if column not in names:
+            near = [name for name in unknown if column in re.split(r"[^a-z]+", name)]
+            for name in near + difflib.get_close_matches(column, unknown, 1, 0.8):
+                raise UserError(
+                    f'{place}: "{name}" looks like the column "{column}". '
+                    f'Name it "{column}" to use it, or something else to have it ignored.'
+                )
+
+
+def _header(records: Records, columns: _Columns) -> list[str] | None:
+    return next(
+        (cells for _, cells in itertools.islice(records, _HEADER_WITHIN) if columns.is_header(cells)), None
+    )
+
+
+def _body(
+    path: Path, names: list[str], records: Records, columns: _Columns, separator: str
+) -> Iterator[TableRow]:
+    for number, cells in records:
+        padded = itertools.chain(map(cell_text, cells), itertools.repeat(""))
+        row = TableRow(
+            path, number, dict(zip(names, padded, strict=False)), comma_is_decimal=separator == ";"
+        )
+        if cells == [_END]:
+            break
+        if cells and cells[-1].endswith(_END):
+            raise row.error("a quotation mark is never closed. Close or remove it.")
+        if cells and cells[0].lstrip().startswith("#") and not any(map(str.strip, cells[1:])):
+            continue
+        if any(cell.strip() for cell in cells[len(names) :]):
+            raise row.error(f'it has more cells than the header. Quote text with "{separator}".')
+        if any(_column_name(row[column]) != column for column in columns.required):  # Else a second header.
+            yield row
+
+
+def _sheet_rows(path: Path, columns: _Columns) -> Iterator[TableRow]:
+    tables = {}
+    for name, rows in read_sheets(path):
+        _check_length(path, len(rows))
+        if header := _header(records := enumerate(rows, start=1), columns):
+            tables[name] = _body(path, columns.names(str(path), header), records, columns, "")
+    if len(tables) > 1:
+        raise UserError(f"{path} has such a table in several sheets: {', '.join(tables)}. Put them in one.")
+    if not tables:
+        raise _no_header(path, columns)
+    return tables.popitem()[1]
+
+
+def _csv_rows(path: Path, text: str, columns: _Columns) -> Iterator[TableRow]:
+    for separator in ",;\t|":
+        # Only where a quoted cell calls for it: a space may begin a file's name.
+        spaced = bool(re.search(f'(?:^|[{separator}\r\n]) +"', text))
+        reader = csv.reader(
+            io.StringIO(f"{text}\n{_END}", newline=""), delimiter=separator, skipinitialspace=spaced
+        )
+        try:
+            header = _header(records := enumerate(reader, start=1), columns)
+        except csv.Error:
+            continue
+        if header:
+            try:
+                yield from _body(path, columns.names(str(path), header), records, columns, separator)
+            except csv.Error as error:
+                raise UserError(f"{path}, line {reader.line_num}: {error}. Look for an open quote.") from None
+            return
+    raise _no_header(path, columns)
+
+
+def _json_rows(path: Path, text: str, columns: _Columns) -> Iterator[TableRow]:
+    known: dict[tuple[str, ...], list[str]] = {}
+    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
+        if not line.strip() or line.lstrip().startswith(_NOT_DATA):
+            continue
+        place = f"{path}, row {number}"
+        try:
+            keys, values = tuple((fields := json.loads(line)).keys()), fields.values()
+        except (ValueError, AttributeError, RecursionError):
+            raise UserError(f"{place}: this is not a JSON object. Write one object per line.") from None
+        if keys not in known:
+            known[keys] = columns.names(place, keys)
+        for column in columns.required:
+            if column not in known[keys]:
+                raise UserError(f'{place}: "{column}" is missing. Add it, with null for no value.')
+        cells = ("" if value is None else str(value) for value in values)
+        yield TableRow(path, number, dict(zip(known[keys], cells, strict=True)))

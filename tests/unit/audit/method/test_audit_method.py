@@ -1,0 +1,225 @@
+"""`certify_pool` as a user calls it, and an attempt as the ledger drives it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from referee_lab import certify_pool
+from referee_lab.audit.method.attempt import (
+    NO_ANSWER,
+    UNASKED,
+    Attempt,
+    Promises,
+    fewest_answers,
+    fingerprint,
+)
+from referee_lab.errors import UserError
+from tests.support.pools import Pool, audited, by_chance, fair_referee
+
+
+def square(clips=3000, seed=0):
+    return by_chance(lambda score: score**2 / 2, clips, np.random.default_rng(seed))
+
+
+def perfect(clips):
+    return Pool(np.arange(clips), np.ones(clips, int), np.ones(clips, int))
+
+
+def recorded(pool, **options):
+    rounds = []
+    result = certify_pool(
+        pool.scores, pool.answers, lambda asked: rounds.append(asked) or pool.judge(asked), **options
+    )
+    return result, rounds
+
+
+def test_importing_the_package_loads_no_numerical_library():
+    subprocess.run(
+        [sys.executable, "-c", "import sys, referee_lab; assert 'numpy' not in sys.modules"], check=True
+    )
+
+
+@pytest.mark.parametrize("clips", [1, 3, 19, 45, 400, 20_000])
+@pytest.mark.parametrize("options", [{}, {"max_missed": 0.05, "passing": [1]}])
+def test_with_no_budget_all_is_decided_in_six_rounds_and_nothing_is_asked_twice(clips, options):
+    pool = square(clips)
+    result, rounds = recorded(pool, **options)
+    assert len(rounds) <= 6
+    assert (
+        sorted(position for asked in rounds for position in asked) == np.flatnonzero(result.judged).tolist()
+    )
+    assert (result.accepted ^ result.judged).all()
+    assert list(result.final) == list(np.where(result.judged, pool.truth, pool.answers))
+    assert result.error_bound <= 0.05
+
+
+@pytest.mark.parametrize("options", [{}, {"max_missed": 0.1, "passing": [1]}])
+def test_a_larger_budget_goes_on_with_the_same_draw_and_decides_no_less(options):
+    before, decided = [], 0
+    for budget in (80, 131, 400, 3000):
+        result, rounds = recorded(square(), budget=budget, **options)
+        asked = [position for asked in rounds for position in asked]
+        assert asked[: len(before)] == before
+        assert len(set(asked)) == len(asked) <= budget
+        assert (result.accepted | result.judged).sum() >= decided
+        assert result.error_bound <= 0.05
+        before, decided = asked, (result.accepted | result.judged).sum()
+        assert sum(answer is not None for answer in result.final) == decided
+    assert decided == 3000 > len(asked)
+
+
+@pytest.mark.parametrize("budgeted", [False, True])
+def test_answers_given_a_few_at_a_time_to_fresh_attempts_end_as_whole_rounds_do(budgeted):
+    pool = square(500)
+    *_, whole = audited(pool, 0, [500] if budgeted else None)
+    frozen = (
+        pool.scores,
+        pool.answers,
+        [False, True, False],
+        Promises(0.05, None, 0.95),
+        budgeted,
+        [False] * 500,
+    )
+    verdicts = np.full(500, UNASKED)
+    while len(wanted := Attempt(*frozen, "0").standing(verdicts).wanted[:17]):
+        verdicts[wanted] = pool.truth[wanted]
+    if budgeted:  # It can be done before its last round is.
+        assert (whole.verdicts == verdicts)[verdicts != UNASKED].all()
+    else:
+        assert (whole.verdicts == verdicts).all()
+
+
+def test_one_gap_in_the_draw_keeps_everything_from_being_accepted():
+    *_, (attempt, verdicts, standing) = audited(square(), 0)
+    first = attempt.queue[0]
+    verdicts[first] = UNASKED
+    waiting = attempt.standing(verdicts)
+    assert standing.accepted.any()
+    assert not waiting.accepted.any()
+    assert waiting.wanted.tolist() == [first]
+
+
+def test_a_dispute_or_cannot_tell_counts_as_the_referees_error():
+    *_, (attempt, verdicts, standing) = audited(perfect(400), 0)
+    assert (standing.accepted | standing.drawn).all()
+    for doubted in (
+        attempt.standing(verdicts, standing.drawn),
+        attempt.standing(np.minimum(verdicts, NO_ANSWER)),
+    ):
+        assert doubted.accepted.sum() < 20
+
+
+@pytest.mark.parametrize("budgets", [None, [1000]])
+def test_seen_clips_certify_nothing_and_clips_without_an_answer_are_judged(budgets):
+    pool, seen = perfect(1000), np.arange(1000) < 300
+    pool.answers[300:320] = NO_ANSWER
+    *_, run = audited(pool, 0, budgets, seen=seen)
+    assert run.decided.all()
+    assert not run.standing.accepted[:320].any()
+    assert not run.standing.drawn[:320].any()
+    assert run.standing.drawn.sum() >= 30
+
+
+def test_checks_with_one_seed_share_their_draw():
+    (*_, one), (*_, other) = audited(square(seed=1), 7), audited(square(seed=2), 7, max_error=0.02)
+    assert other.standing.drawn[one.standing.drawn].all()
+
+
+@pytest.mark.parametrize("clips", [30, 600, 10_000])
+def test_the_fewest_answers_accept_something_of_a_perfect_referee_and_one_less_is_warned_of(clips):
+    fewest = fewest_answers(clips, Promises(0.05, None, 0.95))
+    assert certify_pool(*perfect(clips).given, budget=fewest).accepted.any()
+    with pytest.warns(UserWarning, match=f"takes {fewest} or more"):
+        assert not certify_pool(*perfect(clips).given, budget=fewest - 1).accepted.any()
+
+
+def test_defects_that_training_has_already_found_do_not_cost_the_whole_pool():
+    clips, verdicts = 2000, np.full(2000, UNASKED)
+    truth, seen = (np.arange(clips) >= 40).astype(int), np.arange(clips) < 300
+    verdicts[seen] = truth[seen]
+    attempt = Attempt(
+        np.zeros(clips), truth, np.array([False, True]), Promises(0.05, 0.2, 0.95), False, seen, "0"
+    )
+    while len(wanted := attempt.standing(verdicts).wanted):
+        verdicts[wanted] = truth[wanted]
+    assert (verdicts != UNASKED).mean() < 0.85
+
+
+def test_a_perfect_referee_is_let_off_early():
+    assert certify_pool(*perfect(50_000).given).judged.sum() < 150
+
+
+def test_missed_defects_cost_a_fair_referee_little_and_a_blind_one_nearly_all():
+    pools = [fair_referee(10_000, 0.1, np.random.default_rng(seed)) for seed in range(10)]
+    options = {"max_missed": 0.05, "passing": [1]}
+    assert np.mean([certify_pool(*pool.given, **options).judged.mean() for pool in pools]) < 0.3
+    assert certify_pool(np.zeros(10_000), np.ones(10_000), pools[0].judge, **options).judged.mean() > 0.9
+
+
+@pytest.mark.parametrize("budget", [None, 300])
+def test_the_share_of_missed_defects_is_bounded_even_when_it_is_not_promised(budget):
+    pool = fair_referee(5000, 0.3, np.random.default_rng(0))
+    result = certify_pool(*pool.given, passing=[1], budget=budget)
+    wrong = result.accepted & (pool.answers != pool.truth)
+    assert 0 < (wrong & (pool.truth == 0)).sum() / (pool.truth == 0).sum() <= result.missed_bound < 0.5
+    assert wrong.sum() / result.accepted.sum() <= result.accepted_error_bound
+
+
+def test_lists_series_and_any_hashable_answers_give_the_same_audit():
+    pool, words = square(500), [("no", 0), "yes"]
+    index = [f"clip {number}" for number in range(500)]
+    result = certify_pool(
+        pd.Series(pool.scores, index),
+        [words[answer] for answer in pool.answers],
+        lambda asked: (words[pool.truth[position]] for position in asked),
+    )
+    plain = certify_pool(*pool.given)
+    assert list(result.final) == [words[answer] for answer in plain.final]
+    assert result.table["accepted"].to_dict() == dict(zip(index, plain.accepted, strict=True))
+    assert (certify_pool(*pool.given, seed=1).judged != plain.judged).any()
+
+
+def test_what_the_judge_cannot_tell_is_judged_and_stays_open():
+    result = certify_pool(
+        [0.1, 0.2, None], ["a", "b", None], lambda asked: [[None, np.nan, "c"][at] for at in asked]
+    )
+    assert result.judged.all()
+    assert list(result.final) == list(result.table["final"]) == [None, None, "c"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"scores": [0.1, np.nan]}, "position 1 is NaN"),
+        ({"scores": ["low", "high"]}, "must be numbers"),
+        ({"scores": np.zeros((2, 2))}, "flat list"),
+        ({"scores": [0.1]}, "1 scores and 2 answers"),
+        ({"scores": [], "answers": []}, "no items"),
+        ({"scores": pd.Series([1, 2]), "answers": pd.Series([1, 2], [1, 0])}, "different indexes"),
+        ({"answers": [["a"], ["b"]]}, "unhashable"),
+        ({"judge": ["a", "b"]}, "must be a function"),
+        ({"judge": lambda asked: ["a"]}, "asked about 2 items and gave 1"),
+        ({"judge": dict.fromkeys}, "flat list"),
+        ({"max_error": 5}, "`max_error` is 5"),
+        ({"confidence": 0.05}, "`confidence` is 0.05"),
+        ({"max_missed": 0.1}, "which answers pass"),
+        ({"budget": 0.5}, "whole number"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises(ValueError, match=message) as raised:
+        certify_pool(
+            **{"scores": [0.1, 0.2], "answers": ["a", "b"], "judge": lambda asked: ["a", "b"]} | change
+        )
+    assert isinstance(raised.value, UserError)
+
+
+def test_a_change_to_anything_frozen_changes_the_fingerprint():
+    frozen = ([0.0, 1], [0, 1], [True, False], Promises(0.05, None, 0.95), False, [False, False])
+    others = ([0.0, 2], [1, 1], [True, True], Promises(0.05, 0.1, 0.95), True, [True, False])
+    changed = {fingerprint(*frozen[:at], other, *frozen[at + 1 :]) for at, other in enumerate(others)}
+    assert len(changed - {fingerprint(*frozen)}) == 6
+    assert fingerprint([-0.0, 1], *frozen[1:]) == fingerprint(*frozen)

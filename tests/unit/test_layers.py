@@ -1,0 +1,54 @@
+"""Imports run down the layers, and never in a circle."""
+
+import ast
+import graphlib
+import subprocess
+import sys
+
+from tests.support.studies import ROOT
+
+LAYERS = [
+    {"cli", "__main__", "__init__"},
+    {"pipeline"},
+    {"labelling", "provenance", "report"},
+    {"routing", "family", "audit", "episodes_passing"},
+    {"footage", "models", "questions"},
+]
+SOURCE = ROOT / "src/referee_lab"
+
+
+def name_of(file):
+    return ".".join(file.relative_to(SOURCE).with_suffix("").parts)
+
+
+MODULES = {name_of(file): file for file in SOURCE.rglob("*.py")}
+
+
+def imports(file):
+    """Those made inside functions too, but not those that only a type checker sees."""
+    tree = ast.parse(file.read_text())
+    for_types = [n for n in ast.walk(tree) if isinstance(n, ast.If) and "TYPE_CHECKING" in ast.dump(n.test)]
+    for node in set(ast.walk(tree)) - {inner for n in for_types for inner in ast.walk(n)}:
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("referee_lab"):
+            for alias in node.names:
+                module = f"{node.module}.{alias.name}".removeprefix("referee_lab.")
+                yield module if module in MODULES else node.module.removeprefix("referee_lab.")
+
+
+def depth(module):
+    package = module.partition(".")[0]
+    return next((place for place, layer in enumerate(LAYERS) if package in layer), len(LAYERS))
+
+
+def test_no_import_runs_up_the_layers_or_in_a_circle():
+    graph = {name: set(imports(file)) for name, file in MODULES.items()}
+    pairs = [(name, used) for name, imported in graph.items() for used in imported]
+    assert [pair for pair in pairs if depth(pair[0]) > depth(pair[1])] == []
+    assert not [p for p in pairs if p[0].startswith("audit.") and p[1].startswith(("routing", "family"))]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_planning_imports_no_heavy_library():
+    code = "import sys, referee_lab.pipeline.script; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "pandas", "PIL", "av", "aiohttp", "torch", "snakemake"} & set(loaded)

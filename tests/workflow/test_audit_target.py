@@ -1,0 +1,158 @@
+"""The `audit` target and those around it, on real video, with a scripted referee and judge."""
+
+import csv
+import io
+import json
+import math
+import random
+import re
+
+import pytest
+from PIL import Image
+
+from referee_lab import load_audit
+from referee_lab.cli.main import main
+from tests.support.model_server import Refusal
+from tests.support.studies import jsonl, wait_until
+from tests.support.videos import number_on, numbered, write_video
+
+VIDEOS, SECONDS = 6, 40
+CLIPS = VIDEOS * SECONDS
+
+
+def truth(number):
+    return "no" if number < SECONDS and number % 3 == 0 else "yes"
+
+
+def script(call, seed):
+    """The judge is right. `ref` is wrong and unsure on a tenth of the clips, and `cand` guesses."""
+    number = number_on(Image.open(io.BytesIO(call.frames[0])))
+    coins = random.Random(f"{number} {call.model}")
+    wrong = coins.random() < {"big": 0, "ref": 0.1, "cand": 0.5}[call.model]
+    sure = coins.uniform(0.5, 0.7) if wrong or call.model == "cand" else coins.uniform(0.8, 1)
+    said, other = ("Yes", "No") if (truth(number) == "yes") != wrong else ("No", "Yes")
+    return said, {said: math.log(sure), other: math.log(1 - sure)}
+
+
+@pytest.fixture
+def day(study, server):
+    for video in range(VIDEOS):
+        frames = [numbered(video * SECONDS + second) for second in range(SECONDS)]
+        write_video(study.folder / f"videos/{video}.mp4", frames, fps=1)
+    server.script = script
+    study.config |= {
+        "dataset": {"source": "videos"},
+        "question": "hands",
+        "clips": {"seconds": 1, "keyframes": 1},
+        "audit": {"judge": {"model": "big"}},
+        "batches": 1,
+    }
+    study.config["models"]["ref"]["cost"], study.config["models"]["big"]["cost"] = 1, 10
+    study.audit = study.folder / "audits/main"
+    return study
+
+
+def right_answer(row):
+    return truth(int(row["episode"][0]) * SECONDS + round(float(row["start"])))
+
+
+def asked(server, model):
+    return [call.clip for call, _ in server.samples if call.model == model]
+
+
+def test_a_model_judge_certifies_the_pool_and_a_kill_changes_no_draw(day, server, tmp_path):
+    twin = day.copy(tmp_path / "twin", server.url)
+    twin.build("audit")
+    assert not {"gold", "fetch", "candidates"} & set(twin.ran) and not twin.results.exists()
+    judged = len(asked(server, "big"))
+    server.take()
+
+    release = server.stall_after(CLIPS + 30)
+    day.config["models"]["big"]["concurrency"] = 2
+    day.build("audit_keyframes")
+    first = day.start()
+    wait_until(
+        lambda: first.poll() is not None or (len(server.samples) >= CLIPS + 30 and server.in_flight == 2)
+    )
+    first.kill()
+    first.communicate()
+    release.set()
+    assert "With 95% confidence" in day.run()
+    assert judged <= len(asked(server, "big")) <= judged + 2 and judged < 0.6 * CLIPS
+    assert (day.audit / "decisions.csv").read_text() == (
+        twin.folder / "audits/main/decisions.csv"
+    ).read_text()
+    decisions = load_audit(day.audit).decisions.to_dict("records")
+    assert sum(row["final_answer"] != right_answer(row) for row in decisions) <= 0.05 * len(decisions) == 12
+    assert main(["verify", str(day.audit)]) == 0
+    day.build("audit")
+    assert day.ran == []
+
+
+def test_a_judges_file_is_waited_for_and_the_verdicts_follow_the_audit(day, server):
+    day.config |= {"audit": {"judge": {"file": "judge.csv"}}, "export": {"audit": "main", "min_share": 0.9}}
+    assert "judge.csv: there is no such file" in day.build("audit", fails=True)
+    (day.folder / "judge.csv").write_text("episode,start,end,answer\n0.mp4,0,2,yes\n0.mp4,1,3,no\n")
+    assert "row 2" in day.build("audit", fails=True) and not server.calls
+    (day.folder / "judge.csv").write_text("episode,start,end,answer\n")
+    assert "still waits for its judge" in day.build("verdicts", fails=True)
+    for _ in range(6):
+        with (day.audit / "wanted.csv").open() as wanted, (day.folder / "judge.csv").open("a") as file:
+            file.writelines(
+                f"{r['episode']},{r['start']},{r['end']},{right_answer(r)}\n" for r in csv.DictReader(wanted)
+            )
+        day.build("audit")
+        assert day.ran == ["audit"]
+        if json.loads((day.audit / "audit.json").read_text())["status"] == "done":
+            break
+    day.build("verdicts")
+    assert [row["episode"] for row in day.table("failed_episodes.csv")] == ["0.mp4"]
+
+    day.config["audit"]["name"] = "next"
+    day.build("verdicts")
+    assert not (day.folder / "audits/next").exists()
+    write_video(day.folder / "videos/1.mp4", [numbered(0)] * SECONDS, fps=1)
+    assert "is about other clips" in day.build("verdicts", fails=True)
+
+
+def test_the_estimate_makes_no_call_and_its_range_holds_what_is_spent(day, server):
+    before = day.build("estimate")
+    assert f"{CLIPS} clips for the audit" in before and not server.calls
+    assert f"ref: {CLIPS} calls are not yet cached, which cost {CLIPS}." in before
+    low, high = map(int, re.search(r"The judge, big: (\d+) to (\d+) answers", before).groups())
+    day.config["max_cost"] = CLIPS + 205
+    assert "Raise max_cost" in day.build("audit", fails=True) and len(asked(server, "big")) == 20
+    assert len(jsonl(day.audit / "judged.jsonl")) <= 20 and main(["verify", str(day.audit)]) == 0
+    day.config["max_cost"] = 10**4
+    day.build("audit")
+    assert low <= len(asked(server, "big")) == len(set(asked(server, "big"))) <= high == CLIPS
+    assert "ref: 0 calls are not yet cached" in day.build("estimate")
+
+
+@pytest.mark.parametrize("status", [401, 500])
+def test_a_judge_whose_calls_fail_stops_the_run_in_the_servers_words(day, server, status):
+    server.script = lambda call, seed: (
+        Refusal(status, "expired") if call.model == "big" else script(call, seed)
+    )
+    assert "expired" in day.build("audit", fails=True)
+    assert load_audit(day.audit).certificate.status == "waiting"
+
+
+def test_one_judged_sample_shows_the_cheapest_referee_which_a_fresh_draw_certifies(day, server):
+    day.config["referee"]["model"] = "cand"
+    day.config["models"]["cand"]["cost"], day.config["audit"]["budget"] = 1, None
+    assert "set referee.model to ref" in day.build("referees")
+    assert [row["model"] for row in day.table("referees.csv")] == ["ref", "cand"]
+    assert len(asked(server, "ref")) < CLIPS
+    day.config["referee"]["model"] = "ref"
+    day.build("audit")
+    assert [one.referee for one in load_audit(day.audit).certificate.attempts] == ["cand", "ref"]
+
+
+def test_several_checks_share_one_cut_and_one_may_be_about_whole_episodes(day, server):
+    whole = {"name": "done", "text": "Was it done?", "per": "episode"}
+    day.config["audit"]["checks"] = ["hands", "gripper", whole]
+    day.build("audit")
+    counts = load_audit(day.audit).decisions.groupby("check").size().to_dict()
+    assert counts == {"hands": CLIPS, "gripper": CLIPS, "done": VIDEOS}
+    assert {len(call.frames) for call, _ in server.samples if "Was it done" in call.text} == {2}
