@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from referee_lab.config.footage import Clips
 from referee_lab.config.question import WORDINGS, Question
 from referee_lab.config.section import Answers, Count, Location, Section, Share, as_list
+from referee_lab.errors import UserError
 
 MAX_CHECKS = 20
 TASK_FIELD = "{task}"
@@ -54,6 +55,23 @@ class Check(Question):
         return TASK_FIELD in self.text + self.guidance
 
 
+def shipped_name(question: Question) -> str | None:
+    """Return `hands` or `gripper` for a question in that wording, and None for the user's own."""
+    return next((name for name, wording in WORDINGS.items() if question.text == wording["text"]), None)
+
+
+def passing_answers(question: Question, stated: list[str] | None) -> list[str]:
+    """Return the question's good answers among those stated. Only a shipped wording knows its own."""
+    if passing := [answer for answer in stated or [] if answer in question.answers]:
+        return passing
+    if shipped_name(question) and "yes" in question.answers:
+        return ["yes"]
+    raise UserError(
+        f'passing: nothing says which answers to "{question.text}" are good. Set `passing` on its check, or '
+        f"export.passing, to some of: {', '.join(question.answers)}. On the command line it is --passing."
+    )
+
+
 class Audit(Section):
     name: AuditName = "main"
     judge: Literal["people"] | ByModel | FromFile = "people"
@@ -90,6 +108,16 @@ class Audit(Section):
         if self.name in self.after:
             raise ValueError(f'`after` names this audit itself, "{self.name}". Give today\'s a new `name`')
         return self
+
+    @property
+    def questions(self) -> list[Check]:
+        """The checks that a judge answers."""
+        return self.checks
+
+    @property
+    def needs_referee(self) -> bool:
+        """Whether only a referee model can score the questions."""
+        return not self.learn
 
     @property
     def judge_model(self) -> str | None:

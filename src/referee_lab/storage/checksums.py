@@ -13,7 +13,7 @@ SUMS = "SHA256SUMS"
 
 
 def every_file(root: Path) -> list[str]:
-    """Hidden ones too. A link to a folder is listed, not followed."""
+    """List the files under a folder, hidden ones too. A link to a folder is listed, not followed."""
     found = []
     for parent, folders, names in os.walk(root):
         prefix = "" if parent == str(root) else os.path.relpath(parent, root) + "/"
@@ -39,3 +39,12 @@ def read_sums(file: Traversable) -> dict[str, str]:
             elif line.strip():
                 raise UserError(f"{SUMS}, line {number} is damaged. Restore it, or run the `seal` target.")
     return hashes
+
+
+def compare_sums(sealed: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
+    """Name each file that is changed, missing or extra, going by its sealed hash and the one found."""
+    lines = []
+    for name in sorted({name for name, _ in sealed.items() ^ found.items()}):
+        kind = "extra" if name not in sealed else "missing" if name not in found else "changed"
+        lines.append(f"{kind}: {name if name.isprintable() else ascii(name)}")
+    return lines
