@@ -37,6 +37,8 @@ class Label:
     end: float | None
     answer: str
     check: str | None = None
+    from_first_frame: bool = False
+    """Whether its times count from the video's first frame, and not by a player's clock."""
 
 
 def _answer(row: TableRow, answers: Sequence[str]) -> str:
