@@ -1,41 +1,94 @@
-"""A frozen image encoder: which one it is, and loading it. torch is imported only to load it."""
+"""Which image encoder a study uses, and what it needs. Planning imports this, so it loads no arrays."""
 
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
-from referee_lab.config import Probe, TransformersModel, local_folder
-from referee_lab.errors import UserError
-from referee_lab.models.backends import Identity, backend_for
+from referee_lab.config import Probe, TransformersModel
+from referee_lab.models.backends.transformers import TransformersBackend
+from referee_lab.models.calls import Identity
+from referee_lab.models.gpus import fastest_dtype, visible_gpus
 from referee_lab.models.readiness import require_torch
+from referee_lab.storage.cache import Store
+from referee_lab.storage.files import digest
+
+Readout = Literal["grid", "pooled"]
+"""Patches pooled to a grid, for learning; or the encoder's own pooled output, which stored routers use."""
+INT8 = "int8"
+PRECISIONS = (INT8, "float32", "bfloat16")
+PURPOSES: dict[Readout, str] = {"grid": "learning from image features", "pooled": "routers: [probe]"}
+_NAMESPACES: dict[Readout, str] = {"grid": "features", "pooled": "embeddings"}
+# These end in a dense pooling layer, which most of their checkpoints leave out.
+_DENSE_POOLERS = ("vit", "deit", "ijepa")
 
 
-class LoadedEncoder(NamedTuple):
-    processor: Any
-    network: Any
-
-
-def encoder_identity(probe: Probe, cache: Path) -> Identity:
+def _weights(probe: Probe, cache: Path) -> TransformersBackend:
     model = TransformersModel(backend="transformers", weights=probe.encoder, revision=probe.revision)
-    known = backend_for("probe", model, cache).identity()
-    return {key: known[key] for key in ("weights", "revision", "files") if key in known}
+    return TransformersBackend("probe", model, cache)
 
 
-def load_encoder(probe: Probe, identity: Identity, purpose: str, dtype: str = "auto") -> LoadedEncoder:
-    """Of a model for images and text, the half that sees. With "auto", in the type that it is stored in."""
-    require_torch(purpose)
-    import transformers
+def encoder_identity(probe: Probe, cache: Path, readout: Readout = "grid") -> Identity:
+    """Return the encoder's name, with its commit or the hash of its files."""
+    known = _weights(probe, cache).identity()
+    identity: Identity = {key: known[key] for key in ("weights", "revision", "files") if key in known}
+    if readout == "pooled" and encoder_config(probe, cache).get("model_type") in _DENSE_POOLERS:
+        identity["pooling"] = "stored weights only"  # Sets it apart from what a random layer once gave.
+    return identity
 
-    # At the top level it asks for torchvision, although it can work with Pillow alone.
-    from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    folder = local_folder(probe.encoder)
-    name, revision = (str(folder), "main") if folder else (probe.encoder, identity["revision"])
+def encoder_config(probe: Probe, cache: Path, name: str = "config.json") -> dict[str, Any]:
+    """Read a settings file of the encoder. It is cached, so that cached features need no weights."""
+    store, key = Store(cache, "encoders"), digest(encoder_identity(probe, cache), name)
+    config = store.get_json(key)
+    if config is None and (config := _weights(probe, cache).settings_file(name)):
+        store.put_json(key, config)
+    return dict(config)
+
+
+def encoder_files(probe: Probe) -> list[Path]:
+    """List the files of an encoder that is a local folder."""
+    return _weights(probe, Path()).named_files()
+
+
+def feature_store(cache: Path, readout: Readout) -> Store:
+    return Store(cache, _NAMESPACES[readout])
+
+
+def require_encoder(probe: Probe, cache: Path, readout: Readout) -> None:
+    """Refuse a run that lacks the encoder's packages, unless the cache may hold all that it needs."""
+    if feature_store(cache, readout).is_empty():
+        require_torch(PURPOSES[readout])
+
+
+def encoder_gpus(readout: Readout, gpus: int) -> int:
+    """Return how many of a run's `gpus` one job of the encoder takes."""
+    return min(1, gpus) if readout == "grid" else 0
+
+
+def torch_precision() -> str:
+    """Return the type that torch computes in here. A GPU waits for frames, so there the exact one is free."""
+    return "float32" if visible_gpus() else fastest_dtype("cpu")
+
+
+def fastest_precision(probe: Probe, cache: Path, gpu: bool = False) -> str:
+    """Return int8 where onnxruntime can run this encoder on the CPU, or else torch's type."""
+    config = encoder_config(probe, cache)
+    is_plain_dinov2 = (
+        config.get("model_type") == "dinov2"
+        and config.get("hidden_act") == "gelu"
+        and config.get("qkv_bias")
+        and not config.get("use_swiglu_ffn")
+        and (config.get("dtype") or config.get("torch_dtype")) in ("float32", "float16")
+    )
+    if gpu or not (is_plain_dinov2 and find_spec("onnxruntime") and find_spec("onnx")):
+        return torch_precision()
     try:
-        processor = AutoImageProcessor.from_pretrained(name, revision=revision)
-        network = transformers.AutoModel.from_pretrained(name, revision=revision, dtype=dtype).eval()
-    except (OSError, ValueError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise UserError(f"probe.encoder: {name} cannot be loaded ({cause}). Name an image encoder.") from None
-    return LoadedEncoder(processor, getattr(network, "vision_model", network))
+        weights_file(probe, cache)
+    except FileNotFoundError:  # They come in shards, or in torch's own format.
+        return torch_precision()
+    return INT8
+
+
+def weights_file(probe: Probe, cache: Path) -> Path:
+    """Return the encoder's checkpoint, downloading it if need be."""
+    return _weights(probe, cache).file("model.safetensors")

@@ -18,7 +18,12 @@ def program_path(program: str) -> str | None:
     return shutil.which(program, path=search_path())
 
 
-def require_torch(purpose: str) -> None:
-    for package in ("torch", "transformers"):
+def require_packages(purpose: str, *packages: str) -> None:
+    """Refuse `purpose` unless these packages of the `local` extra are installed."""
+    for package in packages:
         if importlib.util.find_spec(package) is None:
             raise MissingExtraError(purpose, package, "local")
+
+
+def require_torch(purpose: str) -> None:
+    require_packages(purpose, "torch", "transformers")

@@ -1,137 +1,149 @@
-"""The features from which a referee is learned, with tiny encoders of random weights."""
+"""Image features, with tiny encoders of random weights."""
 
 import io
-import json
+import subprocess
 import sys
+from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from PIL import Image
-from sklearn.decomposition import PCA
 
-from referee_lab import load_audit
-from referee_lab.audit.learning.pca import Basis, Components, views_of, write_components
-from referee_lab.config import Probe
 from referee_lab.errors import UserError
-from referee_lab.models.frame_features import FrameFeatures
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.models.encoder import encoder_identity
+from referee_lab.models.features import AS_STORED, Encoder, clip_features, encode_batch, precision_of
+from referee_lab.models.vision import patch_grid
+from referee_lab.routing.embeddings import probe_like
 from referee_lab.storage.cache import Store
-from tests.support.audits import write_rows
-from tests.support.videos import write_video
-
-VIT = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
-KINDS = {
-    "dinov2": VIT,
-    "vit": VIT,
-    "siglip_vision_model": VIT,
-    "resnet": {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]},
-    "swin": {"embed_dim": 8, "depths": [1, 1], "num_heads": [1, 1]},
-}
-CLIPS = 160
+from referee_lab.storage.files import digest
+from tests.support.audits import Day
+from tests.support.encoders import picture, tiny_encoder
 
 
-def tiny_encoder(folder, kind="dinov2"):
-    import torch
-    import transformers
-
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, **KINDS[kind])
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
-    (folder / "preprocessor_config.json").write_text(
-        json.dumps({"image_processor_type": "BitImageProcessor"})
-    )
-    return Probe(encoder=str(folder))
-
-
-def picture(number, lit, side=9):
-    """Noise, with a lamp in the far corner, where a centre crop would lose it."""
-    pixels = np.random.default_rng(number).integers(0, 90, (36, 64, 3), np.uint8)
-    pixels[-side:, -side:] += np.uint8(160 * lit)
-    return pixels
-
-
-def grid(features, lit):
+def png(lit):
     Image.fromarray(picture(0, lit)).save(file := io.BytesIO(), "PNG")
-    return features.of([f"lit {lit}"], lambda: [file.getvalue()])[0].reshape(17, -1)
+    return file.getvalue()
 
 
-@pytest.mark.parametrize("kind", ["dinov2", "vit", "siglip_vision_model", "resnet"])
-def test_a_change_in_the_corner_of_a_wide_frame_shows_in_the_last_cell(tmp_path, kind):
-    features = FrameFeatures(tiny_encoder(tmp_path / "encoder", kind), tmp_path, "float32")
-    assert np.linalg.norm(grid(features, True) - grid(features, False), axis=1).argmax() == 16
+def grid(encoder, lit=True):
+    return encoder.grids([f"lit {lit}"], lambda: [png(lit)])[0].reshape(17, -1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "precision"),
+    [
+        ("dinov2", "int8"),
+        *((k, "float32") for k in ["dinov2", "vit", "siglip_vision_model", "resnet", "convnext"]),
+    ],
+)
+def test_a_change_in_the_corner_of_a_wide_frame_shows_in_the_last_cell(tmp_path, kind, precision):
+    encoder = Encoder(tiny_encoder(tmp_path / "encoder", kind), tmp_path, precision)
+    assert np.linalg.norm(grid(encoder, True) - grid(encoder, False), axis=1).argmax() == 16
+
+
+@pytest.mark.parametrize("size", [(16, 9), (7, 20), (12, 12)])
+def test_the_int8_graph_computes_what_transformers_does(tmp_path, size):
+    from referee_lab.models.vision.torch_network import TorchNetwork
+
+    probe = tiny_encoder(tmp_path / "encoder", layerscale_value=0.7, initializer_range=0.15)
+    noise = np.random.default_rng(0).integers(0, 256, (14 * size[1], 14 * size[0], 3), np.uint8)
+    ours = Encoder(probe, tmp_path, "int8")._in_onnxruntime.hidden_states(Image.fromarray(noise))
+    theirs = TorchNetwork(probe.encoder, "main", "float32").hidden_states(Image.fromarray(noise))
+    assert np.abs(np.subtract(ours, theirs)).max() < 0.015 * np.abs(theirs).max()
+
+
+def test_the_grid_is_torchs_adaptive_pooling():
+    import torch
+
+    tokens = np.random.default_rng(0).normal(size=(1 + 9 * 16, 5)).astype(np.float32)
+    normed = torch.nn.functional.layer_norm(torch.from_numpy(tokens), [5])
+    cells = torch.nn.functional.adaptive_avg_pool2d(normed[1:].T.reshape(5, 9, 16), 4).flatten(1).T
+    assert patch_grid._pooled(tokens, 9, 16, 4) == pytest.approx(np.vstack([normed[0], cells]), abs=1e-5)
+
+
+def test_convnext_is_shown_as_many_pixels_as_any_other_and_its_old_features_are_not_used(tmp_path):
+    probe = tiny_encoder(tmp_path / "encoder", "convnext")
+    old_key = digest(encoder_identity(probe, tmp_path), "float32", 2, "frame")
+    Store(tmp_path, "features").put(old_key, b"")
+    encoder = Encoder(probe, tmp_path, "float32")
+    assert not encoder.has_grids("frame")
+    assert patch_grid.resized(png(True), encoder._in_torch.patch).size == (256, 144)
 
 
 def test_an_encoder_without_a_token_for_each_patch_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"probe\.encoder: a swin model .* facebook/dinov2-small"):
-        grid(FrameFeatures(tiny_encoder(tmp_path / "encoder", "swin"), tmp_path, "float32"), True)
+        grid(Encoder(tiny_encoder(tmp_path / "encoder", "swin"), tmp_path, "float32"))
 
 
-def test_features_of_another_type_are_cached_apart(tmp_path):
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+def test_an_encoder_that_lacks_a_weight_is_refused(tmp_path, precision):
+    with pytest.raises(UserError, match=r"lacks .*layer\.1\.norm2"):
+        grid(Encoder(tiny_encoder(tmp_path / "encoder", without="layer.1.norm2"), tmp_path, precision))
+
+
+def test_a_missing_pooling_layer_is_never_used_nor_a_router_that_was_fitted_through_one(tmp_path):
+    probe = tiny_encoder(tmp_path / "encoder", "vit", without="pooler")
+    first, second = (
+        Encoder(probe, tmp_path / cache, AS_STORED).pooled(["lit"], lambda: [png(True)]) for cache in "ab"
+    )
+    assert first.tolist() == second.tolist()
+    with pytest.raises(UserError, match="may have been random"):
+        probe_like(encoder_identity(probe, tmp_path), probe, tmp_path, tmp_path / "router.json")
+
+
+@pytest.mark.skipif(bool(find_spec("timm") or find_spec("torchvision")), reason="the packages are installed")
+def test_an_encoder_that_needs_another_package_names_it(tmp_path):
+    dinov3 = tiny_encoder(tmp_path / "dinov3", "dinov3_vit", processor="DINOv3ViTImageProcessor")
+    with pytest.raises(UserError, match="pip install torchvision"):
+        grid(Encoder(dinov3, tmp_path, "float32"))
+    timm = tiny_encoder(tmp_path / "timm")
+    (tmp_path / "timm/config.json").write_text('{"architecture": "resnet18", "pretrained_cfg": {}}')
+    with pytest.raises(UserError, match="pip install timm"):
+        grid(Encoder(timm, tmp_path, "float32"))
+
+
+def test_features_of_another_precision_are_cached_apart(tmp_path):
     probe = tiny_encoder(tmp_path / "encoder")
-    exact, rough = (grid(FrameFeatures(probe, tmp_path, dtype), True) for dtype in ("float32", "bfloat16"))
+    exact, rough = (grid(Encoder(probe, tmp_path, precision)) for precision in ("float32", "bfloat16"))
     assert 0 < np.abs(exact - rough).max() < 0.1 * np.abs(exact).max()
 
 
-def test_stored_components_are_scikit_learns(tmp_path):
-    rng = np.random.default_rng(0)
-    features = (rng.normal(size=(600, 3)) * [5, 2, 1] @ rng.normal(size=(3, 40))).astype(np.float32)
-    write_components(tmp_path / "pool.npy", Basis.fit(zip(features)), zip(features), len(features))
-    stored = Components(tmp_path / "pool.npy")
-    expected = PCA(3).fit_transform(features / stored.basis.views[0].spread)
-    assert np.abs(stored[np.arange(600)]) == pytest.approx(np.abs(expected), abs=0.005)
-    assert expected.var(axis=0).sum() == pytest.approx(1, abs=0.1)
-
-
-def test_weights_and_clips_mean_the_same_in_another_pools_terms():
-    rng = np.random.default_rng(0)
-    sunday, monday = ([views_of(rng.normal(day, day, (2, 3, 5))) for _ in range(50)] for day in (1, 2))
-    theirs, ours = Basis.fit(sunday), Basis.fit(monday)
-    components, weights = ours.components(sunday), rng.normal(size=(30, 2))
-    assert ours.taken_over(theirs.components(sunday), theirs) == pytest.approx(components, abs=0.005)
-    direct, intercepts = ours.on_features(weights)
-    assert [np.hstack(views) for views in sunday] @ direct + intercepts == pytest.approx(components @ weights)
-
-
-def is_lit(second):
-    return second % 3 == 0
-
-
 @pytest.fixture
-def lamp(study):
-    frames = [picture(frame, is_lit(frame // 2), 36) for frame in range(2 * CLIPS)]
-    write_video(study.folder / "videos/lamp.mp4", frames, fps=2)
-    spans = [{"episode": "lamp.mp4", "start": second, "end": second + 1} for second in range(CLIPS)]
-    write_rows(
-        study.folder / "judge.csv", [s | {"answer": "yes" if is_lit(s["start"]) else "no"} for s in spans]
+def clips(tmp_path):
+    folder = ClipFolder(tmp_path / "clips")
+    cuts = Day(tmp_path, episodes=1, length=4).cuts["clip"]
+    folder.write(
+        (replace(clip, sizes=[len(png(True))] * len(frames)), [png(True)] * len(frames))
+        for clip, frames in cuts
     )
-    study.config = {
-        "dataset": {"source": "videos"},
-        "question": {"name": "lit", "text": "Is the lamp on?"},
-        "clips": {"seconds": 1, "keyframes": 2},
-        "probe": {"encoder": tiny_encoder(study.folder / "encoder").encoder},
-        "audit": {"judge": {"file": "judge.csv"}, "learn": True},
-        "batches": 2,
-    }
-    return study
+    return folder
 
 
-def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_torch(lamp, monkeypatch):
-    lamp.build("audit")
-    decisions = load_audit(lamp.folder / "audits/main").decisions
-    assert (decisions.decided_by == "referee").mean() > 0.3
-    assert ((decisions.final_answer == "yes") == is_lit(decisions.start)).all()
+def test_the_default_on_a_cpu_is_int8_and_imports_no_torch(tmp_path, clips):
+    program = """
+import sys
+from pathlib import Path
+from referee_lab.config import Probe
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.models.features import encode_batch
+encode_batch(Probe(encoder="encoder"), Path("cache"), "grid", [ClipFolder(Path("clips"))], 0, 1, Path("part"))
+sys.exit("torch" in sys.modules)
+"""
+    tiny_encoder(tmp_path / "encoder")
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert precision_of([tmp_path / "part"]) == "int8"
 
-    monkeypatch.setitem(sys.modules, "torch", None)
-    lamp.config["question"] = {"name": "glow", "text": "Does anything glow?"}
-    lamp.config["audit"]["name"] = "glow"
-    lamp.build("audit")
-    assert not {"audit_keyframes", "audit_features"} & set(lamp.ran)
-    lamp.config["results"] = "elsewhere"
-    lamp.build("audit")
-    assert "audit_features" in lamp.ran
 
-
-def test_without_torch_the_install_command_comes_before_any_decoding(lamp, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
-    assert "audit.learn needs torch, which is not installed" in (said := lamp.build("audit", fails=True))
-    assert "pip install" in said and not lamp.ran
-    assert Store(lamp.folder / ".cache/referee-lab", "cuts").is_empty()
+def test_a_cache_from_before_int8_is_still_read(tmp_path, clips):
+    probe, part = tiny_encoder(tmp_path / "encoder"), tmp_path / "part"
+    # As released: a little-endian count and scale, and then that many signed bytes.
+    stored = b"\2\0\0\0" + np.float32(0.5).tobytes() + b"\4\xfe"
+    for content in {content for clip in clips for content in clip.sha256}:
+        Store(tmp_path, "features").put(
+            digest(encoder_identity(probe, tmp_path), "float32", 2, content), stored
+        )
+    encode_batch(probe, tmp_path, "grid", [clips], 0, 1, part)
+    rows = [depths[0][0].tolist() for depths in clip_features(probe, tmp_path, clips, [part])]
+    assert rows == [[2, -1]] * 4

@@ -5,6 +5,7 @@ so that the learner can weigh it by how much it tells about the question.
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from referee_lab.config import Probe
+from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.models.features import clip_features, precision_of
 from referee_lab.storage.files import replacing
 
 Floats = NDArray[np.floating[Any]]
@@ -114,10 +118,23 @@ class Basis:
         return direct, -np.hstack([view.centre for view in self.views]) @ direct
 
 
-def write_components(path: Path, basis: Basis, features: Iterable[Views], clips: int) -> None:
-    """A .npy file with a row for each clip, written as the clips come, and the basis beside it."""
+def write_pool_components(
+    path: Path, probe: Probe, cache: Path, folder: ClipFolder, parts: Sequence[Path]
+) -> None:
+    """Fit a basis to a sample of the folder's features, and write every clip's components to `path`."""
+    clips = len(folder)
+    sample = clip_features(probe, cache, folder, parts, step=math.ceil(clips / FITTED_ON))
+    basis = Basis.fit(map(views_of, sample))
+    features = map(views_of, clip_features(probe, cache, folder, parts))
+    write_components(path, basis, features, clips, precision_of(parts))
+
+
+def write_components(
+    path: Path, basis: Basis, features: Iterable[Views], clips: int, precision: str = "float32"
+) -> None:
+    """Write a .npy file with a row for each clip, as the clips come, and the basis beside it."""
     with replacing(path.with_suffix(".basis.npz"), "wb") as file:
-        np.savez(file, **basis.arrays())
+        np.savez(file, precision=precision, **basis.arrays())
     remaining = iter(features)
     with replacing(path, "wb") as file:
         header = {"descr": "<f2", "fortran_order": False, "shape": (clips, len(basis.view_of))}
@@ -133,9 +150,12 @@ class Components:
         self._path = path
         self.clips, width = np.load(path, mmap_mode="r").shape
         self._shift, self._scale = np.zeros(width, np.float32), np.ones(width, np.float32)
+        self.precision = "float32"
+        """Of the encoder that gave the features."""
         if (beside := path.with_suffix(".basis.npz")).exists():
             with np.load(beside) as arrays:
                 self.basis = Basis.of(arrays)
+                self.precision = str(arrays.get("precision", self.precision))
         else:  # Features that come with no basis are their own components, once centred and scaled.
             sample = self.sample()
             self._shift, self._scale = (

@@ -106,16 +106,19 @@ class WeightsBackend(Backend):
             )
         return gpus
 
-    def _settings_file(self, name: str) -> dict[str, Any]:
-        """One of the JSON files beside the weights. If it is missing or broken, loading them will say so."""
+    def file(self, name: str) -> Path:
+        """Return one file of the weights, downloading it if need be. Raises FileNotFoundError."""
+        if folder := self.folder:
+            return (folder / name).resolve(strict=True)
         from huggingface_hub import hf_hub_download
 
         repo = self.model.weights
+        return Path(call_hub(repo, lambda: hf_hub_download(repo, name, revision=self.commit())))
+
+    def settings_file(self, name: str) -> dict[str, Any]:
+        """Read a JSON file beside the weights. If it is missing or broken, loading them will say so."""
         try:
-            if folder := self.folder:
-                return dict(read_json(folder / name))
-            file = call_hub(repo, lambda: hf_hub_download(repo, name, revision=self.commit()))
-            return dict(read_json(Path(file)))
+            return dict(read_json(self.file(name)))
         except (OSError, ValueError, TypeError, UserError):
             return {}
 

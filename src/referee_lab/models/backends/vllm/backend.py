@@ -74,8 +74,8 @@ class VllmBackend(WeightsBackend):
         model = self.model
         if any(re.match("--max[-_]model[-_]len", flag) for flag in model.extra_args):
             return  # That one overrides ours.
-        processor = self._settings_file("preprocessor_config.json") | model.image
-        config = self._settings_file("config.json")
+        processor = self.settings_file("preprocessor_config.json") | model.image
+        config = self.settings_file("config.json")
         needed = sum(frame_tokens(config, processor, size) for size in sizes)
         if needed + model.max_tokens > model.max_model_len:
             raise ModelUnavailableError(

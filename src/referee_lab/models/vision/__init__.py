@@ -1,0 +1,1 @@
+"""The networks behind the image encoder, and how their output is pooled."""

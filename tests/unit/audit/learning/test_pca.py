@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+
+from referee_lab.audit.learning.pca import Basis, Components, views_of, write_components
+
+
+def test_stored_components_are_scikit_learns(tmp_path):
+    rng = np.random.default_rng(0)
+    features = (rng.normal(size=(600, 3)) * [5, 2, 1] @ rng.normal(size=(3, 40))).astype(np.float32)
+    write_components(tmp_path / "pool.npy", Basis.fit(zip(features)), zip(features), len(features))
+    stored = Components(tmp_path / "pool.npy")
+    expected = PCA(3).fit_transform(features / stored.basis.views[0].spread)
+    assert np.abs(stored[np.arange(600)]) == pytest.approx(np.abs(expected), abs=0.005)
+    assert expected.var(axis=0).sum() == pytest.approx(1, abs=0.1)
+
+
+def test_weights_and_clips_mean_the_same_in_another_pools_terms():
+    rng = np.random.default_rng(0)
+    sunday, monday = ([views_of(rng.normal(day, day, (2, 3, 5))) for _ in range(50)] for day in (1, 2))
+    theirs, ours = Basis.fit(sunday), Basis.fit(monday)
+    components, weights = ours.components(sunday), rng.normal(size=(30, 2))
+    assert ours.taken_over(theirs.components(sunday), theirs) == pytest.approx(components, abs=0.005)
+    direct, intercepts = ours.on_features(weights)
+    assert [np.hstack(views) for views in sunday] @ direct + intercepts == pytest.approx(components @ weights)

@@ -1,0 +1,59 @@
+"""An audit that learns its referee from video, with a tiny encoder of random weights."""
+
+import sys
+
+import pytest
+
+from referee_lab import load_audit
+from referee_lab.storage.cache import Store
+from tests.support.audits import write_rows
+from tests.support.encoders import picture, tiny_encoder
+from tests.support.videos import write_video
+
+CLIPS = 160
+
+
+def is_lit(second):
+    return second % 3 == 0
+
+
+@pytest.fixture
+def lamp(study):
+    frames = [picture(frame, is_lit(frame // 2), 36) for frame in range(2 * CLIPS)]
+    write_video(study.folder / "videos/lamp.mp4", frames, fps=2)
+    spans = [{"episode": "lamp.mp4", "start": second, "end": second + 1} for second in range(CLIPS)]
+    write_rows(
+        study.folder / "judge.csv", [s | {"answer": "yes" if is_lit(s["start"]) else "no"} for s in spans]
+    )
+    study.config = {
+        "dataset": {"source": "videos"},
+        "question": {"name": "lit", "text": "Is the lamp on?"},
+        "clips": {"seconds": 1, "keyframes": 2},
+        "probe": {"encoder": tiny_encoder(study.folder / "encoder").encoder},
+        "audit": {"judge": {"file": "judge.csv"}, "learn": True},
+        "batches": 2,
+    }
+    return study
+
+
+def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_torch(lamp, monkeypatch):
+    lamp.build("audit")
+    decisions = load_audit(lamp.folder / "audits/main").decisions
+    assert (decisions.decided_by == "referee").mean() > 0.3
+    assert ((decisions.final_answer == "yes") == is_lit(decisions.start)).all()
+
+    monkeypatch.setitem(sys.modules, "torch", None)
+    lamp.config["question"] = {"name": "glow", "text": "Does anything glow?"}
+    lamp.config["audit"]["name"] = "glow"
+    lamp.build("audit")
+    assert not {"audit_keyframes", "audit_features"} & set(lamp.ran)
+    lamp.config["results"] = "elsewhere"
+    lamp.build("audit")
+    assert "audit_features" in lamp.ran
+
+
+def test_without_torch_the_install_command_comes_before_any_decoding(lamp, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "audit.learn needs torch, which is not installed" in (said := lamp.build("audit", fails=True))
+    assert "pip install" in said and not lamp.ran
+    assert Store(lamp.folder / ".cache/referee-lab", "cuts").is_empty()
