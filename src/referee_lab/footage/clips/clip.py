@@ -38,6 +38,11 @@ class Clip:
     gripper_share: float | None = None
     task: str | None = None
     """The instruction of a LeRobot episode."""
+    first_frame: int = 0
+    last_frame: int = 0
+    """The first and last of all its frames. Like `frame_indices`, they count from the episode's first."""
+    lead_in: float = 0.0
+    """How long its video plays before the first frame. `start` and `end` include that time."""
     offset: int = 0
     """Where the folder's index says in which pack its keyframes lie."""
 

@@ -220,6 +220,8 @@ class Cutter:
             source_file=episode.file,
             source_hash=self._source.content_hash(episode.file),
             task=episode.task,
+            first_frame=span[0],
+            last_frame=span[-1],
         )
         return clip, frames
 
