@@ -6,7 +6,7 @@ COMPILE ?= --compile-bytecode
 BIN := .venv/bin
 PEERS := .venv-peers
 
-.PHONY: setup demo test lint peers benchmark pins
+.PHONY: setup demo test test-av lint peers benchmark pins
 
 setup: .venv/.installed
 
@@ -24,6 +24,14 @@ demo: setup
 # The workers already fill the cores, and threads that spin while they wait only slow them.
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+# environment.yml has an older PyAV than .venv, and keyframes must not depend on which one decodes.
+test-av: $(PEERS)/av/.installed
+	PYTHONPATH=$(<D) $(BIN)/pytest --quiet tests/unit/footage/video/test_images.py tests/unit/footage/video/test_seek.py
+
+$(PEERS)/av/.installed: environment-pins.txt | setup
+	$(BIN)/uv pip install --quiet --python .venv --target $(@D) --no-deps --constraint $< av
+	touch $@
 
 lint: setup
 	$(BIN)/ruff check .

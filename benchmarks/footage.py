@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.datasets import CAMERA, droid_sized, one_camera, recording, sample_episodes
 from benchmarks.measuring import PROGRAMS, measure, verdict
 from benchmarks.studies import fresh, serving, snakemake
-from referee_lab.footage.clips.cut import spread
+from referee_lab.footage.video.timeline import spread
 from referee_lab.storage.files import digest, read_jsonl, write_json
 from tests.support.hub_server import HubServer
 from tests.support.studies import tool_environment

@@ -8,6 +8,7 @@ import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from PIL import Image
 
 CAMERA = "observation.images.cam"
 BITS = 12
@@ -25,6 +26,12 @@ def number_on(frame):
     return int(
         ((row[((np.arange(BITS) + 0.5) * len(row) / BITS).astype(int)] > 128) << np.arange(BITS)).sum()
     )
+
+
+def number_in_grid(picture):
+    """Read the number that a frame of the reported faults spells as 4x4 bits."""
+    grid = np.asarray(picture.convert("L").resize((4, 4), Image.Resampling.BOX))
+    return int(((grid.ravel() > 128) << np.arange(16)).sum())
 
 
 def write_video(path, frames, codec="libx264", fps=10, milliseconds=None, context=(), muxer=None, **options):
@@ -59,6 +66,25 @@ def set_display_matrix(path, a, b, c, d):
     data = bytearray(path.read_bytes())
     place = data.rindex(b"tkhd") + 44
     data[place : place + 20] = struct.pack(">5i", a << 16, b << 16, 0, c << 16, d << 16)
+    path.write_bytes(data)
+
+
+def cut_out(path, kept, fps=10):
+    """Make a QuickTime file play only those (first, stop) frames, by its edit list. `moov` must come last."""
+    data = bytearray(path.read_bytes())
+    movie_rate, track_rate = (
+        struct.unpack_from(">I", data, data.rindex(box) + 16)[0] for box in (b"mvhd", b"mdhd")
+    )
+    place = data.rindex(b"elst")
+    delay = struct.unpack_from(">i", data, place + 16)[0]
+    entries = b"".join(
+        struct.pack(">III", (stop - first) * movie_rate // fps, delay + first * track_rate // fps, 1 << 16)
+        for first, stop in kept
+    )
+    for box in (b"moov", b"trak", b"edts", b"elst"):
+        size_at = data.rindex(box) - 4
+        struct.pack_into(">I", data, size_at, struct.unpack_from(">I", data, size_at)[0] + len(entries) - 12)
+    data[place + 8 : place + 24] = struct.pack(">I", len(kept)) + entries
     path.write_bytes(data)
 
 

@@ -46,9 +46,10 @@ class Clips(Section):
     keyframes: int = Field(4, ge=1, le=32)
     seed: int = Field(0, ge=0)
     max_side: int = Field(768, ge=32, le=4096)
-    # At their defaults these two stay out of dumps, whose digests stored results hold.
+    # At their defaults these three stay out of dumps, whose digests stored results hold.
     sync_frames: bool = Field(False, exclude_if=lambda value: not value)
     clock: Literal["player", "first_frame"] = Field("player", exclude_if=lambda value: value == "player")
+    colours: Literal["tagged", "decoder"] = Field("tagged", exclude_if=lambda value: value == "tagged")
 
     @model_validator(mode="before")
     @classmethod
@@ -67,6 +68,10 @@ class Clips(Section):
     def wanted(self) -> int:
         """Return how many clips a sample has."""
         return self.count or DEFAULT_CLIP_COUNT
+
+    def as_in_audit_format_1(self) -> "Clips":
+        """Return the cut that keeps the times and the keyframes to which such an audit's answers belong."""
+        return self.model_copy(update={"clock": "first_frame", "colours": "decoder"})
 
     def for_people(self) -> "Clips":
         """Return the cut for people who watch the video itself: one sync frame, unless stated otherwise."""

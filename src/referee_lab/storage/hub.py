@@ -1,4 +1,4 @@
-"""What datasets and weights share on the Hugging Face Hub: commits, retries and plain errors."""
+"""Holds what datasets and weights share on the Hugging Face Hub: commits, retries and plain errors."""
 
 import logging
 import re
@@ -17,7 +17,7 @@ _ATTEMPTS = 5
 
 
 def _unmasked(request: Callable[[], T]) -> T:
-    """The Hub client reports most refusals of a file as a network fault, with the refusal as its cause."""
+    """Make the request, and raise a refusal as such: the Hub client reports most as network faults."""
     from huggingface_hub import errors
 
     try:
@@ -29,7 +29,7 @@ def _unmasked(request: Callable[[], T]) -> T:
 
 
 def call_hub(repo: str, request: Callable[[], T]) -> T:
-    """The Hub client waits out a 429 on file requests, but not on all its API calls."""
+    """Make a request with retries and plain errors. The Hub client waits out a 429 only on some."""
     from huggingface_hub import errors
     from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 
@@ -76,6 +76,7 @@ def call_hub(repo: str, request: Callable[[], T]) -> T:
 
 
 def known_commit(cache: Path, repo_type: str, repo: str, revision: str | None) -> str | None:
+    """Return the commit that a revision stands for, if that is known without asking the Hub."""
     if revision and re.fullmatch(r"[0-9a-f]{40}", revision):
         return revision
     commit: str | None = Store(cache, "commits").get_json(digest(repo_type, repo, revision))
@@ -83,11 +84,12 @@ def known_commit(cache: Path, repo_type: str, repo: str, revision: str | None) -
 
 
 def remember_commit(cache: Path, repo_type: str, repo: str, revision: str | None, commit: str) -> str:
+    """Pin a revision to a commit, unless it is pinned already, and return its pin."""
     return str(Store(cache, "commits").keep_first(digest(repo_type, repo, revision), commit))
 
 
 def resolve_commit(cache: Path, repo_type: str, repo: str, revision: str | None) -> str:
-    """A branch or tag is resolved once per cache, so that a study cannot drift between runs."""
+    """Resolve a branch or tag to a commit, once per cache, so that a study cannot drift between runs."""
     if commit := known_commit(cache, repo_type, repo, revision):
         return commit
     from huggingface_hub import HfApi

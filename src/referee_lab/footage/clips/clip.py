@@ -1,4 +1,4 @@
-"""A clip, and the folder in which stages hand clips and their keyframes to each other."""
+"""Defines a clip, and the folder in which jobs hand clips and their keyframes to each other."""
 
 import json
 import os
@@ -18,6 +18,8 @@ _PLACE = struct.Struct(f"<{NAME_BYTES}sQ")
 
 @dataclass(frozen=True, slots=True)
 class Clip:
+    """Describes a span of one camera's video, and the keyframes that stand for it."""
+
     id: str
     episode: int | str
     camera: str
@@ -47,16 +49,17 @@ class Clip:
     """Where the folder's index says in which pack its keyframes lie."""
 
     def row(self) -> dict[str, Any]:
+        """Return the clip as a row of its table."""
         return {name: getattr(self, name) for name in _FIELDS}
 
 
-_FIELDS = [one.name for one in fields(Clip)]
+_FIELDS = [column.name for column in fields(Clip)]
 Cut = tuple[Clip, list[bytes]]
 
 
 @dataclass(frozen=True, slots=True)
 class LeftOut:
-    """Footage that gave no clip. With no start and end, it is the whole episode."""
+    """Describes footage that gave no clip. With no start and end, it is the whole episode."""
 
     episode: int | str
     reason: str
@@ -68,6 +71,8 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Summary:
+    """Says where a folder's clips came from, and what was left out."""
+
     dataset: str
     revision: str | None = None
     attribution: str | None = None
@@ -84,7 +89,7 @@ class Summary:
 
 
 class ClipFolder:
-    """Its packs are hard links to the cache's, so each keyframe is on disk once and outlives either."""
+    """Stores clips and their keyframes. Its packs are hard links to the cache's, and outlive them."""
 
     def __init__(self, folder: Path, table: Path | None = None) -> None:
         self.table = table or folder / "clips.jsonl"
@@ -107,10 +112,12 @@ class ClipFolder:
         return self._index_file.open("rb", buffering=0)
 
     def frames(self, clip: Clip) -> list[bytes]:
+        """Read a clip's keyframes, as JPEG."""
         name, offset = _PLACE.unpack(os.pread(self._index.fileno(), _PLACE.size, clip.offset))
         return Packed.read(self._packs / name.hex(), offset, clip.sizes)
 
     def write(self, cuts: Iterable[Cut]) -> int:
+        """Replace the folder's clips, and return how many it now has."""
         own, used, count = PackWriter(self._packs), set[Path](), 0
         with replacing(self.table) as table, replacing(self._index_file, "wb") as index:
             for clip, frames in cuts:
@@ -133,5 +140,5 @@ class ClipFolder:
                 shutil.copyfile(pack, self._packs / pack.name)
 
     def write_table(self, clips: Iterable[Clip]) -> None:
-        """For a stage that keeps some of the folder's clips, in a `table` of its own."""
+        """Write the table alone, for a job that keeps some of the folder's clips in a `table` of its own."""
         write_jsonl(self.table, (clip.row() for clip in clips))

@@ -1,4 +1,4 @@
-"""Truth by construction: find a wrist camera's gripper, then a window on it and a window clear of it."""
+"""Constructs labels: finds a wrist camera's gripper, then a window on it and a window clear of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ import scipy
 from numpy.typing import NDArray
 from PIL import Image
 
+from referee_lab.footage.failures import NoGripperError
+
 SURVEY_FRAMES = 16
 SURVEY_SIDE = 96
 MIN_SHARE = 0.2
@@ -15,12 +17,10 @@ _SIZES_TRIED = 4
 Box = tuple[float, float, float, float]
 
 
-class NoGripperError(Exception):
-    """The message says why none was found."""
-
-
 @dataclass(frozen=True)
 class Gripper:
+    """Says where a wrist camera's gripper is in the picture."""
+
     mask: NDArray[np.bool_]
     """The pixels that it always covers, turned so that it enters from the bottom."""
     dark_below: float
@@ -28,7 +28,7 @@ class Gripper:
 
     @property
     def clear_rows(self) -> int:
-        """Fingers move, so they reach past the mask; closed, they get about half-way up the frame."""
+        """Count the top rows that the fingers never reach. Closed, they get about half-way up."""
         height = len(self.mask)
         top = int(np.argmax(self.mask.any(axis=1)))
         return min(top - round(0.1 * height), round(0.45 * height))
@@ -36,7 +36,7 @@ class Gripper:
 
 @dataclass(frozen=True)
 class Windows:
-    """Boxes of one size, as shares of the frame's width and height."""
+    """Holds two boxes of one size, as shares of the frame's width and height."""
 
     yes: Box
     no: Box
@@ -49,7 +49,7 @@ def _grey(frames: Sequence[NDArray[np.uint8]], size: tuple[int, int]) -> NDArray
 
 
 def find_gripper(survey: Sequence[NDArray[np.uint8]]) -> Gripper:
-    """The gripper is what stays dark at one edge while the rest of the picture moves."""
+    """Find the gripper as what stays dark at one edge while the rest of the picture moves."""
     height, width = survey[0].shape[:2]
     low, high = np.percentile(_grey(survey, (width, height)), [10, 90], axis=0)
     scene = float(np.median(high))
@@ -76,7 +76,7 @@ def find_gripper(survey: Sequence[NDArray[np.uint8]]) -> Gripper:
 def choose_windows(
     gripper: Gripper, keyframes: Sequence[NDArray[np.uint8]], rng: np.random.Generator
 ) -> Windows | None:
-    """None where these keyframes do not show the gripper clearly."""
+    """Choose a window on the gripper and one clear of it, or None if it does not show clearly."""
     height, width = gripper.mask.shape
     grey = _grey(keyframes, (width, height))[:, :: -1 if gripper.upside_down else 1]
     columns = np.flatnonzero(gripper.mask.any(axis=0))
@@ -91,7 +91,7 @@ def choose_windows(
 
 
 def _window_means(values: NDArray[np.generic], shape: tuple[int, int]) -> NDArray[np.float64]:
-    """The mean of every window of that shape, by its top left corner, over the last two axes."""
+    """Average every window of that shape, by its top left corner, over the last two axes."""
     padding = [(0, 0)] * (values.ndim - 2) + [(1, 0), (1, 0)]
     sums = np.pad(values.astype(np.float64), padding).cumsum(axis=-1).cumsum(axis=-2)
     h, w = shape
@@ -100,7 +100,7 @@ def _window_means(values: NDArray[np.generic], shape: tuple[int, int]) -> NDArra
 
 
 def _fingertips(gripper: Gripper, grey: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """Per keyframe, the dark pixels that join the mask and rise to its top. The base is a mere wedge."""
+    """Mark, in each keyframe, the dark pixels that join the mask and rise to its top."""
     rows = np.flatnonzero(gripper.mask.any(axis=1))
     tips = np.zeros(grey.shape, dtype=bool)
     for tip, frame in zip(tips, grey, strict=True):
@@ -117,6 +117,7 @@ def _closest_pair(
     wanted_share: float,
     rng: np.random.Generator,
 ) -> Windows | None:
+    """Of the windows that hold about the wanted share, pair one with the clear one nearest in brightness."""
     mask = gripper.mask
     covered = _window_means(mask, shape)
     share = covered * shape[0] * shape[1] / mask.sum()

@@ -1,4 +1,4 @@
-"""Keyframes lie end to end in packs: a million small files would swamp a shared file system."""
+"""Stores keyframes end to end in packs: a million small files would swamp a shared file system."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ _PACK_BYTES = 64 * 1024 * 1024
 
 
 class Packed(list[bytes]):
-    """A clip's keyframes, and where they lie."""
+    """Holds a clip's keyframes, and where they lie."""
 
     def __init__(self, frames: Iterable[bytes], pack: Path, offset: int) -> None:
         super().__init__(frames)
@@ -24,7 +24,7 @@ class Packed(list[bytes]):
 
 
 class PackWriter:
-    """Each writer has packs of its own and only appends to them, so that jobs need no locks."""
+    """Appends keyframes to packs of its own, so that jobs need no locks."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

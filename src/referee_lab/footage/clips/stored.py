@@ -1,4 +1,4 @@
-"""A folder's clips, read from its table as they are wanted: a million would take over a gigabyte."""
+"""Reads a folder's clips from its table as they are wanted: a million would take over a gigabyte."""
 
 import json
 import os
@@ -18,7 +18,7 @@ _REPEATED = ("episode", "camera", "start", "end", "episode_seconds", "source_fil
 
 
 class _Table:
-    """It stays open, so that a later run which replaces the file cannot change a clip under its reader."""
+    """Keeps the table open, so that a run which replaces the file cannot change a clip under a reader."""
 
     def __init__(self, path: Path) -> None:
         self.file = path.open("rb")
@@ -32,6 +32,8 @@ class _Table:
 
 @dataclass(frozen=True, eq=False)
 class StoredClips(Sequence[Clip]):
+    """Gives some rows of a table as clips, by position, slice or array of positions."""
+
     table: _Table
     rows: NDArray[np.intp]
 
@@ -56,7 +58,7 @@ class StoredClips(Sequence[Clip]):
 
 
 def in_memory(folder: ClipFolder) -> list[Clip]:
-    """For a short while. Clips share the values that repeat, which halves their size."""
+    """Load all the clips, for a short while. They share the values that repeat, which halves their size."""
     met: dict[str, dict[object, object]] = {name: {} for name in _REPEATED}
     rows = read_jsonl(folder.table)
     return [Clip(**row | {name: met[name].setdefault(row[name], row[name]) for name in met}) for row in rows]

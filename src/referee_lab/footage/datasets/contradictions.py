@@ -1,4 +1,4 @@
-"""Finding the rows of a v3.0 table that could lead into another episode's frames."""
+"""Finds the rows of a v3.0 table that could lead into another episode's frames."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,15 +7,16 @@ from referee_lab.footage.datasets.lerobot_metadata import Span
 
 
 def mark_contradictions(spans: Sequence[Span]) -> None:
+    """Give a `problem` to each span that is short of frames, out of date, or overlaps another."""
     placed = [span for span in spans if not span.problem]
     _mark_short(placed)
     for span in _stale(placed):
         span.problem = f"its metadata points into other episodes' frames in {span.file}"
         span.length = 0
     for pair in _overlapping(placed):
-        for one, other in (pair, pair[::-1]):
-            one.problem = (
-                one.problem or f"its metadata gives it frames of episode {other.episode} in {one.file}"
+        for span, other in (pair, pair[::-1]):
+            span.problem = (
+                span.problem or f"its metadata gives it frames of episode {other.episode} in {span.file}"
             )
 
 
@@ -32,7 +33,7 @@ def _mark_short(spans: Sequence[Span]) -> None:
 
 
 def _stale(spans: Sequence[Span]) -> list[Span]:
-    """Rows that start the clock again in a used file, and end just where the next file's first row begins."""
+    """Find rows that start the clock again in a used file, and end where the next file's rows begin."""
     runs: list[list[Span]] = []
     for span in spans:
         if not runs or span.file != runs[-1][-1].file or span.first < runs[-1][-1].stop:
@@ -53,7 +54,7 @@ def _overlapping(spans: Sequence[Span]) -> Iterator[tuple[Span, Span]]:
         for span in others:
             if span.first < furthest.stop:
                 yield span, furthest
-            furthest = max(furthest, span, key=lambda one: one.stop)
+            furthest = max(furthest, span, key=lambda either: either.stop)
 
 
 def _by_file(spans: Sequence[Span]) -> Iterator[list[Span]]:

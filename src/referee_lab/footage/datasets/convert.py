@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
-from referee_lab.footage.video.decoder import Decoder, UnusableEpisodeError
+from referee_lab.footage.failures import UnusableEpisodeError
+from referee_lab.footage.video.decoder import Decoder
 from referee_lab.footage.video.images import Pixels
 from referee_lab.storage.files import read_jsonl
 
@@ -37,12 +38,12 @@ def _picture_feature(dtype: str, frame: Pixels) -> LerobotDict:
 
 def _plain_videos(decoder: Decoder, episodes: Sequence[Episode]) -> Plan:
     """A dataset has one size and rate, so the others are letterboxed and resampled to the first video's."""
-    times, (height, width, _) = decoder.times(episodes[0]), decoder.frames(episodes[0], [0])[0].shape
+    times, (height, width, _) = decoder.timeline(episodes[0]).times, decoder.frames(episodes[0], [0])[0].shape
     fps, camera = max(1, round((len(times) - 1) / times[-1])), "observation.images.video"
     size = (max(_SMALLEST_SIDE, width // 2 * 2), max(_SMALLEST_SIDE, height // 2 * 2))
 
     def rows(episode: Episode) -> Iterator[LerobotDict]:
-        times = decoder.times(episode)
+        times = decoder.timeline(episode).times
         moments = (np.arange(max(1, round(times[-1] * fps))) + 0.5) / fps
         for frame in _frames(decoder, episode, (np.searchsorted(times[:-1], moments) - 1).tolist()):
             yield {camera: np.array(ImageOps.pad(Image.fromarray(frame), size)), "task": str(episode.episode)}
@@ -59,8 +60,10 @@ def _older_lerobot(catalogue: Catalogue, decoder: Decoder, episodes: Sequence[Ep
     with source.open("meta/tasks.jsonl") as file:
         tasks = {row["task_index"]: row["task"] for row in read_jsonl(Path(file.name))}
 
+    files = catalogue.data_files()
+
     def table(episode: Episode) -> Any:
-        return pq.read_table(source.on_disk(catalogue.v2_file(int(episode.episode), None)))
+        return pq.read_table(source.on_disk(files[episode.episode]))
 
     others = [name for name in table(episodes[0]).column_names if name not in (*views, *_WRITTEN_BY_LEROBOT)]
     kept = [

@@ -1,27 +1,29 @@
-"""Listing a source's episodes: LeRobot v2.0, v2.1 and v3.0, or a plain folder of videos."""
+"""Lists a source's episodes: LeRobot v2.0, v2.1 and v3.0, or a plain folder of videos."""
 
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.contradictions import mark_contradictions
-from referee_lab.footage.datasets.lerobot_metadata import EpisodeTable, ForeignRow, Span, inside, span_of
+from referee_lab.footage.datasets.lerobot_metadata import Span, locate_episodes
 from referee_lab.footage.datasets.sources import Source
-from referee_lab.footage.datasets.video_files import VIDEO_SUFFIXES, looks_like_video
+from referee_lab.footage.datasets.video_files import VIDEO_SUFFIXES, clutter, looks_like_video
 from referee_lab.storage.files import read_jsonl, write_jsonl
 
 INFO = "meta/info.json"
 FOLDER_CAMERA = "video"
-_V2_VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
-_V2_DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
 Layout = Literal["shard", "video", "images"]
+"""An episode's frames lie in a video that it shares, in one of its own, or in a table."""
 
 
 @dataclass(frozen=True, slots=True)
 class Episode:
+    """Locates one camera's frames of an episode. One that cannot be used carries its `problem`."""
+
     episode: int | str
     camera: str
     file: str = ""
@@ -35,20 +37,25 @@ class Episode:
 
 
 def write_episodes(path: Path, episodes: Sequence[Episode]) -> None:
+    """Store episodes for a later job, as JSON lines."""
     write_jsonl(path, map(asdict, episodes))
 
 
 def read_episodes(path: Path) -> list[Episode]:
+    """Read what `write_episodes` stored."""
     return [Episode(**row) for row in read_jsonl(path)]
 
 
 @dataclass
 class Catalogue:
+    """Lists a source's cameras and episodes. `info` is a LeRobot dataset's, and empty for plain videos."""
+
     source: Source
     info: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def open(cls, source: Source) -> "Catalogue":
+        """Read and check the source's info.json, if it has one."""
         if not source.exists(INFO):
             return cls(source)
         try:
@@ -71,6 +78,7 @@ class Catalogue:
         return self.info.get("codebase_version")
 
     def cameras(self) -> list[str]:
+        """List the cameras that the source holds."""
         if not self.info:
             return [FOLDER_CAMERA]
         declared = [name for name, f in self.info["features"].items() if f.get("dtype") in ("video", "image")]
@@ -80,7 +88,8 @@ class Catalogue:
             return [name for name in declared if name in held or self._in_table(name)] or declared
         return declared
 
-    def camera(self, wanted: str | None) -> str:
+    def camera(self, wanted: str | None, setting: str = "dataset.camera") -> str:
+        """Find a camera by its full name or its last part. A refusal tells the user to change `setting`."""
         cameras = self.cameras()
         if not self.info:
             return wanted or FOLDER_CAMERA
@@ -91,18 +100,36 @@ class Catalogue:
         ]
         if len(matches) != 1:
             cause = f'has no camera "{wanted}"' if wanted else "has several cameras"
-            raise UserError(
-                f"{self.source.name} {cause}. Set dataset.camera to one of: {', '.join(cameras)}."
-            )
+            raise UserError(f"{self.source.name} {cause}. Set {setting} to one of: {', '.join(cameras)}.")
         return matches[0]
 
     def episodes(self, camera: str, shards: int | None = None) -> list[Episode]:
-        """Those in the camera's first `shards` files. One that cannot be used carries its `problem`."""
-        listing = self._v3 if self.version == "v3.0" else self._v2 if self.info else self._videos
+        """List the episodes in the camera's first `shards` files, or in all."""
+        layout = self._layout(camera)
+        spans, files = self._spans(None if layout == "images" else camera, shards)
+        if layout == "shard":
+            mark_contradictions(spans)
+        fps = self.info.get("fps")
+        return [
+            Episode(s.episode, camera, s.file, layout, s.first, s.length or None, fps, s.problem, s.task)
+            for s in spans
+            if not s.file or files[s.file] != shards
+        ]
+
+    def data_files(self) -> dict[int | str, str]:
+        """Name the parquet file that holds each LeRobot episode's rows."""
+        return {span.episode: span.file for span in self._spans(None, None)[0] if not span.problem}
+
+    def skipped(self) -> list[str]:
+        """List a plain folder's videos that are no recordings: deleted files, previews and proxies."""
+        return [] if self.info else clutter(self._video_files)
+
+    def _spans(self, camera: str | None, shards: int | None) -> tuple[list[Span], dict[str, int]]:
+        """Read rows up to the first that lies past `shards` files, and number the files."""
         spans: dict[int | str, Span] = {}
         files: dict[str, int] = {}
         try:
-            for span in listing(camera):
+            for span in locate_episodes(self.source, self.info, camera) if self.info else self._videos():
                 if (earlier := spans.setdefault(span.episode, span)) != span:
                     earlier.problem = earlier.problem or "its metadata has two rows that differ"
                 if span.file and files.setdefault(span.file, len(files)) == shards:
@@ -114,27 +141,10 @@ class Catalogue:
             ) from None
         if not spans:
             raise UserError(
-                f"{self.source.name} holds no episodes. dataset.source must be a LeRobot dataset "
+                f"{self.source.name} holds no episodes. Give a LeRobot dataset "
                 f"(the folder that holds {INFO}) or a folder of {', '.join(VIDEO_SUFFIXES)} files."
             )
-        layout = self._layout(camera)
-        if layout == "shard":
-            mark_contradictions(list(spans.values()))
-        return [
-            Episode(
-                s.episode,
-                camera,
-                s.file,
-                layout,
-                s.first,
-                s.length or None,
-                self.info.get("fps"),
-                s.problem,
-                s.task,
-            )
-            for s in spans.values()
-            if not s.file or files[s.file] != shards
-        ]
+        return list(spans.values()), files
 
     def _layout(self, camera: str) -> Layout:
         if self.info and self._in_table(camera):
@@ -144,41 +154,23 @@ class Catalogue:
     def _in_table(self, camera: str) -> bool:
         return bool(self.info["features"][camera]["dtype"] == "image")
 
-    def _videos(self, camera: str) -> Iterator[Span]:
-        for path in self.source.list(""):
-            if path.endswith(f"/{INFO}"):
-                raise UserError(
-                    f"{self.source.name} holds the LeRobot dataset {path.removesuffix('/' + INFO)}, whose "
-                    "videos are not plain episodes. Point dataset.source at that folder."
-                )
+    @cached_property
+    def _video_files(self) -> list[str]:
+        paths = self.source.list("")
+        if nested := [path for path in paths if path.endswith(f"/{INFO}")]:
+            raise UserError(
+                f"{self.source.name} holds the LeRobot dataset {nested[0].removesuffix('/' + INFO)}, whose "
+                "videos are not plain episodes. Give that folder as the footage."
+            )
+        return [path for path in paths if looks_like_video(path, self.source.root)]
+
+    def _videos(self) -> Iterator[Span]:
+        skipped = set(self.skipped())
+        for path in self._video_files:
+            if path in skipped:
+                continue
             if path.lower().endswith(VIDEO_SUFFIXES):
                 yield Span(path, path)
-            elif looks_like_video(path, self.source.root):
-                yield Span(
-                    path,
-                    problem="files of this kind are not read. Convert it to MP4, or rename it if it is one",
-                )
-
-    def v2_rows(self) -> list[ForeignRow]:
-        with self.source.open("meta/episodes.jsonl") as file:
-            return [json.loads(line) for line in file.read().splitlines() if line.strip()]
-
-    def v2_file(self, number: int, camera: str | None) -> str:
-        """The episode's video or, with no camera, its table."""
-        declared = self.info["video_path" if camera else "data_path"]
-        chunk = number // (self.info.get("chunks_size") or 1000)
-        fields = {"episode_index": number, "episode_chunk": chunk, "video_key": camera}
-        path = inside(declared.format(**fields))
-        standard = inside((_V2_VIDEO if camera else _V2_DATA).format(**fields))
-        # GR00T's datasets declare a chunk per episode, and keep their files in the standard place.
-        return standard if path != standard and not self.source.exists(path) else path
-
-    def _v2(self, camera: str) -> Iterator[Span]:
-        for place, row in enumerate(self.v2_rows(), start=1):
-            span = span_of(row, f"meta/episodes.jsonl row {place}")
-            if not span.problem:
-                span.file = self.v2_file(int(span.episode), None if self._in_table(camera) else camera)
-            yield span
-
-    def _v3(self, camera: str) -> Iterator[Span]:
-        return EpisodeTable(self.source, self.info, camera, self._in_table(camera)).spans()
+            else:
+                advice = "Convert it to MP4, or rename it if it is one"
+                yield Span(path, problem=f"files of this kind are not read. {advice}")

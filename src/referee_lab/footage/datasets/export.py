@@ -12,9 +12,10 @@ from referee_lab.errors import MissingExtraError, UserError
 from referee_lab.footage.datasets.convert import REPO, rewrite
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
 from referee_lab.footage.datasets.export_folder import RECORD, check_destination, write_record
-from referee_lab.footage.datasets.lerobot_metadata import EpisodeTable, Span
+from referee_lab.footage.datasets.lerobot_metadata import Span, locate_episodes
 from referee_lab.footage.datasets.sources import LocalSource, Source
-from referee_lab.footage.video.decoder import Decoder, UnusableEpisodeError, require_usable
+from referee_lab.footage.failures import UnusableEpisodeError
+from referee_lab.footage.video.decoder import Decoder, require_usable
 from referee_lab.storage.files import require_disk
 from referee_lab.storage.hub import call_hub
 
@@ -100,9 +101,7 @@ def _videos(catalogue: Catalogue) -> dict[str, list[Span]]:
     """The rows of each camera whose frames lie in v3.0 shards."""
     features = catalogue.info["features"] if catalogue.version == "v3.0" else {}
     cameras = [name for name, feature in features.items() if feature.get("dtype") == "video"]
-    return {
-        name: list(EpisodeTable(catalogue.source, catalogue.info, name, False).spans()) for name in cameras
-    }
+    return {name: list(locate_episodes(catalogue.source, catalogue.info, name)) for name in cameras}
 
 
 def unexportable(
@@ -120,7 +119,7 @@ def unexportable(
         for view in (view for view in catalogue.episodes(camera) if view.episode in wanted):
             try:
                 require_usable(catalogue.source, view)
-                decoder.times(view)
+                decoder.timeline(view)
             except UnusableEpisodeError as error:
                 yield view.episode, f"{camera}: {error}"
 

@@ -1,4 +1,4 @@
-"""A dataset on the Hub, read by byte ranges or as whole files. Both are cached by content."""
+"""Reads a dataset on the Hub, by byte ranges or as whole files. Both are cached by content."""
 
 import itertools
 import logging
@@ -28,12 +28,16 @@ _RANGE_BYTES_PER_EPISODE = 3_000_000
 
 
 class RemoteFile(NamedTuple):
+    """Holds what the Hub says of a file."""
+
     path: str
     size: int
     etag: str
 
 
 class HubSource:
+    """Reads one commit of a Hub repository, within the Hub's rate limit."""
+
     root = None
 
     def __init__(self, repo: str, revision: str | None, cache: Path) -> None:
@@ -52,6 +56,7 @@ class HubSource:
         return HfFileSystem()
 
     def describe(self, path: str) -> RemoteFile:
+        """Ask the Hub for a file's size and hash, once for each cache."""
         key = digest(self.name, self.commit, "file", path)
         if (known := self._facts.get_json(key)) is None:
             from huggingface_hub import get_hf_file_metadata, hf_hub_url
@@ -90,7 +95,7 @@ class HubSource:
         return [str(path) for path in known]
 
     def content_hash(self, path: str) -> str:
-        """SHA-256 for the large files, which are in LFS; git's hash for the others."""
+        """Return SHA-256 for the large files, which are in LFS, and git's hash for the others."""
         return self.describe(path).etag
 
     def open(self, path: str) -> BinaryIO:
@@ -142,6 +147,7 @@ class HubSource:
         return self._downloads / (digest(file.etag) + Path(file.path).suffix)
 
     def read(self, file: RemoteFile, start: int, stop: int) -> bytes:
+        """Read a byte range through cached blocks, fetching each run of missing ones in one request."""
         size = VIDEO_BLOCK if not file.path.endswith(".parquet") else TABLE_BLOCK
         numbers = range(start // size, (stop - 1) // size + 1)
         keys = {number: digest(file.etag, size, number) for number in numbers}

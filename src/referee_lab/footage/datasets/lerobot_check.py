@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from referee_lab.footage.clips.clip import ClipFolder
-from referee_lab.footage.clips.cut import JPEG_QUALITY, keyframe_image
+from referee_lab.footage.clips.keyframes import JPEG_QUALITY, keyframe_image
 
 # Decoders may convert colours differently by a level or two. A neighbouring frame differs by far more.
 MAX_MEAN_DIFFERENCE = 1.0

@@ -1,23 +1,31 @@
-"""LeRobot's tables of episodes: what a row says, and where in which file a v3.0 episode's frames lie."""
+"""Reads LeRobot's table of episodes, and locates each episode's frames and rows.
 
+What the table leaves out is taken from the files, where they allow only one reading.
+"""
+
+import json
 import math
-import re
-import string
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Any
 
+from referee_lab.footage.datasets.path_template import Numbers, PathTemplate
 from referee_lab.footage.datasets.sources import Source
 
 ForeignRow = Mapping[str, Any]
-_FIELD_WORDS = {"chunk": "chunk", "file": "file", "episode": "episode", "key": "camera", "cam": "camera"}
+EPISODE_LINES, EPISODE_TABLES = "meta/episodes.jsonl", "meta/episodes"
+CHUNK_SIZE = 1000
+V3_VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+V3_DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+_V2_VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+_V2_DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
 
 
 @dataclass(slots=True)
 class Span:
-    """An episode's frames within a file."""
+    """Locates an episode's frames within a file."""
 
     episode: int | str
     file: str = ""
@@ -33,18 +41,36 @@ class Span:
         return self.first + self.length
 
 
-def inside(path: str) -> str:
-    if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
-        raise ValueError(f"the path {path} leads out of the dataset")
-    return path
+def episode_rows(
+    source: Source, info: ForeignRow, columns: Sequence[str] | None = None
+) -> Iterator[tuple[str, ForeignRow]]:
+    """Read the table of episodes, from JSON lines or from parquet. Each row comes with where it stands."""
+    if info["codebase_version"] == "v3.0" or not source.exists(EPISODE_LINES):
+        tables = [path for path in source.list(EPISODE_TABLES) if path.endswith(".parquet")]
+        for table in tables:
+            import pyarrow.parquet as pq
+
+            with source.open(table) as file:
+                parquet = pq.ParquetFile(file)
+                # DROID's statistics alone would take gigabytes.
+                wanted = columns or [n for n in parquet.schema_arrow.names if not n.startswith("stats/")]
+                rows = parquet.read(wanted, use_threads=False).to_pylist()
+            yield from ((f"{table} row {place}", row) for place, row in enumerate(rows, start=1))
+        if tables:
+            return
+    with source.open(EPISODE_LINES) as file:
+        lines = [line for line in file.read().splitlines() if line.strip()]
+    yield from (
+        (f"{EPISODE_LINES} row {place}", json.loads(line)) for place, line in enumerate(lines, start=1)
+    )
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and 0 <= value < math.inf
 
 
-def span_of(row: ForeignRow, place: str, columns: Sequence[str] = ()) -> Span:
-    """What a row of any version says. It must have a number in each of the columns."""
+def _span_of(row: ForeignRow, place: str, columns: Sequence[str] = ()) -> Span:
+    """Read a row's episode, length and task. It must have a number in each of the columns."""
     name = int(row["episode_index"]) if _is_number(row.get("episode_index")) else place
     if empty := [c for c in ("episode_index", "length", *columns) if not _is_number(row.get(c))]:
         return Span(name, problem=f"its metadata has no {', '.join(empty)}")
@@ -55,95 +81,161 @@ def span_of(row: ForeignRow, place: str, columns: Sequence[str] = ()) -> Span:
     return Span(name, length=length, stated=length, task=task or None)
 
 
-class PathTemplate:
-    """A path with fields, each understood by the words before it or in its name."""
-
-    def __init__(self, template: str, camera: str) -> None:
-        self._parts: list[tuple[str, str | None, str]] = []
-        self._camera = camera
-        for text, name, form, _ in string.Formatter().parse(template):
-            hint = re.search(r"(chunk|file)[-_]$", text)
-            words = (
-                kind
-                for word, kind in _FIELD_WORDS.items()
-                if word in (hint[1] if hint else name or "").lower()
-            )
-            if (kind := next(words, None)) is None and name is not None:
-                raise ValueError(f"{{{name}}} in the path {template} is no chunk, file, episode or camera")
-            self._parts.append((text, kind if name else None, form or ""))
-        self.numbers = {kind for _, kind, _ in self._parts if kind and kind != "camera"}
-
-    def path(self, numbers: Mapping[str, int]) -> str:
-        values = {**numbers, "camera": self._camera}
-        return inside(
-            "".join(text + (format(values[kind], form) if kind else "") for text, kind, form in self._parts)
-        )
-
-    def existing(self, source: Source) -> list[dict[str, int]]:
-        """The numbers of each file that fits, in order."""
-        fields = {None: "", "camera": re.escape(self._camera)}
-        pattern = re.compile(
-            "".join(re.escape(text) + fields.get(kind, r"(\d+)") for text, kind, _ in self._parts)
-        )
-        kinds = [kind for _, kind, _ in self._parts if kind and kind != "camera"]
-        found = filter(
-            None, map(pattern.fullmatch, source.list(inside(self._parts[0][0]).rpartition("/")[0]))
-        )
-        return [dict(zip(kinds, row, strict=True)) for row in sorted([*map(int, m.groups())] for m in found)]
+def locate_episodes(source: Source, info: ForeignRow, camera: str | None) -> Iterator[Span]:
+    """Locate each episode in a camera's videos or, with no camera, in the data tables."""
+    kind = _SharedFiles if info["codebase_version"] == "v3.0" else _FilePerEpisode
+    return kind(source, info, camera).spans()
 
 
-class EpisodeTable:
-    def __init__(self, source: Source, info: ForeignRow, camera: str, images: bool) -> None:
-        self._source, self._fps, self._images = source, info["fps"], images
-        self._template = PathTemplate(info["data_path" if images else "video_path"], camera)
+def _declared(info: ForeignRow, camera: str | None, video: str, data: str) -> PathTemplate:
+    if camera:
+        return PathTemplate(info.get("video_path") or video, camera)
+    return PathTemplate(info.get("data_path") or data, "")
+
+
+class _FilePerEpisode:
+    """Locates the episodes of v2.0 and v2.1."""
+
+    def __init__(self, source: Source, info: ForeignRow, camera: str | None) -> None:
+        self._source, self._info = source, info
+        self._template = _declared(info, camera, _V2_VIDEO, _V2_DATA)
+        self._standard = _declared({}, camera, _V2_VIDEO, _V2_DATA)
+
+    def spans(self) -> Iterator[Span]:
+        for place, row in episode_rows(self._source, self._info, ["episode_index", "length", "tasks"]):
+            span = _span_of(row, place)
+            if not span.problem:
+                span.file = self._file(int(span.episode))
+            yield span
+
+    def _file(self, episode: int) -> str:
+        chunk = episode // (self._info.get("chunks_size") or CHUNK_SIZE)
+        numbers = {"episode": episode, "file": episode, "chunk": chunk}
+        declared, standard = self._template.path(numbers), self._standard.path(numbers)
+        # On the Hub, each look for a file costs a request.
+        if (declared == standard and not self._source.root) or self._source.exists(declared):
+            return declared
+        # Datasets such as GR00T's declare other chunks than they have.
+        found = self._files_by_episode.get(episode, set())
+        return next(iter(found)) if len(found) == 1 else standard
+
+    @cached_property
+    def _files_by_episode(self) -> dict[int, set[str]]:
+        found = defaultdict(set)
+        for template in (self._template, self._standard):
+            for numbers in template.existing(self._source):
+                if "episode" in numbers:
+                    found[numbers["episode"]].add(template.path(numbers))
+        return found
+
+
+class _SharedFiles:
+    """Locates the episodes of v3.0, which lie end to end in numbered files."""
+
+    def __init__(self, source: Source, info: ForeignRow, camera: str | None) -> None:
+        self._source, self._info, self._camera = source, info, camera
+        self._template = _declared(info, camera, V3_VIDEO, V3_DATA)
         # Each camera rolls over to a new file at its own pace, so the data file's index won't do.
-        prefix = "data/" if images else f"videos/{camera}/"
+        prefix = f"videos/{camera}/" if camera else "data/"
         self._indices = {
             kind: f"{prefix}{kind}_index" for kind in sorted(self._template.numbers - {"episode"})
         }
-        self._times = [] if images else [f"{prefix}from_timestamp", f"{prefix}to_timestamp"]
+        self._from, self._to = f"{prefix}from_timestamp", f"{prefix}to_timestamp"
 
-    def _rows(self) -> Iterator[tuple[str, ForeignRow]]:
-        import pyarrow.parquet as pq
+    def _rows(self) -> Iterator[tuple[Span, ForeignRow]]:
+        locating = [*self._indices.values(), self._from, self._to]
+        columns = ["episode_index", "length", "tasks", *locating]
+        for place, row in episode_rows(self._source, self._info, columns):
+            yield _span_of(row, place, [column for column in locating if column in row]), row
 
-        columns = ["episode_index", "length", "tasks", *self._indices.values(), *self._times]
-        for table in [path for path in self._source.list("meta/episodes") if path.endswith(".parquet")]:
-            with self._source.open(table) as file:
-                rows = pq.ParquetFile(file).read(columns, use_threads=False).to_pylist()
-            yield from ((f"{table} row {place}", row) for place, row in enumerate(rows, start=1))
+    def _sound_rows(self) -> Iterator[tuple[Span, ForeignRow]]:
+        return ((span, row) for span, row in self._rows() if not span.problem)
+
+    def _stated_numbers(self, span: Span, row: ForeignRow) -> Numbers:
+        stated = {kind: int(row[column]) for kind, column in self._indices.items() if column in row}
+        return stated | {"episode": int(span.episode)}
 
     def spans(self) -> Iterator[Span]:
-        for place, row in self._rows():
-            stated = {kind: column for kind, column in self._indices.items() if column in row}
-            span = span_of(row, place, [*stated.values(), *self._times])
-            if not span.problem:
-                numbers = {kind: int(row[column]) for kind, column in stated.items()}
-                if len(stated) < len(self._indices):
-                    numbers = self._files_by_episode[int(span.episode)] | numbers
-                span.file = self._template.path(numbers | {"episode": int(span.episode)})
-                if self._times:
-                    span.first, stop = (round(row[column] * self._fps) for column in self._times)
-                    span.stated = stop - span.first
-            yield span
+        for span, row in self._rows():
+            if span.problem:
+                yield span
+            elif self._camera and self._from not in row and "episode" not in self._template.numbers:
+                span.file, span.first = self._laid_end_to_end[int(span.episode)]
+                yield span
+            else:
+                yield self._as_stated(span, row)
+
+    def _as_stated(self, span: Span, row: ForeignRow) -> Span:
+        numbers = self._stated_numbers(span, row)
+        if not numbers.keys() >= self._template.numbers:
+            if span.episode not in self._files_by_episode:
+                return Span(span.episode, problem="no file holds it")
+            numbers = self._files_by_episode[int(span.episode)] | numbers
+        span.file = self._template.path(numbers)
+        if self._from in row:
+            span.first = round(row[self._from] * self._info["fps"])
+        if self._to in row:
+            span.stated = round(row[self._to] * self._info["fps"]) - span.first
+        return span
 
     @cached_property
-    def _files_by_episode(self) -> dict[int, dict[str, int]]:
-        """For a table with no file indices: the clock starts again with each file."""
+    def _files_by_episode(self) -> dict[int, Numbers]:
+        """Find each episode's file, for a table that lacks some of the files' indices."""
+        files = self._template.existing(self._source)
+        if "episode" in self._template.numbers:
+            return {numbers["episode"]: numbers for numbers in files}
+        return self._where_the_clock_restarts(files) if self._camera else self._where_the_rows_are(files)
+
+    def _where_the_rows_are(self, files: Sequence[Numbers]) -> dict[int, Numbers]:
         import pyarrow.parquet as pq
 
-        files = self._template.existing(self._source)
-        found, restarts, latest = dict[int, dict[str, int]](), 0, math.inf
-        for numbers in files if self._images else []:
+        found: dict[int, Numbers] = {}
+        for numbers in files:
             with self._source.open(self._template.path(numbers)) as file:
                 held = pq.ParquetFile(file).read(["episode_index"], use_threads=False)[0].unique()
             found |= dict.fromkeys(held.to_pylist(), numbers)
-        for place, row in [] if self._images else self._rows():
-            if not span_of(row, place, self._times).problem:
-                restarts, latest = restarts + (row[self._times[0]] <= latest), row[self._times[0]]
-                found[int(row["episode_index"])] = files[min(restarts, len(files)) - 1] if files else {}
-        if not self._images and restarts != len(files):
+        return found
+
+    def _where_the_clock_restarts(self, files: Sequence[Numbers]) -> dict[int, Numbers]:
+        places, restarts, latest = {}, 0, math.inf
+        for span, row in self._sound_rows():
+            if row[self._from] <= latest:
+                restarts += 1
+            places[int(span.episode)], latest = restarts - 1, row[self._from]
+        if restarts != len(files):
             raise ValueError(
                 f"it has no column {' and '.join(self._indices.values())}, and its timestamps "
                 f"suggest {restarts} video files where there are {len(files)}"
             )
-        return found
+        return {episode: files[place] for episode, place in places.items()}
+
+    @cached_property
+    def _laid_end_to_end(self) -> dict[int, tuple[str, int]]:
+        """Find each episode's file and first frame, for a table with no timestamps.
+
+        The episodes, in their order, must fill each file exactly.
+        """
+        from referee_lab.footage.video.seek import count_frames
+
+        files = (self._template.path(numbers) for numbers in self._template.existing(self._source))
+        places, filled, sizes, path = {}, defaultdict[str, int](int), dict[str, int](), ""
+        for span, row in sorted(self._sound_rows(), key=lambda pair: pair[0].episode):
+            numbers = self._stated_numbers(span, row)
+            if numbers.keys() >= self._template.numbers:
+                path = self._template.path(numbers)
+            elif not path or filled[path] >= sizes[path]:
+                path = next(files, path)
+            if not path:
+                raise ValueError(f"it has no column {self._from}, and {self._camera} has no video")
+            if path not in sizes:
+                with self._source.open(path) as file:
+                    sizes[path] = count_frames(file)
+            places[int(span.episode)] = path, filled[path]
+            filled[path] += span.length
+        for path, size in sizes.items():
+            if filled[path] != size:
+                raise ValueError(
+                    f"it has no column {self._from}, and {path} has {size} frames "
+                    f"where its episodes have {filled[path]}"
+                )
+        return places

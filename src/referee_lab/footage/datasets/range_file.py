@@ -1,4 +1,4 @@
-"""A read-only file made of a function that returns byte ranges."""
+"""Makes a read-only file of a function that returns byte ranges."""
 
 import io
 import os
@@ -7,6 +7,8 @@ from typing import Any
 
 
 class RangeFile(io.RawIOBase):
+    """Reads a file of `size` bytes through `read_range(start, stop)`."""
+
     def __init__(self, size: int, read_range: Callable[[int, int], bytes]) -> None:
         self._size, self._read_range, self._position = size, read_range, 0
 

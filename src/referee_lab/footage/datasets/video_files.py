@@ -1,8 +1,9 @@
-"""Which files of a folder are videos that we read, and which others look like video."""
+"""Sorts a folder's files into videos that we read, others that look like video, and clutter."""
 
 import mimetypes
 import re
-from pathlib import Path
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts"),
@@ -21,10 +22,24 @@ _SIGNATURE = re.compile(
 )
 _SIGNATURE_BYTES = 3 * 188
 _KNOWN_SUFFIXES = (*mimetypes.MimeTypes().types_map[True], ".parquet", ".jsonl", ".npy", ".npz", ".yaml")
+# Where systems, network drives and editors keep deleted files, snapshots and previews. In lower case.
+_SYSTEM_FOLDERS = {
+    *("$recycle.bin", "recycler", "recycled", "system volume information", "found.000", "lost+found"),
+    *("lost.dir", "__macosx", "network trash folder", "@eadir", "#recycle", "#snapshot", "~snapshot"),
+    *("@recycle", "@recently-snapshot", "@__thumb", "@transcode", "adobe premiere pro video previews"),
+}
+# The path of a camera's small copy, and that of its recording without the suffix. In lower case.
+_PROXIES = [
+    (re.compile(r"(.*/)?gl(\w{6})\.lrv"), [r"\1gx\2", r"\1gh\2", r"\1gs\2"]),  # GoPro
+    (re.compile(r"(.*/)?lrv_(\d+_\d+)_\d\d_(\d+)\.\w+"), [r"\1vid_\2_00_\3"]),  # Insta360
+    (re.compile(r"(.*)\.lr[vf]"), [r"\1"]),  # DJI, and older GoPros
+    (re.compile(r"(.*/)?sub/(.+)s03\.mp4"), [r"\1clip/\2"]),  # Sony
+    (re.compile(r"(.*/)?prox(?:y|ies)/([^/]+?)(?:_proxy)?\.\w+"), [r"\1\2"]),  # Blackmagic, and editors
+]
 
 
 def looks_like_video(name: str, folder: Path | None) -> bool:
-    """By its suffix or, where that says nothing and the folder is on disk, by its first bytes."""
+    """Tell by its suffix or, where that says nothing and the folder is on disk, by its first bytes."""
     if (lower := name.lower()).endswith(VIDEO_SUFFIXES + _UNREAD_SUFFIXES):
         return True
     if folder is None or lower.endswith(_KNOWN_SUFFIXES) or not (folder / name).is_file():
@@ -34,3 +49,20 @@ def looks_like_video(name: str, folder: Path | None) -> bool:
             return bool(_SIGNATURE.match(file.read(_SIGNATURE_BYTES)))
     except PermissionError:
         return False
+
+
+def clutter(videos: Sequence[str]) -> list[str]:
+    """Pick out the files that lie in a system's folder, or are a small copy of another in the list."""
+    by_stem: dict[str, set[str]] = {}
+    for name in videos:
+        by_stem.setdefault(name.lower().removesuffix(PurePosixPath(name.lower()).suffix), set()).add(name)
+
+    def is_proxy(name: str) -> bool:
+        return any(
+            by_stem.get(match.expand(original), set()) - {name}
+            for pattern, originals in _PROXIES
+            if (match := pattern.fullmatch(name.lower()))
+            for original in originals
+        )
+
+    return [name for name in videos if _SYSTEM_FOLDERS & {*name.lower().split("/")[:-1]} or is_proxy(name)]

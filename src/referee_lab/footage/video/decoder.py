@@ -1,4 +1,4 @@
-"""Decoding in a process of its own, so that a hang or a crash costs one episode and not the job."""
+"""Decodes in a process of its own, so that a hang or a crash costs one episode and not the job."""
 
 import logging
 import os
@@ -12,32 +12,51 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
 from referee_lab.footage.datasets.episodes import Episode
 from referee_lab.footage.datasets.sources import Source
+from referee_lab.footage.failures import UnusableEpisodeError as UnusableEpisodeError
+from referee_lab.footage.video.timeline import Timeline, Times
 
 log = logging.getLogger(__name__)
 _DEATHS_PER_EPISODE = 3
-
-
-class UnusableEpisodeError(Exception):
-    """The message is the reason that the episode is listed with."""
+# A file that hangs would otherwise cost a timeout for each of its episodes. Once may be bad luck.
+_TRIES_TO_OPEN = 2
 
 
 def require_usable(source: Source, episode: Episode) -> None:
+    """Raise UnusableEpisodeError if the metadata or a missing file rules the episode out."""
     if episode.problem:
         raise UnusableEpisodeError(episode.problem)
     if not source.exists(episode.file):
         raise UnusableEpisodeError(f"{episode.file} is missing")
 
 
+def at_one_size(frames: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.uint8]]:
+    """Letterbox the frames to the first one's size, as a player does when a video's size changes."""
+    fitted = []
+    for frame in frames:
+        if frame.shape != frames[0].shape:
+            height, width = frames[0].shape[:2]
+            frame = np.asarray(ImageOps.pad(Image.fromarray(frame), (width, height)))
+        fitted.append(frame)
+    return fitted
+
+
 def start_decoder(connection: Connection, library: str) -> subprocess.Popen[bytes]:
+    """Start the worker process on its end of the connection."""
     command = [sys.executable, "-m", "referee_lab.footage.video.worker", str(connection.fileno()), library]
     return subprocess.Popen(command, pass_fds=[connection.fileno()], stderr=subprocess.DEVNULL)
 
 
 class Decoder:
-    def __init__(self, source: Source, library: str = "auto", timeout: float = 60) -> None:
+    """Asks a worker process for an episode's times and frames, and replaces it if it hangs or dies."""
+
+    def __init__(
+        self, source: Source, library: str = "auto", timeout: float = 60, tagged_colours: bool = True
+    ) -> None:
+        self._tagged_colours = tagged_colours
         self._source, self._library, self._timeout = source, library, timeout
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._unopenable: dict[str, list[str]] = {}
@@ -50,17 +69,26 @@ class Decoder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def times(self, episode: Episode) -> NDArray[np.float64]:
-        times: NDArray[np.float64] = self._request(episode, None, None)[0]
-        return times
+    def timeline(self, episode: Episode) -> Timeline:
+        """Return when the episode's frames play."""
+        timeline: Timeline = self._request(episode, "timeline")[0]
+        return timeline
+
+    def times(self, episode: Episode) -> Times:
+        """Return when each frame starts on a player's clock, and then when the last one ends."""
+        times, lead_in = self.timeline(episode)
+        return times + lead_in
+
+    def sync_frame(self, episode: Episode, span: range) -> int | None:
+        """Find the frame nearest to the span's middle that decodes by itself, if the span has one."""
+        index: int | None = self._request(episode, "sync_frame", span)[0]
+        return index
 
     def frames(
         self, episode: Episode, indices: Sequence[int], max_side: int | None = None
     ) -> list[NDArray[np.uint8]]:
-        frames = self._request(episode, list(indices), max_side)
-        if len({frame.shape for frame in frames}) > 1:
-            raise UnusableEpisodeError(f"{episode.file} changes its frame size midway")
-        return frames
+        """Decode those frames as 8-bit RGB of one size, with no side over `max_side`."""
+        return at_one_size(self._request(episode, "frames", list(indices), max_side))
 
     def _connection(self) -> Connection:
         if self._running is None:
@@ -70,6 +98,7 @@ class Decoder:
         return self._running[1]
 
     def close(self) -> None:
+        """Stop the worker. The next request starts another."""
         if self._running:
             process, connection = self._running
             process.kill()
@@ -77,9 +106,8 @@ class Decoder:
             connection.close()
         self._running = None
 
-    def _request(self, episode: Episode, indices: list[int] | None, max_side: int | None) -> list[Any]:
-        # A file that hangs would otherwise cost a timeout for each of its episodes. Once may be bad luck.
-        if len(earlier := self._unopenable.get(episode.file, [])) >= 2:
+    def _request(self, episode: Episode, method: str, *arguments: object) -> list[Any]:
+        if len(earlier := self._unopenable.get(episode.file, [])) >= _TRIES_TO_OPEN:
             raise UnusableEpisodeError(earlier[-1])
         if self._deaths[episode] >= _DEATHS_PER_EPISODE:
             raise UnusableEpisodeError(
@@ -89,7 +117,9 @@ class Decoder:
         items, opened = list[Any](), False
         with self._source.open(episode.file) as file:
             connection = self._connection()
-            connection.send((path or file.seek(0, os.SEEK_END), episode, indices, max_side))
+            connection.send(
+                (path or file.seek(0, os.SEEK_END), episode, self._tagged_colours, method, arguments)
+            )
             while True:
                 kind, value = self._receive(connection)
                 if kind == "done":
@@ -101,13 +131,15 @@ class Decoder:
                     connection.send_bytes(file.read(value[1] - value[0]))
                 if kind == "note":
                     self._note(episode, value)
-                opened |= kind == "opened"
-                items += [value] if kind == "item" else []
+                if kind == "opened":
+                    opened = True
+                if kind == "item":
+                    items.append(value)
         if self._running is None:
             if self._library == "decord":
                 self._library = "pyav"
                 self._note(episode, value)
-                return self._request(episode, indices, max_side)
+                return self._request(episode, method, *arguments)
             self._deaths[episode] += 1
         cause = " ".join(value.split("\n")[0].split("] ")[-1].split())
         cause = cause.replace(str(path.resolve()), episode.file) if path else cause

@@ -1,4 +1,4 @@
-"""From a decoded frame or a stored image to the 8-bit picture that a player shows."""
+"""Turns a decoded frame or a stored image into the 8-bit picture that a player shows."""
 
 import io
 import struct
@@ -25,11 +25,13 @@ _BT2020_TO_BT709 = np.array(
 
 
 def check_size(width: int, height: int) -> None:
+    """Refuse a frame that is over the limit, before memory is taken for it."""
     if max(width, height) > MAX_FRAME_SIDE:
         raise ValueError(f"its {width}x{height} frames are over the limit of {MAX_FRAME_SIDE} pixels a side")
 
 
 def shrunk(pixels: Pixels, max_side: int | None) -> Pixels:
+    """Scale a picture down, bilinearly, until no side is over `max_side`."""
     if max_side is None or max(pixels.shape[:2]) <= max_side:
         return pixels
     image = Image.fromarray(pixels)
@@ -38,6 +40,7 @@ def shrunk(pixels: Pixels, max_side: int | None) -> Pixels:
 
 
 def still_picture(encoded: bytes) -> Pixels:
+    """Decode an image file to RGB. Depth becomes grey, from its lowest value to its highest."""
     image: Image.Image = Image.open(io.BytesIO(encoded))
     check_size(*image.size)
     image = ImageOps.exif_transpose(image)
@@ -52,13 +55,14 @@ def still_picture(encoded: bytes) -> Pixels:
 class Screen:
     """Shows one stream's frames. `color_trc` and `aspect`, the width of a pixel, are the stream's."""
 
-    def __init__(self, color_trc: int, aspect: Fraction | None) -> None:
-        self._transfer = color_trc
+    def __init__(self, color_trc: int, aspect: Fraction | None, tagged_colours: bool = True) -> None:
+        self._transfer, self._tagged_colours = color_trc, tagged_colours
         # Encoders that scale a video leave ratios such as 1281:1280 behind.
         self._aspect = float(aspect) if aspect and abs(aspect - 1) > 0.01 else 1.0
         self._converter = VideoReformatter()
 
     def show(self, frame: av.VideoFrame, max_side: int | None) -> Pixels:
+        """Convert a frame to upright RGB with square pixels. HDR is tone-mapped, at `max_side`."""
         width, height = max(1, round(frame.width * self._aspect)), frame.height
         check_size(max(width, frame.width), height)
         if self._transfer not in (_PQ, _HLG):
@@ -69,11 +73,19 @@ class Screen:
         return _turned(_tone_mapped(_light(self._transfer)[deep], self._transfer), frame)
 
     def _converted(self, frame: av.VideoFrame, width: int, height: int, form: str) -> NDArray[Any]:
-        return self._converter.reformat(frame, width, height, form).to_ndarray()
+        tags: dict[str, Any] = {}
+        if self._tagged_colours:
+            # PyAV 15 heeds the frame's matrix only when asked for another, and its range only when told it.
+            tags = {
+                "dst_colorspace": "ITU601",
+                "src_color_range": frame.color_range,
+                "dst_color_range": "JPEG",
+            }
+        return self._converter.reformat(frame, width, height, form, **tags).to_ndarray()
 
 
 def _turned(pixels: Pixels, frame: av.VideoFrame) -> Pixels:
-    """The display matrix takes (x, y) to (ax + cy, bx + dy): any quarter turn, mirrored or not."""
+    """Apply the display matrix, which takes (x, y) to (ax + cy, bx + dy): a quarter turn or a mirror."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return pixels
@@ -85,7 +97,7 @@ def _turned(pixels: Pixels, frame: av.VideoFrame) -> Pixels:
 
 @cache
 def _light(transfer: int) -> NDArray[np.float32]:
-    """For each 16-bit level: nits with PQ, and the scene's light from 0 to 1 with HLG."""
+    """Tabulate each 16-bit level's light: nits with PQ, and the scene's from 0 to 1 with HLG."""
     level = np.linspace(0, 1, 2**16)
     if transfer == _HLG:
         bright = (np.exp((level - 0.55991073) / 0.17883277) + 0.28466892) / 12
@@ -96,7 +108,7 @@ def _light(transfer: int) -> NDArray[np.float32]:
 
 
 def _tone_mapped(light: NDArray[np.float32], transfer: int) -> Pixels:
-    """Shadows and mid-tones keep their light. Above the knee it rolls off towards white, at the same hue."""
+    """Map HDR light to 8-bit BT.709. Above a knee it rolls off towards white, at the same hue."""
     nits = 1000 * light * (light @ _LUMINANCE)[..., None] ** 0.2 if transfer == _HLG else light
     linear = np.maximum(nits @ _BT2020_TO_BT709.T / _WHITE_NITS, 0)
     peak = np.maximum(np.maximum(linear[..., 0], linear[..., 1]), np.maximum(linear[..., 2], _KNEE))

@@ -1,4 +1,4 @@
-"""What the NAL unit headers of an H.264 or HEVC packet say, without decoding it."""
+"""Reads the NAL unit headers of an H.264 or HEVC packet, without decoding it."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ _HEVC_LEAVES, _HEVC_IDR, _HEVC_ASIDES = (0, 2, 4, 6, 8), (19, 20), (35, 38, 39, 
 
 
 class Bitstream:
-    """Of another codec, and of a malformed packet, it knows nothing."""
+    """Tells a stream's packets apart. Of another codec, and of a malformed packet, it knows nothing."""
 
     def __init__(self, codec: str, extradata: bytes | None) -> None:
         self._codec, self.known = codec, codec in _LENGTH_SIZE_AT
@@ -28,13 +28,13 @@ class Bitstream:
             place = start + int.from_bytes(data[place:start])
 
     def starts_afresh(self, data: memoryview) -> bool:
-        """Whether it is an IDR frame, past which nothing refers back."""
+        """Tell whether the packet is an IDR frame, past which nothing refers back."""
         if self._codec == "h264":
             return any(first & 31 == _H264_IDR for first, _ in self._headers(data))
         return any(first >> 1 in _HEVC_IDR for first, _ in self._headers(data))
 
     def is_leaf(self, data: memoryview) -> bool:
-        """Whether no other frame refers to it. Ask about the packets in their order."""
+        """Tell whether no other frame refers to this one. Ask about the packets in their order."""
         if self._codec == "h264":
             # With a nal_ref_idc of 0, the first byte is the unit's type alone.
             return {first for first, _ in self._headers(data) if first not in _H264_ASIDES} == {_H264_SLICE}

@@ -1,5 +1,7 @@
-"""Exact frames from one file. These run only in the decoder process, where a hang can be killed."""
+"""Reads exact frames from one file. This runs only in the decoder process, where a hang can be killed."""
 
+import importlib.util
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -8,102 +10,160 @@ from typing import Any, BinaryIO, Protocol
 
 import av
 import numpy as np
-from numpy.typing import NDArray
 
 from referee_lab.footage.datasets.episodes import Episode
+from referee_lab.footage.video.edit_list import EditedVideo
 from referee_lab.footage.video.images import Pixels, Screen, check_size, shrunk, still_picture
-from referee_lab.footage.video.seek import DamagedFrameError, VideoFile
+from referee_lab.footage.video.seek import DamagedFrameError, Scan, VideoFile
+from referee_lab.footage.video.timeline import Timeline
 
 Opener = Callable[[], BinaryIO]
 # How far, in frames, a timestamp may lie from where the dataset's rate puts it.
 _SLACK = 0.45
 # More than any recording holds: such a header is itself damaged.
 _MOST_LOST = 10_000_000
+# Encoders' delays leave shorter lead-ins in ordinary files, and nobody marks a time that finely.
+_SHORTEST_LEAD_IN = 0.1
+_STEP_OF_A_STILL = 0.04
 
 
 class Reader(Protocol):
-    def times(self, episode: Episode) -> NDArray[np.float64]:
-        """When each frame starts, in seconds from the episode's start, and then when the last one ends."""
+    """Reads the episodes of one file."""
 
-    def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]: ...
+    def timeline(self, episode: Episode) -> Timeline:
+        """Return when the episode's frames play."""
+
+    def sync_frame(self, episode: Episode, span: range) -> int | None:
+        """Find the frame nearest to the span's middle that decodes by itself, if the span has one."""
+
+    def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]:
+        """Decode those frames as a player shows them."""
 
 
-def _declared_times(episode: Episode, frames_in_file: int | None) -> NDArray[np.float64]:
-    assert episode.length and episode.fps
+def _declared_timeline(episode: Episode, frames_in_file: int | None) -> Timeline:
+    assert episode.length
+    assert episode.fps
     needed = episode.first_frame + episode.length
     if frames_in_file is not None and frames_in_file < needed:
         raise ValueError(f"it ends at frame {frames_in_file}, and the episode at frame {needed}")
-    return np.arange(episode.length + 1) / float(episode.fps)
+    return Timeline(np.arange(episode.length + 1) / float(episode.fps))
 
 
 class PyAVReader:
-    def __init__(self, opener: Opener) -> None:
+    """Reads a video with PyAV, and proves each frame by its timestamp."""
+
+    def __init__(self, opener: Opener, tagged_colours: bool = True) -> None:
         self._opener, self.video = opener, VideoFile(opener)
         stream = self.video.stream
         check_size(stream.width, stream.height)
-        self.screen = Screen(stream.codec_context.color_trc, stream.sample_aspect_ratio)
+        self.screen = Screen(stream.codec_context.color_trc, stream.sample_aspect_ratio, tagged_colours)
+        self._found_sync: tuple[Episode, int] | None = None
 
     @cached_property
-    def _stamps(self) -> list[int]:
-        if not (stamps := self.video.scan()):
+    def _scan(self) -> Scan:
+        scan = self.video.scan()
+        if not scan.stamps:
             raise ValueError("it holds no frames")
-        return stamps
+        if scan.is_edited:
+            self.video = EditedVideo(self._opener)
+            return self.video.scan()
+        return scan
 
     @cached_property
     def _second_video(self) -> VideoFile:
         # Strict H.264 objects to a seek into an open GOP. Lenient, it still marks damaged frames.
         return VideoFile(self._opener, strict=self.video.codec != "h264")
 
-    def times(self, episode: Episode) -> NDArray[np.float64]:
+    def timeline(self, episode: Episode) -> Timeline:
         stream, tick = self.video.stream, self.video.tick
         if episode.layout == "shard":
-            return _declared_times(episode, stream.frames or None)
+            return _declared_timeline(episode, stream.frames or None)
+        stamps = self._scan.stamps
         if episode.length:
-            return _declared_times(episode, len(self._stamps))
-        starts = (np.array(self._stamps) - self._stamps[0]) * tick
-        step = float(np.median(np.diff(starts))) if len(starts) > 1 else 0.04
+            return _declared_timeline(episode, len(stamps))
+        starts = (np.array(stamps) - stamps[0]) * tick
+        step = float(np.median(np.diff(starts))) if len(starts) > 1 else _STEP_OF_A_STILL
         lost = min(
             stream.frames - len(starts), round(((stream.duration or 0) * tick - starts[-1]) / (step or 1))
         )
         if lost * step > 1 and lost < _MOST_LOST:
             # The file is cut short. Its lost frames keep their time, so that they are listed as missing.
             starts = np.append(starts, starts[-1] + step * np.arange(1, lost + 1))
-        return np.append(starts, starts[-1] + step)
+        return Timeline(np.append(starts, starts[-1] + step), self._lead_in())
+
+    def _lead_in(self) -> float:
+        """Measure from the start of the file's earliest track, where a player's clock starts."""
+        if (start := self.video.container.start_time) is None:
+            return 0.0
+        seconds = round(self._scan.stamps[0] * self.video.tick - start / av.time_base, 3)
+        return seconds if seconds >= _SHORTEST_LEAD_IN else 0.0
+
+    def sync_frame(self, episode: Episode, span: range) -> int | None:
+        middle = span[len(span) // 2]
+        inside = [index for index in self._sync_frames_near(episode, span, middle) if index in span]
+        if not inside:
+            return None
+        self._found_sync = episode, min(inside, key=lambda index: abs(index - middle))
+        return self._found_sync[1]
+
+    def _sync_frames_near(self, episode: Episode, span: range, middle: int) -> list[int]:
+        if episode.layout == "shard":
+            first, step = self._shard_clock(episode)
+            with suppress(av.FFmpegError):
+                found = self._second_video.sync_stamps_around(
+                    first + (middle + _SLACK) * step, first + (span[-1] + _SLACK) * step
+                )
+                return [round((stamp - first) / step) for stamp in found]
+            return []
+        stamps, syncs, _ = self._scan
+        if middle >= len(stamps):
+            return []
+        after = bisect_right(syncs, stamps[middle])
+        return [bisect_left(stamps, stamp) for stamp in syncs[max(0, after - 1) : after + 1]]
+
+    def _shard_clock(self, episode: Episode) -> tuple[float, float]:
+        """Return the timestamp of the episode's first frame, and the ticks from one frame to the next."""
+        step = 1 / (float(episode.fps or 0) * self.video.tick)
+        return (self.video.stream.start_time or 0) + episode.first_frame * step, step
 
     def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]:
         return (shrunk(self.screen.show(self.frame(episode, i), max_side), max_side) for i in indices)
 
     def frame(self, episode: Episode, index: int) -> av.VideoFrame:
+        """Decode one frame, by the quick way and then by the careful one."""
         missing = DamagedFrameError(f"frame {episode.first_frame + index} is missing or damaged")
         if episode.layout == "shard":
-            step = 1 / (float(episode.fps or 0) * self.video.tick)
-            stamp, slack = (
-                (self.video.stream.start_time or 0) + (episode.first_frame + index) * step,
-                step * _SLACK,
-            )
-        elif index < len(self._stamps):
-            stamp, slack = self._stamps[index], _SLACK
+            first, step = self._shard_clock(episode)
+            stamp, slack = first + index * step, step * _SLACK
+        elif index < len(self._scan.stamps):
+            stamp, slack = self._scan.stamps[index], _SLACK
         else:
             raise missing
-        with suppress(av.FFmpegError, DamagedFrameError):
-            if frame := self.video.read_on_to(stamp, slack):
-                return frame
-        with suppress(av.FFmpegError, DamagedFrameError):
-            if not self.video.counts_frames and (frame := self._second_video.decode_alone(stamp, slack)):
-                return frame
+        ways = [self.video.read_on_to]
+        if not self.video.counts_frames and not isinstance(self.video, EditedVideo):
+            ways.append(self._decode_alone)
+        if self._found_sync == (episode, index):
+            ways.reverse()  # Reading on would decode the frames that a decoder holds back for reordering.
+        for decode in ways:
+            with suppress(av.FFmpegError, DamagedFrameError):
+                if frame := decode(stamp, slack):
+                    return frame
         raise missing
+
+    def _decode_alone(self, stamp: float, slack: float) -> av.VideoFrame | None:
+        return self._second_video.decode_alone(stamp, slack)
 
 
 class DecordReader:
-    """decord tells no frame's timestamp, and in an open GOP it returns another frame with no error.
+    """Reads a video with decord, and keeps a frame only if PyAV finds the same picture at its timestamp.
 
-    So its frame counts only if it is the very picture that PyAV finds at that timestamp.
+    decord tells no frame's timestamp, and in an open GOP it returns another frame with no error.
     """
 
     def __init__(self, path: Path, witness: PyAVReader, note: Callable[[str], None]) -> None:
         self._path, self._witness, self._note = path, witness, note
         self._trusted = True
-        self.times = witness.times
+        self.timeline, self.sync_frame = witness.timeline, witness.sync_frame
 
     @cached_property
     def _video(self) -> Any:
@@ -132,7 +192,7 @@ def _is_deep(pixels: av.VideoFormat | None) -> bool:
 
 
 def _converted_like_decord(frame: av.VideoFrame) -> av.VideoFrame:
-    """Above 8 bits, the filter that decord uses places the colour samples otherwise than PyAV does."""
+    """Convert a frame of over 8 bits by decord's filter, which places colour samples otherwise."""
     if not _is_deep(frame.format):
         return frame
     graph = av.filter.Graph()
@@ -145,7 +205,7 @@ def _converted_like_decord(frame: av.VideoFrame) -> av.VideoFrame:
 
 
 class ImageTableReader:
-    """Frames that LeRobot keeps as encoded images in a parquet column."""
+    """Reads frames that LeRobot keeps as encoded images in a parquet column."""
 
     def __init__(self, file: Path | BinaryIO) -> None:
         import pyarrow.parquet as pq
@@ -157,8 +217,11 @@ class ImageTableReader:
         self._group_starts = np.cumsum([0, *sizes])
         self._loaded: tuple[object, Any] = (None, None)
 
-    def times(self, episode: Episode) -> NDArray[np.float64]:
-        return _declared_times(episode, int((self._episodes == episode.episode).sum()))
+    def timeline(self, episode: Episode) -> Timeline:
+        return _declared_timeline(episode, int((self._episodes == episode.episode).sum()))
+
+    def sync_frame(self, episode: Episode, span: range) -> int | None:
+        return span[len(span) // 2]
 
     def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]:
         for row in np.flatnonzero(self._episodes == episode.episode)[list(indices)]:
@@ -171,15 +234,24 @@ class ImageTableReader:
 
 
 def open_reader(
-    opener: Opener, path: Path | None, episode: Episode, decoder: str, note: Callable[[str], None]
+    opener: Opener,
+    path: Path | None,
+    episode: Episode,
+    decoder: str,
+    tagged_colours: bool,
+    note: Callable[[str], None],
 ) -> Reader:
+    """Choose the reader for an episode's file. `decoder` is the config's, and `note` tells the user."""
     if episode.layout == "images":
         return ImageTableReader(path or opener())
-    reader = PyAVReader(opener)
+    reader = PyAVReader(opener, tagged_colours)
     # decord reads no byte ranges, and counts frames, which plain videos with their uneven timing rule out.
     if path is None or episode.length is None or decoder == "pyav":
         return reader
     # Up to 8 bits both give the same pixels, and PyAV is quicker. Above, cached replies are for decord's.
     if decoder == "auto" and (reader.video.codec == "av1" or not _is_deep(reader.video.stream.format)):
+        return reader
+    if importlib.util.find_spec("decord") is None:
+        note("decord is not installed")
         return reader
     return DecordReader(path, reader, note)

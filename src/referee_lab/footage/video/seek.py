@@ -1,4 +1,4 @@
-"""Finding a frame by its timestamp, and decoding no more than it depends on."""
+"""Finds a frame by its timestamp, and decodes no more than it depends on."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import av
 
@@ -18,14 +18,47 @@ _FORMATS = "mov,matroska,avi,mpegts,flv,asf,ogg,mxf"
 _UNSTAMPED = ("avi", "asf")
 _MOST_REORDERED = 32
 _EARLIER_KEYS_TRIED = 2
+_IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
 Packet: TypeAlias = "av.Packet[Any]"
 
 
 class DamagedFrameError(ValueError):
-    """The file is open, and its other frames may be sound."""
+    """Says that one frame is lost. The file is open, and its other frames may be sound."""
+
+
+class Scan(NamedTuple):
+    """Holds what a pass over a file's packets found."""
+
+    stamps: list[int]
+    """The timestamps of the frames that play, in order."""
+    sync_stamps: list[int]
+    """Those of them at which decoding can start."""
+    is_edited: bool
+    """Whether an edit list hides packets between some that play."""
+
+
+def _main_track(container: av.container.InputContainer) -> av.VideoStream:
+    """Choose the video track as a player does: the default one, and never a cover picture."""
+    tracks = [
+        track
+        for track in container.streams.video
+        if track.codec_context is not None and not track.disposition & track.disposition.attached_pic
+    ]
+    if not tracks:
+        raise ValueError("it holds no video in a known codec")
+    return min(
+        tracks,
+        key=lambda track: (
+            track.frames == 1,
+            not track.disposition & track.disposition.default,
+            track.codec_context.codec.canonical_name in _IMAGE_CODECS,
+        ),
+    )
 
 
 class VideoFile:
+    """Decodes single frames of a file's main video track with PyAV."""
+
     def __init__(self, opener: Callable[[], BinaryIO], strict: bool = True) -> None:
         self._opener, self._strict = opener, strict
         self._open()
@@ -45,10 +78,7 @@ class VideoFile:
         # A file object keeps FFmpeg from reading "10:15.mp4" as a protocol.
         options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
         self.container = av.open(self._opener(), "r", container_options=options, metadata_errors="ignore")
-        videos = [s for s in self.container.streams.video if not s.disposition & s.disposition.attached_pic]
-        if not videos or videos[0].codec_context is None:
-            raise ValueError("it holds no video in a known codec")
-        self.stream = videos[0]
+        self.stream = _main_track(self.container)
         self.stream.codec_context.thread_count = 1
         self.stream.codec_context.options = {"err_detect": "explode"} if self._strict else {}
         self._packets = self._demux()
@@ -56,25 +86,41 @@ class VideoFile:
     def _demux(self) -> Iterator[Packet]:
         return (packet for packet in self.container.demux(self.stream) if packet.size)
 
-    def scan(self) -> list[int]:
-        """The frames' timestamps, from the packets: a header's count and rate do not hold for phone video."""
-        stamps, latest, first_key = [], -math.inf, None
+    def scan(self) -> Scan:
+        """Read every packet's timestamp. A header's count and rate do not hold for phone video."""
+        stamps: list[int] = []
+        sync_stamps: list[int] = []
+        latest, first_sync, has_hidden, is_edited = -math.inf, None, False, False
         for packet in self._packets:
             if packet.pts is None:
                 continue
+            if first_sync is None and packet.is_keyframe:
+                first_sync = packet.pts
+            if packet.is_discard:
+                has_hidden = bool(stamps)
+                continue
             if packet.dts is not None:
-                if packet.dts < latest - 1 / self.tick:
+                if packet.dts < latest - 1 / self.tick and not has_hidden:
                     raise ValueError("its clock starts again midway, as in recordings that were joined")
                 latest = packet.dts
-            if first_key is None and packet.is_keyframe:
-                first_key = packet.pts
-            # A recording that begins between key frames plays from the first of them.
-            if first_key is not None and packet.pts >= first_key and not packet.is_discard:
+            # A recording that begins between sync frames plays from the first of them.
+            if first_sync is not None and packet.pts >= first_sync:
                 stamps.append(packet.pts)
-        return sorted(stamps)
+                if self._is_key(packet):
+                    sync_stamps.append(packet.pts)
+            is_edited |= has_hidden
+        return Scan(sorted(stamps), sorted(sync_stamps), is_edited)
+
+    def sync_stamps_around(self, middle: float, last: float) -> list[int]:
+        """List the sync frames from the one before `middle` up to `last`, reading only those packets."""
+        self._reached = -math.inf
+        self.container.seek(int(middle), stream=self.stream)
+        stamped = (packet for packet in self._demux() if packet.pts is not None)
+        packets = itertools.takewhile(lambda packet: (packet.dts or 0) <= last, stamped)
+        return [packet.pts or 0 for packet in packets if self._is_key(packet)]
 
     def read_on_to(self, stamp: float, slack: float) -> av.VideoFrame | None:
-        """The quick way, which keeps the decoder going. It may stumble on what the frame does not need."""
+        """Decode a frame the quick way, keeping the decoder going. Damage near the frame may stop it."""
         ahead, run_up, self._reached = stamp - self._reached, self._reached - self._key, -math.inf
         if not slack < ahead <= run_up + 1 / self.tick:
             needed = self._seek(stamp, slack, stamp)
@@ -93,9 +139,9 @@ class VideoFile:
         return None
 
     def decode_alone(self, stamp: float, slack: float) -> av.VideoFrame | None:
-        """The careful way: the packets up to the frame's own and no others, each of which must be sound."""
+        """Decode a frame the careful way, from the packets up to its own, each of which must be sound."""
         self._reached, key_before = -math.inf, stamp
-        # With intra refresh, the picture is whole only some frames after a key frame.
+        # With intra refresh, the picture is whole only some frames after a sync frame.
         for _ in range(1 + _EARLIER_KEYS_TRIED):
             if not (needed := self._seek(stamp, slack, key_before)):
                 break
@@ -111,7 +157,7 @@ class VideoFile:
         return None
 
     def _frames(self, packets: Iterable[Packet | None], wanted: float) -> Iterator[av.VideoFrame]:
-        """None is the end. It takes a packet only once every frame so far has been taken."""
+        """Decode the packets, each only once every frame so far has been taken. None is the file's end."""
         while self._decoded:
             yield self._decoded.popleft()
         for packet in packets:
@@ -126,13 +172,13 @@ class VideoFile:
                 yield self._decoded.popleft()
 
     def _is_needless(self, packet: Packet, pts: int, wanted: float) -> bool:
-        # What plays before the key frame refers to frames that were never decoded.
+        # What plays before the sync frame refers to frames that were never decoded.
         return not self.counts_frames and (
             pts < self._key or (self._bits.is_leaf(memoryview(packet)) and pts < wanted)
         )
 
     def _seek(self, stamp: float, slack: float, key_before: float) -> list[Packet]:
-        """With reordered frames, or with no index, a seek can land too late. Then aim ever earlier."""
+        """Seek, and return the frame's packets. Where the seek lands too late, aim ever earlier."""
         start, seconds_early = self.stream.start_time or 0, 0
         while (target := key_before + slack - seconds_early / self.tick) >= start:
             try:
@@ -147,7 +193,7 @@ class VideoFile:
         return self._collect(stamp, slack, key_before, running=False) or []
 
     def _collect(self, stamp: float, slack: float, key_before: float, running: bool) -> list[Packet] | None:
-        """The packets up to the frame's own, from the last key frame. None if no key frame came before it."""
+        """Read the packets from the last sync frame to the frame's own. None if no sync frame came."""
         needed: list[Packet] = []
         key, later = None, 0
         for packet in self._packets:
@@ -174,3 +220,12 @@ class VideoFile:
 
     def _is_key(self, packet: Packet) -> bool:
         return packet.is_keyframe and (not self.counts_frames or self._bits.starts_afresh(memoryview(packet)))
+
+
+def count_frames(file: BinaryIO) -> int:
+    """Count a video's frames by its header or, where that has no count, by its packets."""
+    try:
+        video = VideoFile(lambda: file)
+        return video.stream.frames or len(video.scan().stamps)
+    except av.FFmpegError as error:
+        raise ValueError(f"a video cannot be opened: {error.strerror}") from None

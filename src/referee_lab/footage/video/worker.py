@@ -1,4 +1,4 @@
-"""The decoder's own process. It answers `Decoder` over a socket, and asks it for remote bytes."""
+"""Runs as the decoder's own process: answers `Decoder` over a socket, and asks it for remote bytes."""
 
 import sys
 from functools import lru_cache
@@ -15,27 +15,32 @@ _OPEN_FILES = 4
 
 
 def serve(parent: Connection, decoder: str) -> None:
+    """Answer requests until the parent hangs up. Each names a method of `Reader`, and its arguments."""
+
     def read_range(start: int, stop: int) -> bytes:
         parent.send(("read", (start, stop)))
         return parent.recv_bytes()
 
     @lru_cache(_OPEN_FILES)
-    def opened(place: Path | int, kind: Episode) -> Reader:
+    def opened(place: Path | int, kind: Episode, tagged_colours: bool) -> Reader:
         def opener() -> Any:
             return place.open("rb") if isinstance(place, Path) else RangeFile(place, read_range)
 
         path = place if isinstance(place, Path) else None
-        return open_reader(opener, path, kind, decoder, lambda text: parent.send(("note", text)))
+        return open_reader(
+            opener, path, kind, decoder, tagged_colours, lambda text: parent.send(("note", text))
+        )
 
     while True:
-        place, episode, indices, max_side = parent.recv()
+        place, episode, tagged_colours, method, arguments = parent.recv()
         try:
             # All that the choice of reader depends on, so that a shard's episodes share one.
-            reader = opened(place, Episode(0, "", episode.file, episode.layout, length=episode.length and 1))
+            kind = Episode(0, "", episode.file, episode.layout, length=episode.length and 1)
+            reader = opened(place, kind, tagged_colours)
             parent.send(("opened", None))
-            for item in (
-                [reader.times(episode)] if indices is None else reader.frames(episode, indices, max_side)
-            ):
+            answer = getattr(reader, method)(episode, *arguments)
+            # Frames go one by one, so that the timeout holds for each and not for all.
+            for item in answer if method == "frames" else [answer]:
                 parent.send(("item", item))
             parent.send(("done", None))
         except DamagedFrameError as error:

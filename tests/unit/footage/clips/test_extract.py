@@ -2,14 +2,17 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from referee_lab.config import Dataset
+from referee_lab.errors import UserError
 from referee_lab.footage.clips.extract import footage_files
-from referee_lab.footage.clips.selections import Batch, Labelled, RandomSample, WholeEpisodes
+from referee_lab.footage.clips.selections import EveryClip, Labelled, RandomSample, Share, WholeEpisodes
 from referee_lab.storage.files import read_jsonl
 from tests.support.sampling import drawn, pictures
+from tests.support.studies import shared_data
 from tests.support.videos import number_on, write_dataset, write_numbered
 
 
@@ -64,7 +67,7 @@ def test_batches_share_one_long_file_and_each_frame_is_on_disk_once(tmp_path):
 
 @given(st.lists(st.integers(1, 10**6), min_size=1, max_size=20), st.integers(1, 9), st.integers(1, 50))
 def test_the_batches_parts_cover_each_clip_once(sizes, batches, clips):
-    for parts in zip(*(Batch(number, batches).parts(sizes) for number in range(batches)), strict=True):
+    for parts in zip(*(Share(number, batches).within_items(sizes) for number in range(batches)), strict=True):
         assert [n for a, b in parts for n in range(round(a * clips), round(b * clips))] == list(range(clips))
 
 
@@ -73,4 +76,23 @@ def test_unused_labels_and_too_little_footage_are_warned_of(tmp_path):
     (path := tmp_path / "labels.csv").write_text("episode,start,end,answer\na,0,1,yes\na,1,2,no\na,2,3,no\n")
     [unused] = drawn(tmp_path / "v", tmp_path, Labelled(path, ["yes", "no"]), count=2).summary.warnings
     [few] = drawn(tmp_path / "v", tmp_path, RandomSample(), count=3).summary.warnings
-    assert "2 of the 3 labels" in unused and "2 of the 3 clips" in few
+    assert "2 of the 3 labels" in unused
+    assert "2 of the 3 clips" in few
+
+
+def test_episodes_that_are_passed_over_are_not_listed_and_none_left_is_refused(tmp_path):
+    root = write_dataset(tmp_path / "d", [[5, 5, 5]])
+    folder = drawn(root, tmp_path, footage={"without": frozenset({"0", "2"})})
+    assert [clip.episode for clip in folder] == [1]
+    with pytest.raises(UserError, match="no new episode"):
+        drawn(root, tmp_path, footage={"without": frozenset({"0", "1", "2"})})
+
+
+def test_a_second_camera_gets_the_episodes_of_the_first_cameras_shards(tmp_path):
+    root, dataset = shared_data("droid-17"), {"camera": "wrist_left", "shards": 1}
+    wrist = drawn(root, tmp_path, EveryClip(1), dataset=dataset, keyframes=1)
+    other = drawn(
+        root, tmp_path, EveryClip(1), dataset=dataset, footage={"camera": "exterior_1_left"}, keyframes=1
+    )
+    assert {clip.camera for clip in other} == {"observation.images.exterior_1_left"}
+    assert [clip.episode for clip in other] == [clip.episode for clip in wrist]

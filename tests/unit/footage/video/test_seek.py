@@ -1,5 +1,6 @@
 import logging
 import random
+import subprocess
 
 import pytest
 
@@ -8,7 +9,15 @@ from referee_lab.footage.datasets.episodes import Episode
 from referee_lab.footage.video.decoder import Decoder
 from referee_lab.footage.video.readers import DecordReader, PyAVReader
 from tests.support.sampling import catalogue_of, drawn, pictures
-from tests.support.videos import CAMERA, damage_frame, number_on, shard_path, write_dataset, write_numbered
+from tests.support.videos import (
+    CAMERA,
+    cut_out,
+    damage_frame,
+    number_on,
+    shard_path,
+    write_dataset,
+    write_numbered,
+)
 
 B_FRAMES = "bframes=3:b-adapt=0:scenecut=0:keyint=15"
 H264 = {"x264-params": B_FRAMES}
@@ -37,7 +46,7 @@ def shown(folder):
 def test_any_container_and_codec_gives_the_frame_asked_for_in_any_order(tmp_path, suffix, codec, options):
     path = write_numbered(tmp_path / f"a.{suffix}", 100, codec, fps=25, **options)
     reader, episode, rng = PyAVReader(lambda: path.open("rb")), Episode("a", ""), random.Random(0)
-    assert reader.times(episode)[[0, -1]] == pytest.approx([0, 4])
+    assert reader.timeline(episode).times[[0, -1]] == pytest.approx([0, 4])
     wanted = [*rng.sample(range(100), 40), *range(100), *sorted(rng.sample(range(100), 25)), 99, 0, 0]
     assert [number_on(frame) for frame in reader.frames(episode, wanted, None)] == wanted
 
@@ -64,7 +73,8 @@ def test_the_log_says_once_that_decord_was_replaced(tmp_path, caplog):
     catalogue = catalogue_of(write_dataset(tmp_path / "d", [[100]], "libx265", **HEVC), tmp_path)
     with Decoder(catalogue.source, "decord") as decoder, caplog.at_level(logging.WARNING):
         decoder.frames(catalogue.episodes(CAMERA)[0], range(99, 0, -7))
-    assert ["decord" in message and "PyAV" in message for message in caplog.messages] == [True]
+    [message] = caplog.messages
+    assert message.endswith("in hevc video, so PyAV decodes such files.")
 
 
 @pytest.mark.parametrize(("codec", "options"), [("libx264", H264), ("libx264", OPEN_H264), ("libx265", HEVC)])
@@ -82,11 +92,57 @@ def test_the_lost_end_of_a_file_that_was_cut_short_is_listed(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     folder = drawn(tmp_path / "v", tmp_path)
     [loss] = folder.summary.left_out
-    assert loss.end == 20 and 0 < loss.start == 2 * len(folder)
+    assert loss.end == 20
+    assert 0 < loss.start == 2 * len(folder)
 
 
 def test_joined_recordings_whose_clock_starts_again_are_left_out(tmp_path):
     whole = write_numbered(tmp_path / "v/a.ts", 60)
     (tmp_path / "v/twice.ts").write_bytes(whole.read_bytes() * 2)
     [loss] = drawn(tmp_path / "v", tmp_path).summary.left_out
-    assert loss.episode == "twice.ts" and "clock starts again" in loss.reason
+    assert loss.episode == "twice.ts"
+    assert "clock starts again" in loss.reason
+
+
+@pytest.mark.parametrize(("codec", "options"), [("libx264", H264), ("libx264", OPEN_H264), ("libx265", HEVC)])
+@pytest.mark.parametrize("kept", [[(0, 25), (53, 80)], [(4, 20), (23, 40), (61, 70)]])
+def test_a_video_edited_without_encoding_gives_the_frames_that_were_kept(tmp_path, codec, options, kept):
+    cut_out(path := write_numbered(tmp_path / "a.mov", 80, codec, **options), kept)
+    playing = [number for first, stop in kept for number in range(first, stop)]
+    reader, episode = PyAVReader(lambda: path.open("rb")), Episode("a", "")
+    assert reader.timeline(episode).times[-1] == pytest.approx(len(playing) / 10)
+    wanted = [*range(len(playing)), *random.Random(0).sample(range(len(playing)), 20)]
+    assert [number_on(frame) for frame in reader.frames(episode, wanted, None)] == [
+        playing[n] for n in wanted
+    ]
+
+
+@pytest.mark.parametrize(("suffix", "codec", "options"), KINDS)
+def test_a_sync_frame_is_the_frame_that_its_index_says(tmp_path, suffix, codec, options):
+    write_numbered(tmp_path / f"v/a.{suffix}", 100, codec, fps=25, **options)
+    folder = drawn(tmp_path / "v", tmp_path, seconds=1, sync_frames=True)
+    assert shown(folder) == [clip.frame_indices for clip in folder]
+    assert [clip.frame_indices[0] // 25 for clip in folder] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("layout", ["plain", "shard"])
+def test_a_clip_takes_the_sync_frame_nearest_its_middle_or_else_its_middle(tmp_path, layout):
+    """Sync frames are 0, 15, 30 and 45, and the clips have ten frames."""
+    if layout == "plain":
+        write_numbered(tmp_path / "v/a.mp4", 60, **H264)
+    else:
+        write_dataset(tmp_path / "v", [[20, 40]], **H264)
+    assert shown(drawn(tmp_path / "v", tmp_path, seconds=1, sync_frames=True)) == [
+        [0], [15], [25], [30], [45], [55],
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_times_are_a_players_where_the_sound_starts_first(tmp_path, suffix):
+    picture = write_numbered(tmp_path / "picture.mp4", 40, bf=0)
+    (tmp_path / "v").mkdir()
+    inputs = ["-f", "lavfi", "-i", "sine=d=5", "-itsoffset", "0.7", "-i", picture]
+    subprocess.run(["ffmpeg", "-v", "error", *inputs, "-c:v", "copy", tmp_path / f"v/a.{suffix}"], check=True)
+    folder = drawn(tmp_path / "v", tmp_path, keyframes=2)
+    assert [clip.start for clip in folder] == pytest.approx([0.7, 2.7], abs=0.03)
+    assert shown(folder) == [[0, 19], [20, 39]]

@@ -4,13 +4,14 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from referee_lab.errors import UserError
-from tests.support.sampling import sampling
+from referee_lab.footage.clips.selections import Constructed
+from tests.support.sampling import cutting
 from tests.support.studies import SAMPLE, shared_data
 
 
 def constructed(root, cache, count, camera=None, **settings):
-    with sampling(root, cache, camera, **settings) as (sampler, episodes):
-        return [clip for clip, _ in sampler.constructed(episodes, count)], sampler.losses.rows()
+    with cutting(root, cache, camera, count=count, **settings) as (cutter, listing):
+        return [clip for clip, _ in Constructed().draw(cutter, listing)], cutter.losses.rows()
 
 
 @pytest.mark.parametrize(("name", "upside_down", "episodes"), [("droid-17", 6, 16), (None, 11, 28)])
@@ -26,7 +27,8 @@ def test_yes_windows_are_on_the_grippers_edge_and_no_windows_on_the_other(
         assert in_top_half == ((clip.answer == "no") != (clip.episode == upside_down))
         assert clip.answer == "yes" or bottom <= 84 or top >= 96
     shares = [clip.gripper_share for clip in clips if clip.answer == "yes"]
-    assert min(shares) < 0.45 and max(shares) > 0.85
+    assert min(shares) < 0.45
+    assert max(shares) > 0.85
 
 
 def test_neither_size_nor_brightness_gives_real_labels_away(tmp_path):

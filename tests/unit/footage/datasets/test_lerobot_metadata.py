@@ -3,8 +3,9 @@ import json
 import pytest
 
 from referee_lab.errors import UserError
+from referee_lab.storage.files import write_json, write_jsonl, write_text
 from tests.support.sampling import catalogue_of
-from tests.support.videos import CAMERA, shard_path, write_dataset
+from tests.support.videos import CAMERA, shard_path, write_dataset, write_numbered
 
 VIDEO = f"videos/{CAMERA}/"
 
@@ -26,22 +27,28 @@ RIGHT = [(0, 0), (0, 5), (1, 0), (1, 5), (1, 10), (2, 0)]
 def test_rows_with_the_last_files_index_are_left_out_and_that_files_own_are_kept(tmp_path, stale):
     found = listed(tmp_path, lambda rows: [rows[n].update({VIDEO + "file_index": 0}) for n in stale])
     assert all("other episodes' frames" in found[n] for n in stale)
-    assert [one for one in found if one in RIGHT] == [one for n, one in enumerate(RIGHT) if n not in stale]
+    assert [place for place in found if place in RIGHT] == [
+        place for n, place in enumerate(RIGHT) if n not in stale
+    ]
 
 
 def test_a_stale_row_is_found_when_only_the_first_shard_is_read(tmp_path):
     *own, stale = listed(tmp_path, lambda rows: rows[2].update({VIDEO + "file_index": 0}), shards=1)
-    assert own == RIGHT[:2] and "other episodes' frames" in stale
+    assert own == RIGHT[:2]
+    assert "other episodes' frames" in stale
 
 
 def test_where_either_of_two_rows_could_be_wrong_both_are_left_out(tmp_path):
     found = listed(tmp_path, lambda rows: rows[5].update({VIDEO + "file_index": 0}))
-    assert "episode 5" in found[0] and "episode 0" in found[5] and found[1:5] == RIGHT[1:5]
+    assert "episode 5" in found[0]
+    assert "episode 0" in found[5]
+    assert found[1:5] == RIGHT[1:5]
 
 
 def test_two_rows_that_differ_leave_their_episode_out(tmp_path):
     found = listed(tmp_path, lambda rows: rows.extend([rows[0], rows[3] | {"episode_index": 2}]))
-    assert "two rows" in found.pop(2) and found == RIGHT[:2] + RIGHT[3:]
+    assert "two rows" in found.pop(2)
+    assert found == RIGHT[:2] + RIGHT[3:]
 
 
 def test_an_end_may_be_the_last_frames_time(tmp_path):
@@ -87,3 +94,48 @@ def test_a_paths_fields_may_have_other_names(tmp_path, template):
 def test_a_field_that_could_be_anything_is_refused_by_name(tmp_path):
     with pytest.raises(UserError, match=r"\{part\} in the path"):
         listed(tmp_path, template="videos/{video_key}/{part}.mp4")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        ["to_timestamp"],
+        ["from_timestamp"],
+        ["from_timestamp", "to_timestamp"],
+        ["from_timestamp", "to_timestamp", "chunk_index", "file_index"],
+    ],
+)
+def test_episodes_with_no_timestamps_lie_end_to_end(tmp_path, columns):
+    assert listed(tmp_path, without(*columns)) == RIGHT
+
+
+def test_episodes_with_no_timestamps_are_refused_unless_they_fill_their_video(tmp_path):
+    root = write_dataset(tmp_path / "d", [[5, 5]], edit=without("from_timestamp", "to_timestamp"))
+    write_numbered(shard_path(root, 0), 11)
+    with pytest.raises(UserError, match=r"file-000.mp4 has 11 frames where its episodes have 10"):
+        catalogue_of(root, tmp_path).episodes(CAMERA)
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+@pytest.mark.parametrize(
+    ("declared", "stored"),
+    [
+        ("videos/chunk-{chunk_index:03d}/{video_key}/episode_{episode_index:06d}.mp4", None),
+        ("videos/{camera}/episode_{index}.mp4", "videos/cam/episode_{0}.mp4"),
+        ("videos/part{episode_chunk}/{image_key}/{episode_id:02d}.mp4", "videos/part7/cam/{0:02d}.mp4"),
+    ],
+)
+def test_a_video_for_each_episode_is_found_in_any_version(tmp_path, version, declared, stored):
+    stored = stored or "videos/chunk-000/cam/episode_{0:06d}.mp4"
+    info = {
+        "codebase_version": version,
+        "fps": 10,
+        "video_path": declared,
+        "features": {"cam": {"dtype": "video"}},
+    }
+    write_json(tmp_path / "d/meta/info.json", info)
+    write_jsonl(tmp_path / "d/meta/episodes.jsonl", [{"episode_index": n, "length": 5} for n in range(2)])
+    for number in range(2):
+        write_text(tmp_path / "d" / stored.format(number), "")
+    episodes = catalogue_of(tmp_path / "d", tmp_path).episodes("cam")
+    assert [(e.file, e.first_frame) for e in episodes] == [(stored.format(0), 0), (stored.format(1), 0)]

@@ -19,16 +19,17 @@ DRAW = """
 import json, logging, pathlib, sys
 from referee_lab.config import Dataset
 from referee_lab.errors import exit_on_user_error
-from referee_lab.footage.video import preview as playback
+from referee_lab.footage.video import preview
 from referee_lab.footage.clips import selections
 from tests.support.sampling import drawn
 
 logging.basicConfig(level=logging.INFO)
 scratch, dataset = pathlib.Path(sys.argv[1]), json.loads(sys.argv[3])
 with exit_on_user_error():
-    source = dataset.pop("source")
-    folder = drawn(source, scratch, getattr(selections, sys.argv[2])(), dataset=dataset, count=2)
-    with playback.Player(Dataset(source=source), scratch / ".cache") as player:
+    source, footage = dataset.pop("source"), dataset.pop("footage", {})
+    selection = getattr(selections, sys.argv[2])()
+    folder = drawn(source, scratch, selection, dataset=dataset, footage=footage, count=2)
+    with preview.Player(Dataset(source=source), scratch / ".cache") as player:
         (scratch / "first.webm").write_bytes(player.video(next(iter(folder))))
 print(folder.table.parent)
 """
@@ -81,13 +82,24 @@ def test_an_interrupted_download_resumes(hub, draw, tmp_path):
 
 def test_ranges_give_the_frames_of_local_shards_for_fewer_bytes(hub, draw, tmp_path):
     by_range, _ = draw(shards="all")
-    assert sum(hub.sent.values()) < 3_000_000 and WRIST + "file-003.mp4" not in hub.sent
+    assert sum(hub.sent.values()) < 3_000_000
+    assert WRIST + "file-003.mp4" not in hub.sent
     assert (tmp_path / "first.webm").read_bytes().startswith(b"\x1aE\xdf\xa3")
     (elsewhere := tmp_path / "elsewhere").mkdir()
     local = {"camera": DROID["camera"], "decoder": "decord"}
     assert list(drawn(shared_data("droid-17"), elsewhere, Constructed(), dataset=local, count=2)) == list(
         by_range
     )
+
+
+@pytest.mark.parametrize(
+    ("change", "episodes"),
+    [({}, 17), ({"shards": 1}, 7), ({"footage": {"first_shard_by_default": True}}, 7)],
+)
+def test_a_pool_covers_every_video_file_unless_told_otherwise_and_says_its_size(draw, change, episodes):
+    folder, log = draw("WholeEpisodes", **change)
+    assert len(folder) == episodes
+    assert "MB to download" in log
 
 
 def test_an_older_dataset_with_images_is_read_from_the_hub(draw):
@@ -104,5 +116,6 @@ def test_an_older_dataset_with_images_is_read_from_the_hub(draw):
 )
 def test_mistakes_are_found_before_any_video_is_fetched(hub, draw, change, message):
     folder, log = draw(**change)
-    assert folder is None and message in log
+    assert folder is None
+    assert message in log
     assert not any(name.startswith("videos") for name in hub.sent)

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from referee_lab.errors import UserError
-from referee_lab.footage.clips.cut import spread, tiles
-from referee_lab.footage.clips.selections import EveryClip
+from referee_lab.footage.clips.selections import EveryClip, RandomSample
 from referee_lab.footage.video.decoder import Decoder
-from tests.support.sampling import catalogue_of, drawn, pictures, sampling
+from referee_lab.footage.video.timeline import spread, tiles
+from tests.support.sampling import catalogue_of, cutting, drawn, pictures
 from tests.support.studies import shared_data
 from tests.support.videos import CAMERA, number_on, numbered, shard_path, write_dataset, write_video
 
@@ -39,10 +39,10 @@ def test_frames_are_exact_in_any_order(tmp_path, library, codec, options):
 @pytest.mark.parametrize("name", ["droid-17", "droid-wrist-100"])
 def test_both_decoders_give_the_same_pixels_of_real_footage(tmp_path, name):
     catalogue = catalogue_of(shared_data(name), tmp_path)
-    with Decoder(catalogue.source, "decord") as one, Decoder(catalogue.source, "pyav") as other:
+    with Decoder(catalogue.source, "decord") as decord, Decoder(catalogue.source, "pyav") as pyav:
         for episode in catalogue.episodes(catalogue.camera("wrist_left"))[::4]:
             wanted = spread(range(episode.length), 4)
-            assert np.array_equal(one.frames(episode, wanted), other.frames(episode, wanted))
+            assert np.array_equal(decord.frames(episode, wanted), pyav.frames(episode, wanted))
 
 
 @pytest.mark.parametrize("library", ["decord", "pyav"])
@@ -55,9 +55,9 @@ def test_a_damaged_file_or_row_costs_only_its_own_episodes(tmp_path, library):
     root = write_dataset(tmp_path / "d", [[20], [20], [20, 20], [20, 20], [20, 20]], edit=edit)
     shard_path(root, 0).unlink()
     shard_path(root, 1).write_bytes(b"not a video" * 500)
-    with sampling(root, tmp_path, decoder=library) as (sampler, episodes):
-        assert {clip.episode for clip, _ in sampler.uncropped(episodes, 50)} == {2, 3, 6}
-    reasons = {row.episode: row.reason for row in sampler.losses.rows()}
+    with cutting(root, tmp_path, decoder=library, count=50) as (cutter, listing):
+        assert {clip.episode for clip, _ in RandomSample().draw(cutter, listing)} == {2, 3, 6}
+    reasons = {row.episode: row.reason for row in cutter.losses.rows()}
     expected = {
         0: "is missing",
         1: "cannot be decoded",
@@ -66,9 +66,8 @@ def test_a_damaged_file_or_row_costs_only_its_own_episodes(tmp_path, library):
         7: "ends at frame 40",
     }
     assert reasons.keys() == expected.keys()
-    assert all(
-        expected[episode] in reason and str(tmp_path) not in reason for episode, reason in reasons.items()
-    )
+    assert all(expected[episode] in reason for episode, reason in reasons.items())
+    assert str(tmp_path) not in str(reasons)
 
 
 @pytest.mark.parametrize("library", ["decord", "pyav"])
@@ -79,24 +78,25 @@ def test_damage_inside_a_shard_never_yields_another_frame(tmp_path, library, cod
     middle = (data.index(b"mdat") + data.rindex(b"moov")) // 2
     data[middle : middle + len(data) // 8] = bytes(len(data) // 8)
     shard_path(root, 0).write_bytes(data)
-    with sampling(root, tmp_path, decoder=library, timeout=5) as (sampler, episodes):
-        cuts = list(sampler.uncropped(episodes, 8))
-    assert sampler.losses.rows() and len(cuts) >= 4
+    with cutting(root, tmp_path, decoder=library, timeout=5, count=8) as (cutter, listing):
+        cuts = list(RandomSample().draw(cutter, listing))
+    assert cutter.losses.rows()
+    assert len(cuts) >= 4
     assert all(shown(frames) == [20 * clip.episode + i for i in clip.frame_indices] for clip, frames in cuts)
 
 
 @pytest.mark.parametrize(("fate", "reason"), [(signal.SIGSTOP, "hung"), (signal.SIGSEGV, "crashed")])
 def test_a_hung_or_crashed_decoder_costs_one_episode(tmp_path, fate, reason):
-    with sampling(write_dataset(tmp_path / "d", [[20, 20, 20, 20]]), tmp_path, timeout=5) as (
-        sampler,
-        episodes,
+    with cutting(write_dataset(tmp_path / "d", [[20, 20, 20, 20]]), tmp_path, timeout=2, count=4) as (
+        cutter,
+        listing,
     ):
-        cuts = sampler.uncropped(episodes, 4)
+        cuts = RandomSample().draw(cutter, listing)
         first = next(cuts)
         [process] = multiprocessing.active_children()
         os.kill(process.pid, fate)
         assert len([first, *cuts]) == 3
-    assert [reason in row.reason for row in sampler.losses.rows()] == [True]
+    assert [reason in row.reason for row in cutter.losses.rows()] == [True]
 
 
 @pytest.mark.parametrize(
@@ -105,8 +105,8 @@ def test_a_hung_or_crashed_decoder_costs_one_episode(tmp_path, fate, reason):
 def test_variable_rate_video_is_cut_by_time(tmp_path, name, codec):
     milliseconds = [*range(0, 2000, 50), *range(2000, 4000, 200)]
     write_video(tmp_path / "v" / name, [numbered(n) for n in range(50)], codec, milliseconds=milliseconds)
-    with sampling(tmp_path / "v", tmp_path, keyframes=2) as (sampler, episodes):
-        cuts = list(sampler.every_clip(episodes[0], None))
+    with cutting(tmp_path / "v", tmp_path, keyframes=2) as (cutter, listing):
+        cuts = list(EveryClip().draw(cutter, listing))
     assert [(c.episode, c.start, shown(frames)) for c, frames in cuts] == [
         (name, 0, [0, 39]),
         (name, 2, [40, 49]),
@@ -115,22 +115,22 @@ def test_variable_rate_video_is_cut_by_time(tmp_path, name, codec):
 
 def test_a_long_video_is_routed_in_order_and_a_clip_at_a_time(tmp_path):
     write_video(tmp_path / "v/long.mp4", [numbered(n) for n in range(600)], g=10)
-    with sampling(tmp_path / "v", tmp_path, keyframes=1) as (sampler, episodes):
-        cuts = sampler.every_clip(episodes[0], None)
+    with cutting(tmp_path / "v", tmp_path, keyframes=1, count=7) as (cutter, listing):
+        cuts = EveryClip().draw(cutter, listing)
         first = next(cuts)
         assert len(list(tmp_path.glob("v1/cuts/*/*"))) <= 2
         assert [shown(frames) for _, frames in [first, *cuts]] == [[n] for n in range(10, 600, 20)]
-        sampled = sorted(clip.start for clip, _ in sampler.uncropped(episodes, 7))
-        assert [clip.start for clip, _ in sampler.every_clip(episodes[0], 7)] == sampled
+        sampled = sorted(clip.start for clip, _ in RandomSample().draw(cutter, listing))
+        assert [clip.start for clip, _ in EveryClip(7).draw(cutter, listing)] == sampled
 
 
 def test_large_frames_are_scaled_and_huge_ones_refused(tmp_path):
     write_video(tmp_path / "v/large.mp4", [numbered(7, 1920, 1080)] * 2)
     write_video(tmp_path / "v/huge.mp4", [numbered(7, 8400, 16)] * 2)
-    with sampling(tmp_path / "v", tmp_path, max_side=480) as (sampler, episodes):
-        [(_, frames)] = sampler.uncropped(episodes, 5)
+    with cutting(tmp_path / "v", tmp_path, max_side=480) as (cutter, listing):
+        [(_, frames)] = RandomSample().draw(cutter, listing)
     assert pictures(frames)[0].size == (480, 270)
-    assert "over the limit of 8192" in sampler.losses.rows()[0].reason
+    assert "over the limit of 8192" in cutter.losses.rows()[0].reason
 
 
 @pytest.mark.parametrize(

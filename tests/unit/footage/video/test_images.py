@@ -1,4 +1,5 @@
 import io
+import subprocess
 from fractions import Fraction
 
 import numpy as np
@@ -44,6 +45,32 @@ def test_a_display_matrix_turns_and_mirrors_the_picture(tmp_path, matrix, turn):
 def test_pixels_that_are_not_square_are_stretched(tmp_path, ratio, width):
     path = write_video(tmp_path / "a.mkv", [CHART], context={"sample_aspect_ratio": Fraction(ratio)})
     assert first_picture(path).shape == (64, width, 3)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "levels", "pixels"),
+    [
+        ("bt709", "tv", "yuv420p"),
+        ("bt709", "pc", "yuv420p"),
+        ("bt709", "tv", "yuv420p10le"),
+        ("smpte170m", "tv", "yuv420p"),
+        ("smpte170m", "pc", "yuvj420p"),
+        ("smpte240m", "tv", "yuv444p"),
+    ],
+)
+def test_a_videos_colour_matrix_and_range_are_heeded(tmp_path, matrix, levels, pixels):
+    Image.fromarray(CHART).save(tmp_path / "chart.png")
+    scale = f"scale=out_color_matrix={matrix}:out_range={levels},format={pixels}"
+    tags = ["-colorspace", matrix, "-color_range", levels, "-crf", "4"]
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-i", "chart.png", "-vf", scale, *tags, "a.mp4"], cwd=tmp_path, check=True
+    )
+    assert np.abs(first_picture(tmp_path / "a.mp4")[16::32, 16::32] - COLOURS).max() <= 4
+
+
+def test_video_that_is_coded_as_rgb_keeps_its_colours(tmp_path):
+    path = write_video(tmp_path / "a.mkv", [CHART], "libx264rgb", context={"pix_fmt": "rgb24"}, crf=0)
+    assert np.array_equal(first_picture(path), CHART)
 
 
 def as_pq(nits):

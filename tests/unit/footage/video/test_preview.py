@@ -1,4 +1,3 @@
-import base64
 import io
 
 import av
@@ -7,40 +6,34 @@ import pytest
 from referee_lab.config import Dataset
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.selections import Constructed, WholeEpisodes
-from referee_lab.footage.video.preview import MEDIA_TYPE, Player
+from referee_lab.footage.video.preview import MEDIA_TYPES, Player
 from tests.support.sampling import drawn
 from tests.support.studies import SAMPLE, shared_data
-from tests.support.videos import number_on, set_display_matrix, write_dataset, write_numbered
-
-PLAY = """async (address) => {
-    const video = Object.assign(document.createElement("video"), {src: address, muted: true});
-    await video.play();
-    await new Promise((done) => { video.onended = done; });
-    return [video.videoWidth, video.videoHeight, video.duration];
-}"""
+from tests.support.videos import number_in_grid, number_on, write_dataset, write_numbered
 
 
-def played(root, scratch, clip):
+def played(root, scratch, clip, container="webm"):
     with Player(Dataset(source=str(root)), scratch) as player:
-        return player.video(clip)
+        return player.video(clip, container)
 
 
 def frames_of(video):
     return list(av.open(io.BytesIO(video)).decode())
 
 
-def test_a_clip_plays_its_own_frames_at_their_own_times(tmp_path):
+@pytest.mark.parametrize("container", MEDIA_TYPES)
+def test_a_clip_plays_its_own_frames_at_their_own_times(tmp_path, container):
     root = write_dataset(tmp_path / "d", [[30, 40]], "libx265")
-    frames = frames_of(played(root, tmp_path, list(drawn(root, tmp_path))[-1]))
+    frames = frames_of(played(root, tmp_path, list(drawn(root, tmp_path))[-1], container))
     assert [number_on(frame.to_image()) for frame in frames] == list(range(50, 70))
     assert [frame.time for frame in frames] == pytest.approx([n / 10 for n in range(20)])
 
 
-def test_a_browser_plays_a_phones_video_upright_to_its_end(tmp_path, page):
-    set_display_matrix(write_numbered(tmp_path / "v/a.mov", 60, "libx265", fps=30), 0, 1, -1, 0)
-    [clip] = drawn(tmp_path / "v", tmp_path)
-    video = base64.b64encode(played(tmp_path / "v", tmp_path, clip)).decode()
-    assert page.evaluate(PLAY, f"data:{MEDIA_TYPE};base64,{video}") == pytest.approx([96, 192, 2])
+def test_a_video_whose_sound_starts_first_plays_the_clips_own_frames(tmp_path):
+    root = shared_data("../faults/cameras")
+    clip = next(clip for clip in drawn(root, tmp_path) if clip.episode == "sound-first.mp4")
+    frames = frames_of(played(root, tmp_path, clip))
+    assert [number_in_grid(frame.to_image()) for frame in frames] == list(range(20))
 
 
 def test_a_constructed_clip_plays_its_window_alone(tmp_path):
