@@ -12,8 +12,18 @@ from scipy.stats import binom
 
 from benchmarks.measuring import measure, verdict
 from referee_lab.audit.api import certify_pool
+from referee_lab.audit.method.attempt import UNASKED
 from referee_lab.audit.method.good_hours import Evidence, good_hours
-from tests.support.pools import WORST_CASES, Pool, audited, breaks, by_chance, fair_referee
+from tests.support.pools import (
+    RISING_BUDGETS,
+    WORST_CASES,
+    Pool,
+    audited,
+    blind_referee,
+    breaks,
+    by_chance,
+    fair_referee,
+)
 from tests.support.studies import shared_data
 
 Maker = Callable[[np.random.Generator], Pool]
@@ -112,11 +122,39 @@ def missed_defects(scratch: Path, seeds: int = 100) -> Iterator[str]:
     yield verdict("at most 0.30, and at least 0.90", bool(np.mean(fair) <= 0.3 and np.mean(blind) >= 0.9))
 
 
+def default_missed(scratch: Path, seeds: range = range(1000, 1400)) -> Iterator[str]:
+    """The share judged and the share of the defects that pass, without the default promise and with it."""
+    # Beside each pool is the most that it may cost, at 1,000 and 5,000 clips. It was tuned on other seeds.
+    cases = {
+        "no defects": (fair_referee, 0, 0.20, 0.09),
+        "3% defects, a fair referee": (fair_referee, 0.03, 0.22, 0.10),
+        "3%, a referee that always says yes": (blind_referee, 0.03, 0.83, 0.75),
+        "10%, fair": (fair_referee, 0.1, 0.30, 0.14),
+        "30%, fair": (fair_referee, 0.3, 0.24, 0.17),
+    }
+
+    def shares(make: Maker, seed: int, max_missed: float | None) -> tuple[float, float]:
+        pool = make(np.random.default_rng(seed))
+        *_, run = audited(pool, seed, max_missed=max_missed)
+        defects = pool.truth == 0
+        passed = (run.standing.accepted & defects & (pool.answers == 1)).sum()
+        return (run.verdicts != UNASKED).mean(), passed / max(1, defects.sum())
+
+    for name, (referee, defects, *targets) in cases.items():
+        for clips, target in zip((1000, 5000), targets, strict=True):
+            without, default = (
+                np.mean([shares(partial(referee, clips, defects), seed, missed) for seed in seeds], axis=0)
+                for missed in (1, None)
+            )
+            figures = ", then ".join(f"{judged:.3f}, {passed:.0%}" for judged, passed in (without, default))
+            yield verdict(f"{name}, {clips:,} clips: {figures}, against {target}", default[0] <= target)
+
+
 def broken_promises(scratch: Path, seeds: int = 1000, budgeted_seeds: int = 100) -> Iterator[str]:
     """How often a bound was false in the worst cases, where 5% and chance are allowed."""
     for name, case in WORST_CASES.items():
         for budgeted, trials in ((False, seeds), (True, budgeted_seeds)):
-            broken = sum(breaks(case, seed, budgeted) for seed in range(trials))
+            broken = sum(breaks(case, seed, RISING_BUDGETS if budgeted else None) for seed in range(trials))
             claim = f"{name}, {'a' if budgeted else 'no'} budget: {broken} of {trials}"
             yield verdict(claim, bool(broken <= binom.ppf(0.99, trials, 0.05)))
 

@@ -54,12 +54,22 @@ def certify_pool(
 ) -> CertifiedPool:
     """Keep as many of the `answers` as a random draw of the judge's allows, and have it answer the rest.
 
-    A higher score means more doubt, and an answer of None is never accepted. `judge` gets a list of
-    positions, never one twice, and returns their answers in that order, with None for "can't tell".
+    Args:
+        scores: One for each item. A higher score means more doubt.
+        answers: The cheap model's, of any hashable type. None is never accepted.
+        judge: Gets a list of positions, never one twice, and returns their answers in that order, with
+            None for "can't tell". A Series is matched by its index.
+        max_error: Of the accepted or judged items, the most that end with an answer that the judge would
+            not give.
+        max_missed: Of the items that the judge would fail, the most that end with an answer in `passing`.
+        passing: The answers that pass.
+        confidence: That both promises hold.
+        budget: The most answers to ask for. Some items may then stay open.
+        seed: Of the draw. Picking the cheapest of several voids the promise.
 
-    With the given confidence, at most `max_error` of the accepted or judged items end with an answer that
-    the judge would not give, and at most `max_missed` of those that it would fail end with one in `passing`.
-    With a `budget` the judge answers at most that many, and some items may stay open.
+    >>> result = certify_pool(range(1000), ["yes"] * 1000, lambda asked: ["yes"] * len(asked))
+    >>> int(result.judged.sum()), result.error_bound
+    (93, 0.05)
     """
     promises = _promises(max_error, max_missed, confidence)
     budget = None if budget is None else _whole("budget", budget, least=1)
@@ -80,7 +90,7 @@ def certify_pool(
         warnings.warn(f"A budget of {budget} can accept nothing: that takes {fewest} or more.", stacklevel=2)
     verdicts, final = np.full(len(codes), UNASKED), np.full(len(codes), None, object)
     while len(wanted := (standing := attempt.standing(verdicts, budget_left=budget)).wanted):
-        said = _column("the judge's reply", judge(wanted.tolist()))
+        said = _column("the judge's reply", _in_order(judge(wanted.tolist()), wanted, index))
         if len(said) != len(wanted):
             raise PoolError(
                 f"the judge was asked about {len(wanted)} items and gave {len(said)} answers. "
@@ -131,7 +141,7 @@ def _column(name: str, values: object) -> NDArray[np.object_]:
 
 
 def _codes(name: str, answers: NDArray[np.object_]) -> tuple[Positions, list[Hashable]]:
-    """pandas gives None and NaN the code -1, which is `NO_ANSWER`."""
+    """Number the distinct answers. pandas gives None and NaN the code -1, which is `NO_ANSWER`."""
     try:
         codes, kinds = pd.factorize(answers)
     except TypeError as error:
@@ -164,6 +174,24 @@ def _index(scores: object, answers: object) -> "pd.Index | None":
     if indexes and not indexes[0].equals(indexes[-1]):
         raise PoolError("`scores` and `answers` have different indexes. Align them, or pass arrays.")
     return indexes[0] if indexes else None
+
+
+def _in_order(reply: Iterable[Hashable], wanted: Positions, index: "pd.Index | None") -> object:
+    """Match a Series from the judge to the items by its labels. Any other reply is in order already."""
+    if not isinstance(reply, pd.Series) or len(reply) != len(wanted):
+        return reply
+    labels = pd.Index(wanted) if index is None else index[wanted]
+    if reply.index.equals(labels):
+        return reply
+    is_unlabelled = reply.index.equals(pd.RangeIndex(len(reply))) and not reply.index.equals(pd.Index(wanted))
+    if not is_unlabelled and reply.index.is_unique and set(reply.index) == set(labels):
+        return list(reply.loc[labels])
+    if is_unlabelled or index is None:
+        return reply
+    raise PoolError(
+        f"the judge returned a Series about other items than it was asked about: {reply.index[:3].tolist()} "
+        f"for {labels[:3].tolist()}. It is given positions, so select with .iloc[asked]."
+    )
 
 
 def _passing(passing: object, kinds: list[Hashable], promises: Promises) -> set[Hashable]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from referee_lab.audit.learning.pca import Floats
 from referee_lab.audit.method.attempt import Promises
-from referee_lab.audit.method.fixed_sample import plan_looks
+from referee_lab.audit.method.looks import plan_looks
 
 _LUCK = np.linspace(0.05, 0.95, 10)
 _LEARNING_RATE = 0.5

@@ -1,1 +1,4 @@
-"""The statistics of an audit, on arrays. Stored audits replay this, so a changed result is a new format."""
+"""The statistics of an audit, on arrays alone. docs/method/audit.md has the proofs.
+
+Stored audits replay this code, so no result may change for any `Promises` that a released format uses.
+"""

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from referee_lab.audit.method.allocation import Spending
-from referee_lab.audit.method.fixed_sample import FixedDraw
-from referee_lab.audit.method.promises import Promises
-from referee_lab.audit.method.ranking import Flags, JudgeFlags, Positions, Ranking, shuffled
-from referee_lab.audit.method.sequential import Ladder
+from referee_lab.audit.method.allocation import Allocation
+from referee_lab.audit.method.fixed_sample import FixedSample
+from referee_lab.audit.method.promises import DEFAULT_MISSED_SHARE, Promises
+from referee_lab.audit.method.ranking import Flags, JudgeFlags, MethodResult, Positions, Ranking, shuffled
+from referee_lab.audit.method.sequential import ThresholdTests
 
 __all__ = ["NO_ANSWER", "UNASKED", "Attempt", "Bounds", "Promises", "fewest_answers", "fingerprint"]
 
@@ -20,9 +20,9 @@ UNASKED = -2  # In `verdicts`.
 
 @dataclass(frozen=True)
 class Bounds:
-    """The bounds hold together with the promises, but for a `missed_bound` that no `max_missed` asked for.
+    """What an attempt's answers support. The bounds hold together with the promises.
 
-    That one holds on its own, at the same confidence.
+    Where nothing is promised of misses, `missed_bound` holds on its own, at the same confidence.
     """
 
     accepted: Flags  # Keeps the referee's answer, unseen.
@@ -34,6 +34,8 @@ class Bounds:
     drawn: Flags  # The random draw that counts so far.
     cut: float | None  # The highest score that is accepted.
     strata: NDArray[np.int8]  # `drawn` is uniform within each. Clips in stratum 0 had no such chance.
+    drawing: bool  # Whether `wanted` may be part of a test. If not, it is the rest, above the cut.
+    confirming: Flags  # Judged to confirm a drop, and in no test.
 
 
 def fingerprint(
@@ -44,9 +46,11 @@ def fingerprint(
     budgeted: bool,
     seen: ArrayLike,
 ) -> str:
-    """A hash of all that an attempt freezes."""
+    """Hash all that an attempt freezes."""
     missed = -1 if promises.max_missed is None else promises.max_missed
     terms = [promises.max_error, missed, promises.confidence, budgeted]
+    if promises.default_missed:
+        terms.append(float(DEFAULT_MISSED_SHARE))
     digest = hashlib.sha256()
     for part in (scores, answers, passing, terms, seen):
         # Zero and NaN each have several bit patterns, which a file does not keep apart.
@@ -57,14 +61,15 @@ def fingerprint(
 
 
 def fewest_answers(clips: int, promises: Promises) -> int:
-    """With a smaller budget than this, no clip can be accepted."""
+    """Return the smallest budget with which any clip can be accepted."""
     ranking = Ranking(np.arange(clips), np.ones(clips, bool), clips, 0)
-    return Ladder(ranking, promises).fewest_answers()
+    return ThresholdTests(ranking, promises).fewest_answers()
 
 
 class Attempt:
-    """A higher score means more doubt. `answers` are codes, and `passing` has a flag for each code.
+    """One frozen set of scores and promises, with its random queue.
 
+    A higher score means more doubt. `answers` are codes, and `passing` has a flag for each code.
     The clips in `seen` were judged before the attempt opened: they count as judged, and certify nothing.
     Attempts on as many clips with the same `queue_seed` share one queue.
     """
@@ -99,44 +104,65 @@ class Attempt:
             answered=int((~self.seen & ~unanswered).sum()),
             seen=int(self.seen.sum()),
         )
-        self._ladder = Ladder(ranking, promises)
-        self._method = Spending(self._ladder) if budgeted else FixedDraw(ranking, promises)
+        self._tests = ThresholdTests(ranking, promises)
+        self._method = Allocation(self._tests) if budgeted else FixedSample(ranking, promises)
 
     def passes(self, codes: Positions) -> Flags:
-        """Which of these answers or verdicts pass. `NO_ANSWER` and `UNASKED` do not."""
+        """Flag which of these answers or verdicts pass. `NO_ANSWER` and `UNASKED` do not."""
         return np.append(self.passing, [False, False])[codes]
 
     def standing(
-        self, verdicts: ArrayLike, disputed: ArrayLike | None = None, budget_left: int | None = None
+        self,
+        verdicts: ArrayLike,
+        disputed: ArrayLike | None = None,
+        budget_left: int | None = None,
+        confirming: ArrayLike | None = None,
     ) -> Bounds:
-        """What the answers so far support, and what to ask next. It depends on nothing but the arguments.
+        """Return what the answers so far support, and what to ask next. It depends on the arguments alone.
 
-        A disputed clip counts as the referee's error, whatever its verdict.
+        A `disputed` clip counts as the referee's error, whatever its verdict. A `confirming` one was asked
+        after the draw: it is no longer accepted, and neither enlarges the draw nor moves the cut.
         """
-        found = self._findings(np.asarray(verdicts, np.intp), disputed)
-        outcome = self._method.outcome(found)
-        trusted = outcome.trusted & ~found.asked
+        found = self._flags(np.asarray(verdicts, np.intp), disputed)
+        untested = (
+            np.zeros_like(self.seen) if confirming is None else np.asarray(confirming, bool) & ~self.seen
+        )
+        result, untested[self._by_rank] = self._result(found, untested[self._by_rank])
+        trusted = result.trusted & ~found.asked
         count = int(trusted.sum())
-        errors = min(outcome.errors, count)
-        wanted = outcome.wanted[~found.asked[outcome.wanted]]
+        errors = min(result.errors, count)
+        wanted = result.wanted[~found.asked[result.wanted]]
         limit = len(found.asked) if budget_left is None else max(0, budget_left)
         accepted, drawn = np.zeros_like(self.seen), np.zeros_like(self.seen)
-        accepted[self._by_rank[trusted]] = drawn[self._by_rank[outcome.drawn]] = True
+        accepted[self._by_rank[trusted]] = drawn[self._by_rank[result.drawn]] = True
         strata = np.zeros(len(self.seen), np.int8)
-        strata[self._by_rank] = outcome.strata
+        strata[self._by_rank] = result.strata
         return Bounds(
             accepted=accepted,
             wanted=self._by_rank[wanted[:limit]],
             error_bound=errors / max(1, count + int(found.asked.sum() + self.seen.sum())),
             accepted_error_bound=errors / count if count else None,
-            missed_bound=self._missed_bound(found, trusted),
-            remaining=min(limit, max(len(wanted), outcome.remaining)),
+            missed_bound=self._missed_bound(found, trusted, errors),
+            remaining=min(limit, max(len(wanted), result.remaining)),
             drawn=drawn,
             cut=float(self.scores[accepted].max()) if count else None,
             strata=strata,
+            drawing=result.drawing,
+            confirming=untested,
         )
 
-    def _findings(self, verdicts: Positions, disputed: ArrayLike | None) -> JudgeFlags:
+    def _result(self, found: JudgeFlags, confirming: Flags) -> tuple[MethodResult, Flags]:
+        """Run the method without the confirming answers, but for those that it asks for itself."""
+        tested = found.asked & ~confirming
+        while True:
+            result = self._method.result(found.among(tested))
+            at_hand = result.wanted[(found.asked & ~tested)[result.wanted]]
+            if not len(at_hand):
+                return result, found.asked & ~tested
+            tested = tested.copy()
+            tested[at_hand] = True
+
+    def _flags(self, verdicts: Positions, disputed: ArrayLike | None) -> JudgeFlags:
         asked = verdicts != UNASKED
         doubtful = asked & (False if disputed is None else np.asarray(disputed, bool))
         cleared = self.passes(verdicts) & ~doubtful
@@ -144,15 +170,20 @@ class Attempt:
         return JudgeFlags(
             asked=asked[self._by_rank],
             wrong=(asked & (verdicts != self.answers) | doubtful)[self._by_rank],
-            missed=(asked & ~cleared)[self._by_rank] & self._ladder.ranking.passes,
+            missed=(asked & ~cleared)[self._by_rank] & self._tests.ranking.passes,
             failed=failed[self._by_rank],
             disputed=doubtful[self._by_rank],
             failed_before=int(failed[self.seen].sum()),
         )
 
-    def _missed_bound(self, found: JudgeFlags, accepted: Flags) -> float:
+    def _missed_bound(self, found: JudgeFlags, accepted: Flags, errors: int) -> float:
+        """Bound the share of the defects that are accepted with a passing answer."""
+        passing = int((accepted & self._tests.ranking.passes).sum())
+        if self.promises.default_missed:
+            floor, misses = self.promises.allowed_misses(0, len(self.seen)), min(passing, errors)
+            promised = max(float(DEFAULT_MISSED_SHARE), floor / max(1, floor + found.defects))
+            return min(promised, misses / max(1, misses + found.defects))
         if self.promises.max_missed is None:
-            return self._ladder.missed_bound(found, accepted)
-        passing = int((accepted & self._ladder.ranking.passes).sum())
+            return self._tests.missed_bound(found, accepted)
         at_worst = passing / max(1, passing + found.defects)
         return min(self.promises.max_missed, at_worst)

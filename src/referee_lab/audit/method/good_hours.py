@@ -1,7 +1,7 @@
 """The hours that the judge would pass, overall and by group, each with an interval."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,9 @@ from scipy.special import bdtrc
 from referee_lab.audit.method.attempt import UNASKED, Attempt, Bounds
 from referee_lab.audit.method.ranking import Flags, Positions
 from referee_lab.audit.method.survey import HoursInterval, Survey
+
+# As shares of a group's hours: what only the referee speaks for, and the width of the interval.
+MOST_UNREACHED, WIDEST_INTERVAL = 0.1, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -30,20 +33,39 @@ class GroupHours:
     group: str
     clips: int
     hours: float
-    good_hours: float
+    good_hours: float | None  # None where the draw supports no single figure.
     good_hours_low: float
     good_hours_high: float
     drawn: int  # The group's clips in the random draw. With few, the interval is wide.
     bears_errors: bool  # Its final answers are shown to be wrong more often than `max_error`.
 
 
+def supported_good_hours(
+    seconds: ArrayLike, groups: Sequence[str] | None, checks: Sequence[Evidence], confidence: float
+) -> list[GroupHours]:
+    """Return the rows of `good_hours`, without each estimate that the draw does not support."""
+    rows = []
+    for row, unreached in _estimates(seconds, groups, checks, confidence):
+        width = row.good_hours_high - row.good_hours_low
+        supported = unreached <= MOST_UNREACHED * row.hours and width <= WIDEST_INTERVAL * row.hours
+        rows.append(row if supported else replace(row, good_hours=None))
+    return rows
+
+
 def good_hours(
     seconds: ArrayLike, groups: Sequence[str] | None, checks: Sequence[Evidence], confidence: float
 ) -> list[GroupHours]:
-    """A row for `all`, then one for each group, by name. A clip is good if it passes every check.
+    """Estimate the hours that pass every check: a row for `all`, then one for each group, by name.
 
     `seconds` and `groups` have an entry per clip. `confidence` is the audit's own, not a check's share.
     """
+    return [row for row, _ in _estimates(seconds, groups, checks, confidence)]
+
+
+def _estimates(
+    seconds: ArrayLike, groups: Sequence[str] | None, checks: Sequence[Evidence], confidence: float
+) -> list[tuple[GroupHours, float]]:
+    """Return each row, with its hours that no draw could have held."""
     hours = np.asarray(seconds, float) / 3600
     everything = np.arange(len(hours))
     names, numbers = np.unique(np.asarray([] if groups is None else groups, object), return_inverse=True)
@@ -58,13 +80,14 @@ def good_hours(
         for kind in kinds.values()
     ]
     drawn = surveys[0][0].drawn[surveys[0][1]]
+    unreached = np.logical_or.reduce([survey.unreached[items] for survey, items in surveys])
     level = (1 - confidence) / max(1, len(names) * len(checks))
 
-    def row(name: str, clips: Positions, bears_errors: bool) -> GroupHours:
+    def row(name: str, clips: Positions, bears_errors: bool) -> tuple[GroupHours, float]:
         good = _passing_all(surveys, clips, hours[clips], 1 - confidence)
-        return GroupHours(
-            name, len(clips), float(hours[clips].sum()), *good, int(drawn[clips].sum()), bears_errors
-        )
+        total, in_draw = float(hours[clips].sum()), int(drawn[clips].sum())
+        estimate = GroupHours(name, len(clips), total, *good, in_draw, bears_errors)
+        return estimate, float(hours[clips] @ unreached[clips])
 
     return [row("all", everything, False)] + [
         row(str(name), clips, any(_bears_errors(check, clips, level) for check in checks))
@@ -79,7 +102,7 @@ def _items(check: Evidence) -> Positions:
 def _passing_all(
     surveys: Sequence[tuple[Survey, Positions]], clips: Positions, hours: NDArray[np.float64], risk: float
 ) -> HoursInterval:
-    """The first survey, on what the others believe good, widened by all that those might have wrong."""
+    """Estimate by the first survey on what the others believe good, widened by what those may have wrong."""
     risk /= len(surveys)
     (first, items), *others = [(survey, items[clips]) for survey, items in surveys]
     believed: Flags = np.ones(len(clips), bool)
@@ -97,7 +120,7 @@ def _passing_all(
 
 
 def _bears_errors(check: Evidence, clips: Positions, level: float) -> bool:
-    """Whether the group's draw among clips like its accepted ones holds too many errors to be chance."""
+    """Tell by a binomial test whether the group's draw shows more errors than its accepted clips allow."""
     items = clips if check.items is None else np.unique(check.items[clips])
     accepted, strata = check.standing.accepted[items], check.standing.strata[items]
     if not accepted.any():

@@ -2,24 +2,21 @@
 
 import numpy as np
 
-from referee_lab.audit.method.attempt import UNASKED, Attempt
+from referee_lab.audit.method.attempt import UNASKED, Attempt, Promises
+from referee_lab.audit.method.ranking import Flags
 from referee_lab.audit.store.attempts import passing_of, promises_of
 from referee_lab.config import Audit, Check
 
 
-def fewest_for_every_clip(clips: int, check: Check, audit: Audit) -> int:
-    """The answers that decide all the clips, half of which pass, if the referee is never wrong."""
-    passing, verdicts = passing_of(check), np.full(clips, UNASKED, np.intp)
+def fewest_to_decide(clips: int, passing: Flags, promises: Promises) -> int:
+    """Count the answers that decide all the clips, half of which pass, if the referee is never wrong."""
     truth = np.resize([passing.argmax(), passing.argmin()], clips)
-    attempt = Attempt(
-        np.arange(clips, dtype=float),
-        truth,
-        passing,
-        promises_of(check, audit),
-        False,
-        np.zeros(clips, bool),
-        "0",
-    )
+    attempt = Attempt(np.arange(clips), truth, passing, promises, False, np.zeros(clips, bool), "0")
+    verdicts = np.full(clips, UNASKED, np.intp)
     while len(wanted := attempt.standing(verdicts).wanted):
         verdicts[wanted] = truth[wanted]
     return int((verdicts != UNASKED).sum())
+
+
+def fewest_for_every_clip(clips: int, check: Check, audit: Audit) -> int:
+    return fewest_to_decide(clips, passing_of(check), promises_of(check, audit))

@@ -12,13 +12,13 @@ Positions = NDArray[np.intp]
 
 
 def shuffled(count: int, seed: str) -> Positions:
-    """A random order that no release of NumPy can change: a standard hash gives each position its key."""
+    """Return a random order that no release of NumPy can change, by sorting keys from SHAKE-256."""
     keys = np.frombuffer(hashlib.shake_256(seed.encode()).digest(8 * count), "<u8")
     return np.argsort(keys, kind="stable")
 
 
 def unbroken(flags: Flags) -> int:
-    """How many are set before the first that is not."""
+    """Count the flags that are set before the first that is not."""
     return len(flags) if flags.all() else int(flags.argmin())
 
 
@@ -32,6 +32,11 @@ class Ranking:
     @cached_property
     def answered_queue(self) -> Positions:
         return self.queue[self.queue < self.answered]
+
+    @cached_property
+    def suspects(self) -> Positions:
+        """The ranks that the referee failed, in queue order."""
+        return self.answered_queue[~self.passes[self.answered_queue]]
 
     @property
     def clips(self) -> int:
@@ -59,7 +64,7 @@ class JudgeFlags:
         return self.failed_before + int(self.failed.sum())
 
     def start_of(self, queue: Positions) -> Positions:
-        """The part of a queue that counts: it is answered without a gap."""
+        """Return the part of a queue that counts: its start, answered without a gap."""
         return queue[: unbroken(self.asked[queue[: self.answers]])]
 
     @property
@@ -67,13 +72,14 @@ class JudgeFlags:
         return [self.wrong, self.missed, self.failed, self.disputed]
 
     def among(self, asked: Flags) -> "JudgeFlags":
+        """Return the flags as they would be if only these ranks had been asked."""
         wrong, missed, failed, disputed = (flags & asked for flags in self.flags)
         return JudgeFlags(asked, wrong, missed, failed, disputed, self.failed_before)
 
 
 @dataclass(frozen=True)
 class MethodResult:
-    """A method's verdict, by rank."""
+    """What a method concludes, by rank."""
 
     trusted: Flags  # Accepted, unless judged.
     errors: int  # The accepted clips hold at most so many.
@@ -81,3 +87,4 @@ class MethodResult:
     strata: NDArray[np.int8]  # `drawn` is uniform within each. In stratum 0 nothing is.
     wanted: Positions
     remaining: int
+    drawing: bool  # Whether `wanted` may be part of a test.

@@ -1,4 +1,4 @@
-"""Tests of ever larger sets of the least doubted clips, which hold wherever the judge stops."""
+"""With a budget: fixed-sequence tests of nested thresholds, which hold wherever the judge stops."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -6,169 +6,193 @@ from typing import NamedTuple
 
 import numpy as np
 
-from referee_lab.audit.method.hypergeometric import ANY_SHARE, Bet, HypergeometricSample, well_below
+from referee_lab.audit.method.defects import fewest_defects
+from referee_lab.audit.method.hypergeometric import BetaPrior, ConfidenceSequence, well_below
 from referee_lab.audit.method.promises import Promises, allowed
 from referee_lab.audit.method.ranking import Flags, JudgeFlags, Positions, Ranking
 
-# Shares of the risk, by the number of rungs below the top. The climb starts at about a quarter of the pool.
-# The top serves where the least doubted clips hold errors, and the bottom where few clips are any good.
-STAKES = {0: 0.02, 27: 0.96, 50: 0.02}
+# Shares of the risk, by the number of thresholds below the top. Testing starts at about a quarter of the
+# pool. The top serves where the least doubted clips hold errors, and the bottom where few clips are any good.
+ALPHA_SHARES = {0: 0.02, 27: 0.96, 50: 0.02}
+# Much of a set that is allowed fewer errors would have to be judged to pass it.
+_FEWEST_ALLOWED_ERRORS = 8
+# What the tests keep of the risk, beside a lower bound on the number of defects.
+_BESIDE_MAX_MISSED, _BESIDE_DEFAULT = 0.8, 0.9
+_FEW_MISSES = BetaPrior(0.5, 10)
 
 
 class Claim(NamedTuple):
-    """That a rung holds at most `most` marked clips."""
+    """That at most `most` marked clips lie below a threshold."""
 
     marks: Flags
     most: int
-    bet: Bet
+    prior: BetaPrior
 
 
 @dataclass(frozen=True)
-class Rung:
+class Threshold:
     """The least doubted clips, as many as `queue` holds."""
 
     queue: Positions
-    stake: float
+    alpha_share: float
 
-    def sample(self, claim: Claim, found: JudgeFlags) -> HypergeometricSample:
-        return HypergeometricSample(len(self.queue), claim.marks[found.start_of(self.queue)], claim.bet)
+    def sample(self, claim: Claim, found: JudgeFlags) -> ConfidenceSequence:
+        return ConfidenceSequence(len(self.queue), claim.marks[found.start_of(self.queue)], claim.prior)
 
     def shows(self, claim: Claim, found: JudgeFlags, level: float) -> bool:
         return self.sample(claim, found).shows_at_most(claim.most, level)
 
     def put_right(self, marks: Flags, found: JudgeFlags) -> int:
-        """Its marked clips that the judge has seen. A disputed one earns no credit."""
+        """Count its marked clips that the judge has seen. A disputed one earns no credit."""
         return int((marks & ~found.disputed)[: len(self.queue)].sum())
 
 
-class Climb(NamedTuple):
-    passed: list[int]  # The highest rung that has passed, if any has.
-    open: dict[int, float]  # The rungs above it that are being tested, and at which level.
-    defects: int  # The pool holds at least so many. It is 0 without `max_missed`.
+class SequenceState(NamedTuple):
+    passed: list[int]  # The highest threshold that has passed, if any has.
+    open: dict[int, float]  # The thresholds above it that are being tested, and at which level.
+    defects: int  # The pool holds at least so many. It is 0 where nothing is promised of misses.
 
 
 class Cut(NamedTuple):
     rank: int
     errors: int  # The unjudged clips below it hold at most so many.
-    rung: int  # Whose draw shows that.
+    threshold: int  # Whose draw shows that.
 
 
-class Ladder:
+class ThresholdTests:
     def __init__(self, ranking: Ranking, promises: Promises) -> None:
         self.ranking, self.promises = ranking, promises
         queues = [ranking.answered_queue]
-        self.suspects = queues[0][~ranking.passes[queues[0]]]  # The referee failed these.
-        while len(queues) <= max(STAKES):
+        while len(queues) <= max(ALPHA_SHARES):
             size = len(queues[-1]) * 20 // 21
-            if allowed(promises.max_error, size) < 8:
-                break  # Much of so small a set would have to be judged to pass it.
+            if allowed(promises.max_error, size) < _FEWEST_ALLOWED_ERRORS:
+                break
             queues.append(queues[-1][queues[-1] < size])
-        stakes = [0.0] * len(queues)
-        for steps_down, stake in STAKES.items():
-            stakes[min(steps_down, len(queues) - 1)] += stake
-        self.rungs = [Rung(queue, stake) for queue, stake in zip(queues, stakes, strict=True)][::-1]
-        self.first = int(np.argmax(stakes[::-1]))
-        # The rest of the risk goes to the bound on the number of defects.
-        self._risk = promises.risk * (1 if promises.max_missed is None else 0.8)
+        shares = [0.0] * len(queues)
+        for steps_down, share in ALPHA_SHARES.items():
+            shares[min(steps_down, len(queues) - 1)] += share
+        self.thresholds = [Threshold(*pair) for pair in zip(queues, shares, strict=True)][::-1]
+        self.first = int(np.argmax(shares[::-1]))
+        kept = _BESIDE_DEFAULT if promises.default_missed else _BESIDE_MAX_MISSED
+        self._risk_beside_bound = promises.risk * kept
 
-    def claims(self, rung: Rung, found: JudgeFlags, defects: int) -> list[Claim]:
-        claims = [self._on_errors(rung, found.wrong)]
-        if (share := self.promises.max_missed) is not None:
-            # A bet is laid before the draw, so it can't rest on `defects`.
-            guess = share * max(len(self.suspects), self.ranking.clips / 20) / max(1, len(rung.queue))
-            claims.append(Claim(found.missed, allowed(share, defects), well_below(guess)))
+    def _risk(self, defects: int) -> float:
+        """Return the risk that the thresholds share."""
+        if self.promises.needs_miss_test(defects, self.ranking.clips):
+            return self._risk_beside_bound
+        return self.promises.risk
+
+    def tests_misses(self, threshold: Threshold, defects: int) -> bool:
+        """Tell whether this threshold needs a claim on misses. A low one's claim on errors may imply it."""
+        if not self.promises.needs_miss_test(defects, self.ranking.clips):
+            return False
+        floor = self.promises.allowed_misses(0, self.ranking.clips)
+        return not self.promises.default_missed or self._allowed_errors(threshold) > floor
+
+    def claims(self, threshold: Threshold, found: JudgeFlags, defects: int) -> list[Claim]:
+        """Return what a threshold must show: few errors, and then few misses where those are tested."""
+        claims = [self._on_errors(threshold, found.wrong)]
+        if self.tests_misses(threshold, defects):
+            clips, suspects = self.ranking.clips, len(self.ranking.suspects)
+            # A prior is fixed before the draw, so it can't rest on `defects`.
+            if (share := self.promises.max_missed) is not None:
+                guess = share * max(suspects, clips / 20)
+            else:
+                guess = self.promises.allowed_misses(suspects // 2, clips) + 1
+            prior = well_below(guess / max(1, len(threshold.queue)))
+            claims.append(Claim(found.missed, self.promises.allowed_misses(defects, clips), prior))
         return claims
 
-    def _on_errors(self, rung: Rung, wrong: Flags) -> Claim:
-        errors = allowed(self.promises.max_error, len(rung.queue) + self.ranking.seen)
-        return Claim(wrong, errors, well_below((errors + 1) / max(1, len(rung.queue))))
+    def _allowed_errors(self, threshold: Threshold) -> int:
+        return allowed(self.promises.max_error, len(threshold.queue) + self.ranking.seen)
 
-    def climb(self, found: JudgeFlags) -> Climb:
-        """Each rung is tested at its own stake, plus the level of the rung below once that has passed."""
+    def _on_errors(self, threshold: Threshold, wrong: Flags) -> Claim:
+        errors = self._allowed_errors(threshold)
+        return Claim(wrong, errors, well_below((errors + 1) / max(1, len(threshold.queue))))
+
+    def run(self, found: JudgeFlags) -> SequenceState:
+        """Test each threshold at its own alpha, plus the level of the one below once that has passed."""
         defects = 0
-        if self.promises.max_missed is not None:
-            defects = _fewest_defects(self.suspects, found, self.promises.risk - self._risk)
-        climb, level = Climb([], {}, defects), 0.0
-        for number, rung in enumerate(self.rungs):
-            if not (level := level + rung.stake * self._risk):
+        if self.promises.needs_miss_test(0, self.ranking.clips):
+            bound_level = self.promises.risk - self._risk_beside_bound
+            defects = fewest_defects(self.ranking.suspects, found, bound_level)
+        state, level, risk = SequenceState([], {}, defects), 0.0, self._risk(defects)
+        for number, threshold in enumerate(self.thresholds):
+            if not (level := level + threshold.alpha_share * risk):
                 continue
-            claims = self.claims(rung, found, defects)
-            if all(rung.shows(claim, found, level) for claim in claims):
-                climb = Climb([number], {}, defects)
+            claims = self.claims(threshold, found, defects)
+            if all(threshold.shows(claim, found, level) for claim in claims):
+                state = SequenceState([number], {}, defects)
             else:
-                climb.open[number], level = level, 0.0
-        return climb
+                state.open[number], level = level, 0.0
+        return state
 
-    def cut(self, found: JudgeFlags, climb: Climb) -> Cut:
-        """The highest that keeps the promises, going by any one rung's bounds."""
+    def cut(self, found: JudgeFlags, state: SequenceState) -> Cut:
+        """Return how many of the least doubted clips can be accepted, by any one threshold's bounds."""
         cuts = []
-        for number in [*climb.passed, *climb.open]:
-            rung = self.rungs[number]
-            errors, *misses = self.claims(rung, found, climb.defects)
-            if level := climb.open.get(number):
-                # An open rung's level pays for one bound only, so its other claim must have passed.
-                room = allowed(self.promises.max_error, self._decided(rung, found))
-                usable = errors._replace(most=room + rung.put_right(errors.marks, found))
-                if not all(rung.shows(claim, found, level) for claim in (usable, *misses)):
+        for number in [*state.passed, *state.open]:
+            threshold = self.thresholds[number]
+            errors, *misses = self.claims(threshold, found, state.defects)
+            if level := state.open.get(number):
+                # An open threshold's level pays for one bound only, so its other claim must have passed.
+                room = allowed(self.promises.max_error, self._decided(threshold, found))
+                usable = errors._replace(most=room + threshold.put_right(errors.marks, found))
+                if not all(threshold.shows(claim, found, level) for claim in (usable, *misses)):
                     continue
-                errors = errors._replace(most=max(errors.most, rung.sample(errors, found).most(level)))
-            hidden = [max(0, claim.most - rung.put_right(claim.marks, found)) for claim in (errors, *misses)]
-            cuts.append(self._stretched(number, hidden, found, climb.defects))
+                errors = errors._replace(most=max(errors.most, threshold.sample(errors, found).most(level)))
+            hidden = [
+                max(0, claim.most - threshold.put_right(claim.marks, found)) for claim in (errors, *misses)
+            ]
+            # Without a claim on misses, every hidden error may be one.
+            hidden_errors, hidden_misses = hidden[0], hidden[-1]
+            if hidden_misses <= self.promises.allowed_misses(state.defects, self.ranking.clips):
+                cuts.append(self._stretched(number, hidden_errors, hidden_misses, found, state.defects))
         return max(cuts, default=Cut(0, 0, self.first))
 
-    def _decided(self, rung: Rung, found: JudgeFlags) -> int:
-        return self.ranking.seen + len(rung.queue) + int(found.asked[len(rung.queue) :].sum())
+    def _decided(self, threshold: Threshold, found: JudgeFlags) -> int:
+        return self.ranking.seen + len(threshold.queue) + int(found.asked[len(threshold.queue) :].sum())
 
-    def _stretched(self, number: int, hidden: list[int], found: JudgeFlags, defects: int) -> Cut:
-        """Above the rung, clips are accepted as if all were wrong, for as long as the promises have room."""
-        size = len(self.rungs[number].queue)
+    def _stretched(self, number: int, errors: int, misses: int, found: JudgeFlags, defects: int) -> Cut:
+        """Accept clips above the threshold as if all were wrong, for as long as the promises have room."""
+        size = len(self.thresholds[number].queue)
         unjudged = size + np.flatnonzero(~found.asked[size : self.ranking.answered])
-        decided = self._decided(self.rungs[number], found)
-        max_error, max_missed = self.promises.max_error, self.promises.max_missed
+        decided = self._decided(self.thresholds[number], found)
+        allowed_misses = self.promises.allowed_misses(defects, self.ranking.clips)
 
         def too_many(more: int) -> bool:
-            if hidden[0] + more > allowed(max_error, decided + more):
+            if errors + more > allowed(self.promises.max_error, decided + more):
                 return True
-            passing = int(self.ranking.passes[unjudged[:more]].sum())
-            return max_missed is not None and hidden[1] + passing > allowed(max_missed, defects)
+            return misses + int(self.ranking.passes[unjudged[:more]].sum()) > allowed_misses
 
         more = bisect_left(range(len(unjudged) + 1), True, key=too_many) - 1
         rank = int(unjudged[more]) if more < len(unjudged) else self.ranking.answered
-        return Cut(rank, hidden[0] + more, number)
+        return Cut(rank, errors + more, number)
 
     def missed_bound(self, found: JudgeFlags, accepted: Flags) -> float:
-        """On the share of the defects that are accepted with a passing answer, however those were chosen."""
+        """Bound the share of the defects that are accepted as passing, however the clips were chosen."""
         passing = np.flatnonzero(accepted & self.ranking.passes)
         if not len(passing):
             return 0.0
-        level = self.promises.risk / 2 / len(self.rungs)
+        level, suspects = self.promises.risk / 2 / len(self.thresholds), self.ranking.suspects
 
-        def by(rung: Rung) -> float:
-            hidden = rung.sample(Claim(found.missed, 0, Bet(0.5, 10)), found).most(level)
-            above = int((passing >= len(rung.queue)).sum())
-            misses = min(len(passing), max(0, hidden - rung.put_right(found.missed, found)) + above)
-            defects = _fewest_defects(self.suspects[self.suspects < len(rung.queue)], found, level)
+        def by(threshold: Threshold) -> float:
+            hidden = threshold.sample(Claim(found.missed, 0, _FEW_MISSES), found).most(level)
+            above = int((passing >= len(threshold.queue)).sum())
+            misses = min(len(passing), max(0, hidden - threshold.put_right(found.missed, found)) + above)
+            defects = fewest_defects(suspects[suspects < len(threshold.queue)], found, level)
             return misses / max(1, misses + defects)
 
-        # The rung that holds all of them may have had few answers yet.
-        holding = bisect_left(self.rungs, passing[-1] + 1, key=lambda rung: len(rung.queue))
-        return min(map(by, self.rungs[max(0, holding - 1) : holding + 1]))
+        # The threshold that holds all of them may have had few answers yet.
+        holding = bisect_left(self.thresholds, passing[-1] + 1, key=lambda threshold: len(threshold.queue))
+        return min(map(by, self.thresholds[max(0, holding - 1) : holding + 1]))
 
     def fewest_answers(self) -> int:
-        """For the first test to pass, were the referee never wrong."""
-        rung = self.rungs[self.first]
-        claim = self._on_errors(rung, np.zeros(len(rung.queue), bool))
+        """Return the answers that the first test of errors takes to pass, if the referee is never wrong."""
+        threshold = self.thresholds[self.first]
+        claim = self._on_errors(threshold, np.zeros(len(threshold.queue), bool))
 
         def passes(drawn: int) -> bool:
-            sample = HypergeometricSample(len(rung.queue), claim.marks[:drawn], claim.bet)
-            return sample.shows_at_most(claim.most, rung.stake * self._risk)
+            sample = ConfidenceSequence(len(threshold.queue), claim.marks[:drawn], claim.prior)
+            return sample.shows_at_most(claim.most, threshold.alpha_share * self._risk(0))
 
-        return bisect_left(range(len(rung.queue)), True, key=passes)
-
-
-def _fewest_defects(suspects: Positions, found: JudgeFlags, level: float) -> int:
-    """Those that the judge has failed, and a lower bound on the others in this queue of suspects."""
-    sound = HypergeometricSample(len(suspects), ~found.failed[found.start_of(suspects)], ANY_SHARE).most(
-        level
-    )
-    return found.defects + max(0, len(suspects) - sound - int(found.failed[suspects].sum()))
+        return bisect_left(range(len(threshold.queue)), True, key=passes)

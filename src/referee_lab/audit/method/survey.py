@@ -22,7 +22,7 @@ class HoursInterval(NamedTuple):
 
 
 class Survey:
-    """Items are split by what is believed of them, and each kind is corrected by its own part of the draw."""
+    """A stratified estimate: items are split by what is believed of them, and each kind is sampled."""
 
     def __init__(self, checks: Sequence[tuple[Attempt, Positions, Bounds]]) -> None:
         queue = checks[0][0].queue
@@ -30,11 +30,11 @@ class Survey:
         self.certain, self.believed, self.possible = (np.ones(len(queue), bool) for _ in range(3))
         judged, settled, expected, in_draw, reached, below_cut = (np.ones(len(queue), bool) for _ in range(6))
         ruled_out = np.zeros(len(queue), bool)
-        for attempt, verdicts, standing in checks:
+        for attempt, verdicts, bounds in checks:
             asked, passed = verdicts != UNASKED, attempt.passes(verdicts)
             final = np.where(asked, passed, attempt.passes(attempt.answers))
             # An answer may sort the items only where the draw had no part in our having it.
-            whole = asked & ~np.isin(standing.strata, standing.strata[~asked & (standing.strata > 0)])
+            whole = asked & ~np.isin(bounds.strata, bounds.strata[~asked & (bounds.strata > 0)])
             self.certain &= passed
             self.believed &= final
             self.possible &= passed | ~asked | (verdicts == NO_ANSWER)
@@ -42,23 +42,26 @@ class Survey:
             judged &= asked
             settled &= whole
             expected &= np.where(whole, passed, attempt.passes(attempt.answers))
-            in_draw &= whole | standing.drawn
-            reached &= whole | (standing.strata > 0)
-            below_cut &= whole | (standing.strata > 1)
+            in_draw &= whole | bounds.drawn
+            reached &= whole | (bounds.strata > 0)
+            below_cut &= whole | (bounds.strata > 1)
         self._known = judged | ~self.possible
+        self._confirmed = self._known & np.logical_or.reduce([bounds.confirming for _, _, bounds in checks])
         self._kinds = np.select(
             [settled | ruled_out, ~reached], [_SETTLED, _UNDRAWN], 2 + expected + 2 * below_cut
         )
+        self.unreached: Flags = (self._kinds == _UNDRAWN) & ~self._known
+        """Only the referee speaks for these: no draw could have held them."""
         self._sample = np.zeros(len(queue), bool)
         for kind in range(2, 6):
             line = queue[self._kinds[queue] == kind]
             self._sample[line[: unbroken(in_draw[line])]] = True
-        self.drawn: Flags = np.logical_and.reduce([standing.drawn for _, _, standing in checks])
+        self.drawn: Flags = np.logical_and.reduce([bounds.drawn for _, _, bounds in checks])
         # A budgeted draw ends when it looks good, which an interval for a fixed size must allow for.
         self._caution = 4 if any(attempt.budgeted for attempt, _, _ in checks) else 1
 
     def passing(self, items: Positions, weights: Weights, risk: float) -> HoursInterval:
-        """The weight of these items that passes every check. An item may be listed many times."""
+        """Estimate the weight of these items that passes every check. An item may be listed many times."""
         items, places = np.unique(items[weights > 0], return_inverse=True)
         weights = np.bincount(places, weights[weights > 0]).astype(float)
         parts = []
@@ -68,7 +71,7 @@ class Survey:
         estimates, lows, highs, sampled = np.reshape(parts, (-1, 4)).T
 
         def margin(gaps: Weights) -> float:
-            """Independent chance errors partly cancel. Ignorance does not."""
+            """Add the margins of samples in squares, as chance errors partly cancel, and the rest plainly."""
             return float(math.hypot(*gaps[sampled > 0]) + gaps[sampled == 0].sum())
 
         total = float(estimates.sum())
@@ -77,18 +80,22 @@ class Survey:
     def _of_one_kind(
         self, items: Positions, weights: Weights, tail: float
     ) -> tuple[float, float, float, bool]:
+        """Return an estimate, its low and high ends, and whether they rest on a sample."""
         sample, certain, possible = self._sample[items], self.certain[items], self.possible[items]
         least, most = weights[certain].sum(), weights[possible].sum()
         if not sample.any() or self._known[items].all():
             return weights[self.believed[items]].sum(), least, most, False
         low = max(least, _least_weight(weights, sample, certain, tail))
         high = min(most, weights.sum() - _least_weight(weights, sample, ~possible, tail))
-        estimate = np.clip(weights.sum() * np.average(certain[sample], weights=weights[sample]), least, most)
+        confirmed = self._confirmed[items]
+        passing_share = np.average(certain[sample], weights=weights[sample])
+        estimate = weights[confirmed & certain].sum() + weights[~confirmed].sum() * passing_share
+        estimate = np.clip(estimate, least, most)
         return estimate, min(low, estimate), max(high, estimate), True
 
 
 def _least_weight(weights: Weights, sample: Flags, marks: Flags, tail: float) -> float:
-    """A lower bound on the marked weight. With equal weights it is the exact hypergeometric one.
+    """Return a lower bound on the marked weight. With equal weights it is the exact hypergeometric one.
 
     Otherwise all is counted in units of the heaviest item, as one of those may have escaped the draw.
     """

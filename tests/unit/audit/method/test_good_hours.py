@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom, hypergeom
 
 from referee_lab.audit.method.attempt import NO_ANSWER
-from referee_lab.audit.method.good_hours import Evidence, good_hours
+from referee_lab.audit.method.good_hours import Evidence, good_hours, supported_good_hours
 from tests.support.pools import Pool, audited, by_chance
 
 CLIPS = 3000
@@ -56,7 +56,16 @@ def a_check_of_episodes(seed, random):
     return [evidence(episodes, seed, items=items), *checks], truth & episodes.truth[items]
 
 
-@pytest.mark.parametrize("audit", [one_check, with_a_budget, half_way, two_checks, a_check_of_episodes])
+def with_drops_confirmed(seed, random):
+    [check], truth = one_check(seed, random)
+    confirming = check.standing.accepted & (check.attempt.answers == 0) & (random.random(CLIPS) < 0.6)
+    verdicts = np.where(confirming, truth, check.verdicts)
+    return [Evidence(check.attempt, verdicts, check.attempt.standing(verdicts, confirming=confirming))], truth
+
+
+@pytest.mark.parametrize(
+    "audit", [one_check, with_drops_confirmed, with_a_budget, half_way, two_checks, a_check_of_episodes]
+)
 def test_each_interval_covers_the_judges_hours_and_says_something(audit):
     misses, widths = 0, []
     for seed in range(50):
@@ -108,3 +117,31 @@ def test_only_the_group_that_bears_the_errors_is_marked():
     assert [row.group for row in good_hours(np.ones(CLIPS), GROUPS, checks, 0.95) if row.bears_errors] == [
         "poor"
     ]
+
+
+def test_confirming_answers_are_taken_as_known():
+    truth = (np.arange(1000) % 50 == 0).astype(int)
+    check = evidence(Pool(np.zeros(1000), np.zeros(1000, int), truth), 0)
+    confirming = check.standing.accepted & (np.arange(1000) < 900)
+    verdicts = np.where(confirming, truth, check.verdicts)
+    confirmed = Evidence(check.attempt, verdicts, check.attempt.standing(verdicts, confirming=confirming))
+    known, _ = good_hours(np.full(1000, 3600), np.where(np.arange(1000) < 900, "a", "b"), [confirmed], 0.95)[
+        1:
+    ]
+    assert (known.good_hours_low, known.good_hours, known.good_hours_high) == (18, 18, 18)
+
+
+def test_a_budget_that_left_most_clips_unreached_gives_bounds_and_no_single_figure():
+    checks, _ = with_a_budget(0, np.random.default_rng(0))
+    rows, plain = (
+        hours(np.ones(CLIPS), GROUPS, checks, 0.95) for hours in (supported_good_hours, good_hours)
+    )
+    assert [row.good_hours for row in rows] == [None] * 4
+    assert [row.good_hours_low for row in rows] == [row.good_hours_low for row in plain]
+
+
+def test_a_finished_draw_gives_a_figure_to_all_but_a_group_that_it_hardly_met():
+    checks, _ = one_check(0, np.random.default_rng(0))
+    groups = np.where(checks[0].standing.accepted & (np.arange(CLIPS) > 2990), "unmet", "rest")
+    rows = supported_good_hours(np.ones(CLIPS), groups, checks, 0.95)
+    assert [row.group for row in rows if row.good_hours is None] == ["unmet"]

@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 from scipy.stats import binom, hypergeom
 
-from referee_lab.audit.method.allocation import Spending
+from referee_lab.audit.method import hypergeometric
+from referee_lab.audit.method.allocation import Allocation
 from referee_lab.audit.method.attempt import Promises
-from referee_lab.audit.method.fixed_sample import FixedDraw, plan_looks, spare_misses
-from referee_lab.audit.method.hypergeometric import evidence, needed, well_below
+from referee_lab.audit.method.fixed_sample import FixedSample, spare_misses
+from referee_lab.audit.method.hypergeometric import evidence, evidence_needed, well_below
+from referee_lab.audit.method.looks import plan_looks
 from referee_lab.audit.method.promises import allowed
 from referee_lab.audit.method.ranking import JudgeFlags, Ranking, shuffled
-from referee_lab.audit.method.sequential import Ladder
+from referee_lab.audit.method.sequential import ThresholdTests
 from tests.support.pools import WORST_CASES, breaks
 
 
@@ -21,7 +23,7 @@ def hidden_errors(method, wrong):
     everything = JudgeFlags(np.ones_like(wrong), wrong, wrong, wrong, np.zeros_like(wrong), 0)
     asked = np.zeros_like(wrong)
     while True:
-        outcome = method.outcome(everything.among(asked.copy()))
+        outcome = method.result(everything.among(asked.copy()))
         yield (outcome.trusted & ~asked & wrong).sum(), (outcome.trusted | asked).sum()
         if asked[outcome.wanted].all():
             return
@@ -44,7 +46,7 @@ def test_over_every_draw_of_a_small_pool_the_promise_breaks_at_most_as_often_as_
     for draw in combinations(range(clips), look.size):
         queue = np.array([*draw, *(rank for rank in range(clips) if rank not in draw)])
         *_, (hidden, _) = hidden_errors(
-            FixedDraw(Ranking(queue, np.ones(clips, bool), clips, 0), promises), wrong
+            FixedSample(Ranking(queue, np.ones(clips, bool), clips, 0), promises), wrong
         )
         broken.append(hidden > 0.2 * clips)
     assert 0 < np.mean(broken) <= 0.3
@@ -54,7 +56,7 @@ def test_over_every_place_of_the_errors_in_the_queue_a_budgeted_promise_holds_at
     clips, errors, promises = 19, (0, 7), Promises(0.1, None, 0.8)
     wrong, broken = np.isin(np.arange(clips), errors), []
     for places in combinations(range(clips), len(errors)):
-        method = Spending(Ladder(with_errors_at(places, errors, clips), promises))
+        method = Allocation(ThresholdTests(with_errors_at(places, errors, clips), promises))
         broken.append(any(hidden > 0.1 * decided for hidden, decided in hidden_errors(method, wrong)))
     assert 0 < np.mean(broken) <= 0.2
 
@@ -84,25 +86,40 @@ def test_whatever_the_number_of_defects_too_many_are_missed_with_at_most_the_sta
 
 
 @pytest.mark.parametrize(("clips", "marked"), [(40, 3), (300, 16), (300, 40), (2000, 101)])
-def test_the_chance_that_a_false_rung_ever_passes_is_at_most_its_level(clips, marked):
+def test_the_chance_that_a_false_threshold_ever_passes_is_at_most_its_level(clips, marked):
     hits, most = np.arange(marked + 1), clips // 20
     going, passed = (hits == 0).astype(float), 0
     for drawn in range(1, clips + 1):
         hit = going * (marked - hits) / (clips - drawn + 1)
         going = going - hit + np.roll(hit, 1)
         possible = hits[: drawn + 1]
-        stops = possible[evidence(clips, most + 1, drawn, possible, well_below(0.05)) >= needed(0.05)]
+        stops = possible[
+            evidence(clips, most + 1, drawn, possible, well_below(0.05)) >= evidence_needed(0.05)
+        ]
         passed += going[stops].sum()
         going[stops] = 0
     assert passed <= 0.05
     assert passed > 0.035 or marked > most + 1
 
 
+def too_often(name, seeds, budgets=None):
+    """At 30 seeds, a method that broke its promise 30% of the time is caught 92 times in 100."""
+    broken = sum(breaks(WORST_CASES[name], seed, budgets) for seed in range(seeds))
+    return broken > binom.ppf(0.995, seeds, 0.05)
+
+
 @pytest.mark.parametrize("name", WORST_CASES)
-@pytest.mark.parametrize(("budgeted", "seeds"), [(False, 100), (True, 5)])
-def test_no_worst_case_breaks_a_promise_more_often_than_chance_explains(name, budgeted, seeds):
-    broken = sum(breaks(WORST_CASES[name], seed, budgeted) for seed in range(seeds))
-    assert broken <= binom.ppf(0.995, seeds, 0.05)
+@pytest.mark.parametrize(("seeds", "budgets"), [(100, None), (30, (40, 120, 400))])
+def test_no_worst_case_breaks_a_promise_more_often_than_chance_explains(name, seeds, budgets):
+    assert not too_often(name, seeds, budgets)
+
+
+@pytest.mark.parametrize(
+    "name", ["all wrong from some score on", "default: misses just over 2% of the clips"]
+)
+def test_the_budgeted_worst_cases_catch_a_test_at_ten_times_its_level(name, monkeypatch):
+    monkeypatch.setattr(hypergeometric, "evidence_needed", lambda level: evidence_needed(10 * level))
+    assert too_often(name, 30, (40, 120, 400))
 
 
 def test_every_order_of_the_queue_is_equally_likely():

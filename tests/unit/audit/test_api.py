@@ -1,5 +1,6 @@
-"""`certify_pool` as a user calls it, and an attempt as the ledger drives it."""
+"""`certify_pool`, as a user calls it."""
 
+import doctest
 import subprocess
 import sys
 
@@ -8,24 +9,13 @@ import pandas as pd
 import pytest
 
 from referee_lab import certify_pool
+from referee_lab.audit import api
 from referee_lab.audit.method.attempt import (
-    NO_ANSWER,
-    UNASKED,
-    Attempt,
     Promises,
     fewest_answers,
-    fingerprint,
 )
 from referee_lab.errors import UserError
-from tests.support.pools import Pool, audited, by_chance, fair_referee
-
-
-def square(clips=3000, seed=0):
-    return by_chance(lambda score: score**2 / 2, clips, np.random.default_rng(seed))
-
-
-def perfect(clips):
-    return Pool(np.arange(clips), np.ones(clips, int), np.ones(clips, int))
+from tests.support.pools import fair_referee, perfect, square
 
 
 def recorded(pool, **options):
@@ -34,6 +24,10 @@ def recorded(pool, **options):
         pool.scores, pool.answers, lambda asked: rounds.append(asked) or pool.judge(asked), **options
     )
     return result, rounds
+
+
+def test_the_example_in_the_docstring_is_true():
+    assert doctest.testmod(api) == (0, 2)
 
 
 def test_importing_the_package_loads_no_numerical_library():
@@ -71,81 +65,12 @@ def test_a_larger_budget_goes_on_with_the_same_draw_and_decides_no_less(options)
     assert decided == 3000 > len(asked)
 
 
-@pytest.mark.parametrize("budgeted", [False, True])
-def test_answers_given_a_few_at_a_time_to_fresh_attempts_end_as_whole_rounds_do(budgeted):
-    pool = square(500)
-    *_, whole = audited(pool, 0, [500] if budgeted else None)
-    frozen = (
-        pool.scores,
-        pool.answers,
-        [False, True, False],
-        Promises(0.05, None, 0.95),
-        budgeted,
-        [False] * 500,
-    )
-    verdicts = np.full(500, UNASKED)
-    while len(wanted := Attempt(*frozen, "0").standing(verdicts).wanted[:17]):
-        verdicts[wanted] = pool.truth[wanted]
-    if budgeted:  # It can be done before its last round is.
-        assert (whole.verdicts == verdicts)[verdicts != UNASKED].all()
-    else:
-        assert (whole.verdicts == verdicts).all()
-
-
-def test_one_gap_in_the_draw_keeps_everything_from_being_accepted():
-    *_, (attempt, verdicts, standing) = audited(square(), 0)
-    first = attempt.queue[0]
-    verdicts[first] = UNASKED
-    waiting = attempt.standing(verdicts)
-    assert standing.accepted.any()
-    assert not waiting.accepted.any()
-    assert waiting.wanted.tolist() == [first]
-
-
-def test_a_dispute_or_cannot_tell_counts_as_the_referees_error():
-    *_, (attempt, verdicts, standing) = audited(perfect(400), 0)
-    assert (standing.accepted | standing.drawn).all()
-    for doubted in (
-        attempt.standing(verdicts, standing.drawn),
-        attempt.standing(np.minimum(verdicts, NO_ANSWER)),
-    ):
-        assert doubted.accepted.sum() < 20
-
-
-@pytest.mark.parametrize("budgets", [None, [1000]])
-def test_seen_clips_certify_nothing_and_clips_without_an_answer_are_judged(budgets):
-    pool, seen = perfect(1000), np.arange(1000) < 300
-    pool.answers[300:320] = NO_ANSWER
-    *_, run = audited(pool, 0, budgets, seen=seen)
-    assert run.decided.all()
-    assert not run.standing.accepted[:320].any()
-    assert not run.standing.drawn[:320].any()
-    assert run.standing.drawn.sum() >= 30
-
-
-def test_checks_with_one_seed_share_their_draw():
-    (*_, one), (*_, other) = audited(square(seed=1), 7), audited(square(seed=2), 7, max_error=0.02)
-    assert other.standing.drawn[one.standing.drawn].all()
-
-
 @pytest.mark.parametrize("clips", [30, 600, 10_000])
 def test_the_fewest_answers_accept_something_of_a_perfect_referee_and_one_less_is_warned_of(clips):
     fewest = fewest_answers(clips, Promises(0.05, None, 0.95))
     assert certify_pool(*perfect(clips).given, budget=fewest).accepted.any()
     with pytest.warns(UserWarning, match=f"takes {fewest} or more"):
         assert not certify_pool(*perfect(clips).given, budget=fewest - 1).accepted.any()
-
-
-def test_defects_that_training_has_already_found_do_not_cost_the_whole_pool():
-    clips, verdicts = 2000, np.full(2000, UNASKED)
-    truth, seen = (np.arange(clips) >= 40).astype(int), np.arange(clips) < 300
-    verdicts[seen] = truth[seen]
-    attempt = Attempt(
-        np.zeros(clips), truth, np.array([False, True]), Promises(0.05, 0.2, 0.95), False, seen, "0"
-    )
-    while len(wanted := attempt.standing(verdicts).wanted):
-        verdicts[wanted] = truth[wanted]
-    assert (verdicts != UNASKED).mean() < 0.85
 
 
 def test_a_perfect_referee_is_let_off_early():
@@ -217,9 +142,26 @@ def test_bad_input_is_named(change, message):
     assert isinstance(raised.value, UserError)
 
 
-def test_a_change_to_anything_frozen_changes_the_fingerprint():
-    frozen = ([0.0, 1], [0, 1], [True, False], Promises(0.05, None, 0.95), False, [False, False])
-    others = ([0.0, 2], [1, 1], [True, True], Promises(0.05, 0.1, 0.95), True, [True, False])
-    changed = {fingerprint(*frozen[:at], other, *frozen[at + 1 :]) for at, other in enumerate(others)}
-    assert len(changed - {fingerprint(*frozen)}) == 6
-    assert fingerprint([-0.0, 1], *frozen[1:]) == fingerprint(*frozen)
+@pytest.fixture
+def frames():
+    """Sorted, so that its labels are no longer its positions."""
+    return pd.DataFrame(square(500)._asdict()).sort_values("scores")
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [
+        lambda truth, asked: truth.iloc[asked],
+        lambda truth, asked: truth.iloc[asked].sort_index(),
+        lambda truth, asked: pd.Series(truth.to_numpy()[asked]),
+    ],
+    ids=["by position", "in another order", "with no labels"],
+)
+def test_a_series_from_the_judge_is_matched_by_its_index(frames, judge):
+    result = certify_pool(frames.scores, frames.answers, lambda asked: judge(frames.truth, asked))
+    assert result.table["final"][result.judged].tolist() == frames.truth[result.judged].tolist()
+
+
+def test_a_judge_that_takes_positions_for_labels_is_refused(frames):
+    with pytest.raises(ValueError, match=r"other items .* \.iloc"):
+        certify_pool(frames.scores, frames.answers, lambda asked: frames.truth[asked])
