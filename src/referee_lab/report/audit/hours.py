@@ -23,5 +23,6 @@ def hours_plot(rows: Iterable[tuple[str, GroupHours]]) -> Markup:
             name, *(good / row.hours for good in (row.good_hours, row.good_hours_low, row.good_hours_high))
         )
         for name, row in rows
+        if row.good_hours is not None
     )
     return intervals(estimates, {})
