@@ -98,7 +98,7 @@ def _audited(
     given: AuditInput, error: float, seed: int, name: str = "", after: tuple[str, ...] = ()
 ) -> Audited:
     """A named audit is written, for later ones to go on from."""
-    (check,), prefix = given.settings.checks, f"{error}-{seed}-"
+    (check,), prefix = given.settings.questions, f"{error}-{seed}-"
     changes = {"name": prefix + name, "seed": seed, "after": [prefix + one for one in after]}
     checks = [check.model_copy(update={"max_error": error})]
     given = given.model_copy(
@@ -106,7 +106,7 @@ def _audited(
     )
     assert given.settings.judge_file
     with AuditSession(given) as audit:
-        truth = read_answers(given.settings.judge_file, given, audit.material)[check.name]
+        truth = read_answers(given.settings.judge_file, given, audit.pools)[check.name]
         while places := [wanted.positions[check.name] for wanted in audit.wanted()]:
             audit.record([Answer(check.name, place, truth[place]) for place in places])
         (state,) = audit.states()
@@ -116,7 +116,7 @@ def _audited(
         for i in np.flatnonzero(state.standing.accepted).tolist()
     )
     return Audited(
-        state.judged.mean(), state.attempt.seen.mean(), wrong / len(truth), audit.state.paid, warned
+        state.asked.mean(), state.attempt.seen.mean(), wrong / len(truth), audit.state.paid, warned
     )
 
 

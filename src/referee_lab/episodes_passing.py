@@ -1,11 +1,29 @@
-"""Which episodes pass, from the final answers of their clips."""
+"""The rule by which an episode passes, and its use on the final answers of routed clips."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 from referee_lab.footage.clips.clip import LeftOut
-from referee_lab.routing.decision import RouteDecision
+
+# In floating point, 0.07 of 100 clips is a little over 7.
+_ROUNDING = 1e-9
+
+
+def fewest_good(clips: Any, min_share: float) -> Any:
+    """Return how many good clips an episode of so many needs to pass.
+
+    `clips` is a count, or an array of them.
+    """
+    return -((_ROUNDING - min_share * clips) // 1)
+
+
+class AnsweredClip(Protocol):
+    @property
+    def episode(self) -> int | str: ...
+    @property
+    def final_answer(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -18,19 +36,21 @@ class FailedEpisode:
 
 
 def judge_episodes(
-    decisions: Iterable[RouteDecision],
+    decisions: Iterable[AnsweredClip],
     left_out: Iterable[LeftOut],
     passing: Collection[str],
     min_share: float,
 ) -> tuple[list[str], list[FailedEpisode]]:
-    """The episodes that pass, and those that fail. A clip with no final answer does not pass."""
+    """Sort episodes into those that pass and those that fail. A clip with no final answer is not good."""
     answers: dict[str, Counter[str | None]] = defaultdict(Counter)
-    for one in decisions:
-        answers[str(one.episode)][one.final_answer] += 1
-    failed = {str(x.episode): FailedEpisode(str(x.episode), None, None, None, x.reason) for x in left_out}
+    for clip in decisions:
+        answers[str(clip.episode)][clip.final_answer] += 1
+    failed = {
+        str(gap.episode): FailedEpisode(str(gap.episode), None, None, None, gap.reason) for gap in left_out
+    }
     for episode, given in answers.items():
         good, clips = sum(given[answer] for answer in passing), given.total()
-        if good < min_share * clips - 1e-9 and episode not in failed:
+        if good < fewest_good(clips, min_share) and episode not in failed:
             reason = f"{good} of {clips} clips are {' or '.join(passing)}"
             if given[None]:
                 reason += f"; {given[None]} were escalated and have no final answer"

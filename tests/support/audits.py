@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from referee_lab.audit.inputs import Annotator, AuditInput, CheckInput
+from referee_lab.audit.inputs import Annotator, AuditInput, CheckInput, MeasureInput
 from referee_lab.audit.items import clips_for
 from referee_lab.audit.judges.judge_file import Answer
 from referee_lab.audit.judges.run import run_audit
 from referee_lab.audit.readings import Readings
 from referee_lab.audit.session import AuditSession
+from referee_lab.audit.settings import cuts_of, settings_in
 from referee_lab.audit.verify import seal_audit
 from referee_lab.config import Audit, Dataset, Question
 from referee_lab.footage.clips.clip import Clip, ClipFolder, Summary
@@ -20,6 +21,7 @@ from referee_lab.questions.reading import Reading
 QUESTION = Question(name="lit", text="Is the lamp on?")
 # One draw in twenty may pass a promise of 5%, but not by this much. The referee alone errs on 10%.
 UNLUCKY = 0.075
+FPS = 10
 ENCODER = {"weights": "tiny/encoder", "revision": "a" * 40}
 
 
@@ -46,7 +48,8 @@ def chance(*key):
 def _cut(episode, start, end, frame):
     hashed = hashlib.sha256(frame).hexdigest()
     fields = [0], None, [hashed], [len(frame)], 100.0, 5.0, 0.0, 0, episode, hashed
-    return Clip(f"{episode}@{start}", episode, "video", start, end, *fields), [frame]
+    frames = {"first_frame": round(FPS * start), "last_frame": round(FPS * end) - 1}
+    return Clip(f"{episode}@{start}", episode, "video", start, end, *fields, **frames), [frame]
 
 
 class Day:
@@ -87,16 +90,22 @@ class Day:
         noise = np.random.default_rng(int(chance(clips[0].id) * 1e9)).normal(size=(len(clips), 24))
         return (noise + 0.5 * np.array(signs)[:, None]).astype(np.float32)
 
+    def measured(self, check, clip):
+        """No measured check finds its defect."""
+        return 1.0
+
     def given(self, judge="file", referee=True, extras=None, **settings):
+        """The seed is fixed, unless it is given as None."""
         judge = {"file": self.file} if judge == "file" else judge
-        audit = Audit(name=self.name, judge=judge, **settings).completed(QUESTION, None)
+        stated = Audit(name=self.name, judge=judge, **{"seed": 0} | settings)
+        audit = settings_in(self.folder, stated, QUESTION, ["yes"])
         checks, labels = {}, []
-        for per in {check.per for check in audit.checks}:
+        for per in {cut.per for cut in cuts_of(audit, None)}:
             ClipFolder(self.work / per).write(self.cuts[per])
             Summary(self.source.name, left_out=self.left_out).write(ClipFolder(self.work / per).summary_file)
             if audit.learn:
                 np.save(self.work / f"{per}.npy", self.features([clip for clip, _ in self.cuts[per]]))
-        for check in audit.checks:
+        for check in audit.questions:
             clips = list(clips_for(check, (clip for clip, _ in self.cuts[check.per])))
             readings = self.work / f"{check.name}.npz" if referee else None
             if readings:
@@ -104,6 +113,10 @@ class Day:
             features = self.work / f"{check.per}.npy" if audit.learn else None
             checks[check.name] = CheckInput(clips=self.work / check.per, readings=readings, features=features)
             labels += [self.label(check.name, clip.episode, clip.start, clip.end) for clip in clips]
+        values = {
+            c.name: [self.measured(c.name, clip) for clip, _ in self.cuts["clip"]] for c in audit.measures
+        }
+        np.savez(self.work / "measures.npz", **values)
         if labels and not self.file.exists():
             write_rows(self.file, labels)
         fields = {
@@ -116,6 +129,8 @@ class Day:
             dataset=Dataset(source=str(self.source)),
             cache=self.root / "cache",
             checks=checks,
+            measures=[MeasureInput(clips=self.work / "clip", values=self.work / "measures.npz")]
+            * len(values),
             **fields | (extras or {}),
         )
 

@@ -44,7 +44,7 @@ def day(study, server):
         "dataset": {"source": "videos"},
         "question": "hands",
         "clips": {"seconds": 1, "keyframes": 1},
-        "audit": {"judge": {"model": "big"}},
+        "audit": {"judge": {"model": "big"}, "seed": 0},
         "batches": 1,
     }
     study.config["models"]["ref"]["cost"], study.config["models"]["big"]["cost"] = 1, 10
@@ -150,7 +150,7 @@ def test_one_judged_sample_shows_the_cheapest_referee_which_a_fresh_draw_certifi
 
 
 def test_several_checks_share_one_cut_and_one_may_be_about_whole_episodes(day, server):
-    whole = {"name": "done", "text": "Was it done?", "per": "episode"}
+    whole = {"name": "done", "text": "Was it done?", "per": "episode", "passing": "yes"}
     day.config["audit"]["checks"] = ["hands", "gripper", whole]
     day.build("audit")
     counts = load_audit(day.audit).decisions.groupby("check").size().to_dict()

@@ -31,38 +31,38 @@ class RefereeEstimate:
 
 
 def _sample(audit: AuditSession) -> dict[str, NDArray[np.intp]]:
-    """The draw alone. The other judged clips were picked for being doubtful."""
+    """Return the draw alone, by check. The other judged clips were picked for being doubtful."""
     if audit.settings.budget is not None:
         raise UserError(
             "With a budget, the draw holds only clips that today's referee is sure of, which is no fair "
             "sample to compare others on. Remove audit.budget."
         )
     sample = {
-        state.check.name: np.flatnonzero(state.standing.drawn & state.judged) for state in audit.states()
+        state.check.name: np.flatnonzero(state.standing.drawn & state.asked) for state in audit.states()
     }
-    if not all(map(len, sample.values())):
+    if not sample or not all(map(len, sample.values())):
         raise UserError(f"{audit.folder.root} has no finished draw to compare referees on. Finish it first.")
     return sample
 
 
 def judged_sample(audit: AuditSession) -> dict[str, list[Clip]]:
-    """By check, the clips to ask each model about."""
-    return {name: [audit.material[name].clips[i] for i in places] for name, places in _sample(audit).items()}
+    """Return, by check, the clips to ask each model about."""
+    return {name: [audit.pools[name].clips[i] for i in places] for name, places in _sample(audit).items()}
 
 
 def compare_referees(
     audit: AuditSession, models: Sequence[tuple[Annotator, Mapping[str, Iterable[Reading]]]]
 ) -> list[RefereeEstimate]:
-    """The cheapest first. Each model comes with its readings of `judged_sample`.
+    """Bootstrap each model's cost, the cheapest first, from its readings of `judged_sample`.
 
     Choosing one opens a new attempt, in which this sample certifies nothing.
     """
     sample, estimates = _sample(audit), []
-    clips, judge_price = sum(len(one.clips) for one in audit.material.values()), audit.given.judge.cost
+    clips, judge_price = sum(len(pool.clips) for pool in audit.pools.values()), audit.given.judge.cost
     for model, replies in models:
         asked, wrong = np.zeros(_TRIALS), []
         for name, places in sample.items():
-            check, size = audit.material[name].check, len(audit.material[name].clips)
+            check, size = audit.pools[name].check, len(audit.pools[name].clips)
             readings, verdicts = Readings.of(replies[name], check.answers), audit.state.tallies[name].verdicts
             terms = passing_of(check), promises_of(check, audit.settings)
             asked += [_trial(readings, verdicts[places], size, *terms, seed) for seed in range(_TRIALS)]
@@ -71,7 +71,7 @@ def compare_referees(
         low, high = np.quantile(asked / clips, [0.1, 0.9]).tolist()
         error = float(np.concatenate(wrong).mean())
         estimates.append(RefereeEstimate(model.name, error, float(asked.mean()) / clips, low, high, cost))
-    return sorted(estimates, key=lambda one: (one.cost or 0, one.judge_share))
+    return sorted(estimates, key=lambda estimate: (estimate.cost or 0, estimate.judge_share))
 
 
 def _trial(
@@ -82,7 +82,7 @@ def _trial(
     promises: Promises,
     seed: int,
 ) -> int:
-    """The answers that an audit takes on a pool of that size, made from a bootstrap of the sample."""
+    """Count the answers that an audit takes on a pool of that size, made from a bootstrap of the sample."""
     rng = np.random.default_rng(seed)
     pool = rng.choice(rng.integers(len(truth), size=len(truth)), size)
     unseen, verdicts = np.zeros(size, bool), np.full(size, UNASKED, np.intp)

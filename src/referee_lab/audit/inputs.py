@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from referee_lab.audit.store.judge_answers import FILE, PEOPLE
-from referee_lab.config import Audit, Dataset
+from referee_lab.config import Audit, Clips, Dataset
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.storage.files import write_text
@@ -33,6 +33,13 @@ class CheckInput(Record):
     """A .npy file with a row for every clip of the folder."""
 
 
+class MeasureInput(Record):
+    clips: Path
+    """A ClipFolder."""
+    values: Path | None = None
+    """A .npz file that has, under the check's name, a value for every clip of the folder."""
+
+
 class AuditInput(Record):
     settings: Audit
     """After `Audit.completed`."""
@@ -40,11 +47,16 @@ class AuditInput(Record):
     dataset: Dataset
     cache: Path
     checks: dict[str, CheckInput]
+    """By the name of each question."""
+    measures: list[MeasureInput] = []
+    """In the order of `settings.measures`."""
+    cut: Clips | None = None
     referee: Annotator | None = None
     judge_model: Annotator | None = None
     escalate_to: Annotator | None = None
     encoder: dict[str, JsonValue] | None = None
     min_share: float = 1.0
+    trim: bool = False
 
     @classmethod
     def load(cls, path: Path) -> "AuditInput":
@@ -52,6 +64,11 @@ class AuditInput(Record):
 
     def save(self, path: Path) -> None:
         write_text(path, self.model_dump_json(indent=2) + "\n")
+
+    @property
+    def root(self) -> Path:
+        """The audit's own folder."""
+        return self.audits / self.settings.name
 
     @property
     def judge(self) -> Annotator:

@@ -3,15 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-from pydantic import TypeAdapter
 
 from referee_lab.config import Check
 from referee_lab.footage.clips.clip import Clip
 from referee_lab.models.calls import Prompt
 from referee_lab.questions.prompts import question_prompt
-from referee_lab.storage.files import digest, replacing
+from referee_lab.storage.files import digest
 
 KEY_LENGTH = 24
 
@@ -21,7 +18,7 @@ def applies(check: Check, clip: Clip) -> bool:
 
 
 def clips_for(check: Check, clips: Iterable[Clip]) -> Iterator[Clip]:
-    """Readings and positions follow this order."""
+    """Select the clips that the check applies to. Readings and positions follow this order."""
     return (clip for clip in clips if applies(check, clip))
 
 
@@ -30,7 +27,10 @@ def prompt_for(check: Check, clip: Clip) -> Prompt:
 
 
 def _distinct(hashes: Iterable[str]) -> list[str]:
-    """Twins are numbered. Were they to share an answer, drawing one would judge the other."""
+    """Number the twins among some hashes.
+
+    Were twins to share an answer, drawing one would judge the other.
+    """
     met: Counter[str] = Counter()
     keys = []
     for key in hashes:
@@ -40,9 +40,10 @@ def _distinct(hashes: Iterable[str]) -> list[str]:
 
 
 def question_keys(checks: Sequence[Check]) -> dict[str, str]:
-    """By the check's name, which is no part of the key: a renamed check keeps its answers."""
-    hashes = (digest(check.text, check.guidance, sorted(check.answers), check.per) for check in checks)
-    return dict(zip((check.name for check in checks), _distinct(hashes), strict=True))
+    """Return each check's key in the ledger. Its name is no part of it: a renamed check keeps its answers."""
+    by_camera = sorted(checks, key=lambda check: check.camera or "")
+    hashes = (digest(check.text, check.guidance, sorted(check.answers), check.per) for check in by_camera)
+    return dict(zip((check.name for check in by_camera), _distinct(hashes), strict=True))
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,10 @@ class Items:
     contents: list[str]
 
     @classmethod
-    def of(cls, check: Check, clips: Sequence[Clip]) -> "Items":
+    def of(cls, clips: Sequence[Clip], with_task: bool = False) -> "Items":
+        """Key each clip by what a judge is shown: its keyframes, its length and perhaps its task."""
         shown = (
-            digest(clip.sha256, round(clip.end - clip.start, 3), clip.task if check.needs_task else None)
+            digest(clip.sha256, round(clip.end - clip.start, 3), clip.task if with_task else None)
             for clip in clips
         )
         return cls(
@@ -73,15 +75,3 @@ class Items:
 
     def __len__(self) -> int:
         return len(self.ids)
-
-
-_POOL = TypeAdapter(dict[str, Items])
-
-
-def write_pool(path: Path, pool: dict[str, Items]) -> None:
-    with replacing(path, "wb") as file:
-        file.write(_POOL.dump_json(pool))
-
-
-def read_pool(path: Path) -> dict[str, Items]:
-    return _POOL.validate_json(path.read_bytes())

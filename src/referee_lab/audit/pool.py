@@ -1,6 +1,7 @@
-"""The clips of an audit's checks, with their readings and features."""
+"""The clips of an audit's checks, with their readings, features and measurements."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from referee_lab.audit.inputs import AuditInput, CheckInput
 from referee_lab.audit.items import Items, applies
 from referee_lab.audit.learning.pca import Components
 from referee_lab.audit.readings import Readings
+from referee_lab.audit.store.clip_lists import ClipLists, MeasuredClips, Timeline
 from referee_lab.config import Check
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder
@@ -19,7 +21,19 @@ from referee_lab.footage.clips.stored import StoredClips, in_memory
 
 
 @dataclass(frozen=True)
+class CutClips:
+    """One cut of the footage."""
+
+    folder: ClipFolder
+    clips: StoredClips
+    items: Items
+    timeline: Timeline
+
+
+@dataclass(frozen=True)
 class CheckPool:
+    """The clips that one question is asked of."""
+
     check: Check
     files: CheckInput
     folder: ClipFolder
@@ -52,24 +66,80 @@ def _require_rows(path: Path, rows: int, clips: int) -> None:
         raise UserError(f"{path} has {rows:,} rows for {clips:,} clips. Run the `audit` target again.")
 
 
-def load_material(given: AuditInput) -> dict[str, CheckPool]:
-    """Checks that have a folder in common share what is known of its clips."""
-    material: dict[str, CheckPool] = {}
-    for path in {files.clips for files in given.checks.values()}:
-        checks = [check for check in given.settings.checks if given.checks[check.name].clips == path]
-        material |= {one.check.name: one for one in _from_folder(ClipFolder(path), checks, given)}
-    return {check.name: material[check.name] for check in given.settings.checks}
+class AuditFootage:
+    """Every cut that an audit's checks use. Checks of one cut share what is known of its clips."""
+
+    def __init__(self, given: AuditInput) -> None:
+        self._given = given
+        questions = given.settings.questions
+        by_clip = [given.checks[check.name].clips for check in questions if check.per == "clip"]
+        by_clip += [files.clips for files in given.measures]
+        self.cuts: dict[Path, CutClips] = {}
+        """Those of back-to-back clips come first."""
+        pools: dict[str, CheckPool] = {}
+        for path in dict.fromkeys([*by_clip, *(files.clips for files in given.checks.values())]):
+            checks = [check for check in questions if given.checks[check.name].clips == path]
+            pools |= {pool.check.name: pool for pool in self._load(path, checks)}
+        self.pools = {check.name: pools[check.name] for check in questions}
+        finest = [self.cuts[path] for path in dict.fromkeys(by_clip)] or list(self.cuts.values())
+        self.timeline = Timeline.merged([cut.timeline for cut in finest])
+
+    def _load(self, path: Path, checks: Sequence[Check]) -> Iterator[CheckPool]:
+        folder = ClipFolder(path)
+        if not (listed := in_memory(folder)):
+            raise UserError("audit: the footage gave no clips. Check dataset.source and clips.seconds.")
+        cut = self.cuts[path] = CutClips(
+            folder, StoredClips.of(folder), Items.of(listed), Timeline.of(listed)
+        )
+        shared = {False: (np.arange(len(listed)), cut.items)}
+        for check in checks:
+            if check.needs_task not in shared:
+                if not len(rows := np.flatnonzero([applies(check, clip) for clip in listed])):
+                    raise UserError(
+                        f'audit.checks: "{check.name}" names {{task}}, but no episode has one. '
+                        "Write the task into its text."
+                    )
+                shared[True] = rows, Items.of([listed[row] for row in rows], with_task=True)
+            rows, items = shared[check.needs_task]
+            yield CheckPool(
+                check, self._given.checks[check.name], folder, cut.clips, cut.clips[rows], rows, items
+            )
+
+    def without_task(self) -> list[int | str]:
+        """List the episodes that some question cannot be asked of, since they have no task."""
+        lacking = (
+            _episodes_left_out(pool, self.cuts) for pool in self.pools.values() if pool.check.needs_task
+        )
+        return list(dict.fromkeys(itertools.chain.from_iterable(lacking)))
+
+    def clip_lists(self) -> ClipLists:
+        """Gather what the audit's folder keeps of the footage, the measurements included."""
+        measured: dict[Path, MeasuredClips] = {}
+        checks = zip(self._given.settings.measures, self._given.measures, strict=True)
+        for place, (check, files) in enumerate(checks):
+            if files.values is None:
+                raise UserError(f'audit: "{check.name}" has not been measured. Run the `audit` target again.')
+            camera = measured.setdefault(files.clips, MeasuredClips(self.cuts[files.clips].items, {}))
+            with np.load(files.values) as stored:
+                _require_rows(files.values, len(values := stored[check.name]), len(camera.items))
+            camera.values[place] = values.tolist()
+        pool = {name: pool.items for name, pool in self.pools.items()}
+        return ClipLists(self.timeline, pool, list(measured.values()))
+
+    @cached_property
+    def _by_id(self) -> dict[tuple[str, float], tuple[CutClips, int]]:
+        return {
+            key: (cut, row)
+            for cut in self.cuts.values()
+            for row, key in enumerate(zip(cut.items.ids, cut.items.ends, strict=True))
+        }
+
+    def keyframes(self, clip_id: str, end: float) -> list[bytes]:
+        """Read the keyframes of a clip of any cut."""
+        cut, row = self._by_id[clip_id, end]
+        return cut.folder.frames(cut.clips[row])
 
 
-def _from_folder(folder: ClipFolder, checks: Sequence[Check], given: AuditInput) -> Iterator[CheckPool]:
-    listed, stored = in_memory(folder), StoredClips.of(folder)
-    shared: dict[bool, tuple[StoredClips, NDArray[np.intp], Items]] = {}
-    for check in checks:
-        if check.needs_task not in shared:
-            rows = np.flatnonzero([applies(check, clip) for clip in listed])
-            if not len(rows):
-                cause = "names {task}, but no episode has one. Write the task into its text"
-                cause = cause if listed else "has no clips. Check dataset.source and clips.seconds"
-                raise UserError(f'audit.checks: "{check.name}" {cause}.')
-            shared[check.needs_task] = stored[rows], rows, Items.of(check, [listed[row] for row in rows])
-        yield CheckPool(check, given.checks[check.name], folder, stored, *shared[check.needs_task])
+def _episodes_left_out(pool: CheckPool, cuts: Mapping[Path, CutClips]) -> list[int | str]:
+    asked = set(pool.items.episodes)
+    return [episode for episode in cuts[pool.files.clips].timeline.episodes if episode not in asked]

@@ -4,32 +4,56 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from referee_lab.audit.results.derive import check_result
+from referee_lab.audit.results.checks import check_result
+from referee_lab.audit.results.wording import statement
 from referee_lab.audit.state import CheckState, State
 from referee_lab.audit.store.certificate import CheckResult
-from referee_lab.audit.wording import statement
+
+# Confirming a drop takes a clip or two, and people also get passing ones mixed in.
+_ANSWERS_PER_DROP = 3
+# Second, third and control looks add this much when about a tenth of the answers differ from the referee's.
+_REPEATS = 0.25
 
 
 @dataclass(frozen=True)
 class Progress:
     phase: Literal["training", "judging", "done"]
     answers: int
-    remaining: int
-    """An estimate. While training, it is what training alone will still take."""
+    remaining_low: int
+    """So many more answers are certain to be asked."""
+    remaining_high: int
+    """All that are still to come will rarely be more."""
     statement: str
     """What would be certified if one stopped now."""
     checks: list[CheckResult]
 
 
-def progress_of(state: State, checks: Sequence[CheckState], attempt: int, trained_at: int | None) -> Progress:
-    """`trained_at` is the number of answers at which training should end, and None once it has."""
-    phase: Literal["training", "judging", "done"]
-    if trained_at is None:
-        phase = "judging" if any(len(one.standing.wanted) for one in checks) else "done"
-        remaining = sum(one.standing.remaining for one in checks)
-    else:
-        phase, remaining = "training", max(1, trained_at - state.paid)
+def progress_of(
+    state: State, checks: Sequence[CheckState], attempt: int, in_round: int, is_training: bool, episodes: int
+) -> Progress:
+    """Sum up the checks. `in_round` answers are wanted now, and the footage has so many `episodes`."""
+    phase: Literal["training", "judging", "done"] = (
+        "training" if is_training else "judging" if in_round else "done"
+    )
+    high = in_round
+    if in_round:
+        high = max(in_round, sum(_most_to_come(check, state, is_training, episodes) for check in checks))
     if state.budget_left is not None:
-        remaining = min(remaining, state.budget_left)
-    results = [check_result(one, attempt, state.settings.confidence) for one in checks]
-    return Progress(phase, state.paid, remaining, statement(results, state.settings), results)
+        high = min(high, state.budget_left)
+    results = [check_result(check, attempt, state.settings.confidence) for check in checks]
+    return Progress(phase, state.paid, in_round, high, statement(results, state.settings), results)
+
+
+def _most_to_come(check: CheckState, state: State, is_training: bool, episodes: int) -> int:
+    """Until the draw has ended, any clip may be wanted.
+
+    After that, only the rest of the round and the drops.
+    """
+    unasked, settings = int((~check.asked).sum()), state.settings
+    if is_training or (check.standing.drawing and len(check.wanted) and not check.confirms):
+        return unasked + (
+            round(_REPEATS * min(unasked, 2 * len(check.wanted))) if settings.second_looks else 0
+        )
+    failing = int((check.standing.accepted & ~check.attempt.passes(check.attempt.answers)).sum())
+    drops = min(failing, len(check.wanted) if check.confirms else episodes) if settings.confirm_drops else 0
+    return len(check.wanted) + min(_ANSWERS_PER_DROP * drops, int(check.standing.accepted.sum()))

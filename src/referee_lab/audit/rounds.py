@@ -14,20 +14,23 @@ from referee_lab.audit.pool import CheckPool
 from referee_lab.footage.clips.clip import Clip
 from referee_lab.storage.files import write_text
 
-Positions = Mapping[str, NDArray[np.intp]]
+PositionsByCheck = Mapping[str, NDArray[np.intp]]
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """It holds nothing that the judge may not see: no answer of the referee, and no reason."""
+    """A clip to ask about.
+
+    It holds nothing that the judge may not see: no answer of the referee, and no reason.
+    """
 
     clip: Clip
     positions: dict[str, int]
     """The checks that want it, each with the clip's position there."""
 
 
-def at_most(positions: Positions, count: int | None) -> Positions:
-    """The first `count` of them in all, without the checks that are left with none."""
+def at_most(positions: PositionsByCheck, count: int | None) -> PositionsByCheck:
+    """Keep the first `count` of them in all, and drop the checks that are left with none."""
     kept = {}
     for name, places in positions.items():
         if len(first := places[:count]):
@@ -36,29 +39,30 @@ def at_most(positions: Positions, count: int | None) -> Positions:
     return kept
 
 
-def by_clip(positions: Positions, material: Mapping[str, CheckPool]) -> Iterator[Wanted]:
-    """Each clip once, as early as any check wants it. Lazy, since a caller may need only the first."""
-    wanting = {name: np.full(len(material[name].all_clips), -1) for name in positions}
+def by_clip(positions: PositionsByCheck, pools: Mapping[str, CheckPool]) -> Iterator[Wanted]:
+    """Give each clip once, as early as any check wants it.
+
+    It is lazy, since a caller may need only the first.
+    """
+    wanting = {name: np.full(len(pools[name].all_clips), -1) for name in positions}
     for name, places in positions.items():
-        wanting[name][material[name].rows[places]] = places
+        wanting[name][pools[name].rows[places]] = places
     for rank in itertools.zip_longest(*positions.values()):
         for name, position in zip(positions, rank, strict=True):
-            one = material[name]
-            if position is None or wanting[name][row := one.rows[position]] < 0:
+            pool = pools[name]
+            if position is None or wanting[name][row := pool.rows[position]] < 0:
                 continue
             checks = {}
             for other, places in wanting.items():
-                if material[other].folder is one.folder and places[row] >= 0:
+                if pools[other].folder is pool.folder and places[row] >= 0:
                     checks[other], places[row] = int(places[row]), -1
-            yield Wanted(one.all_clips[row], checks)
+            yield Wanted(pool.all_clips[row], checks)
 
 
 class PendingRound(Record):
     recipe: dict[str, str] = Field(default_factory=dict)
     training: dict[str, list[int]] = Field(default_factory=dict)
     """The training round under that recipe. Asking the learner in the middle of it would change the draw."""
-    trained_at: int = 0
-    """About how many answers the judge will have given when training ends."""
     judge: str = ""
     listed: dict[str, list[str]] = Field(default_factory=dict)
     """By question, the contents that wanted.csv lists for that judge."""

@@ -1,32 +1,36 @@
 """An audit that is open: it says what it wants, takes answers, and says how far it has come."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from referee_lab.audit.inputs import Annotator, AuditInput
-from referee_lab.audit.items import write_pool
+from referee_lab.audit.confirm_drops import next_rounds
+from referee_lab.audit.earlier import earlier_audits
+from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.judges.judge_file import Answer
 from referee_lab.audit.judges.wanted_file import WantedFile
 from referee_lab.audit.learning.active import MoreAnswers
-from referee_lab.audit.learning.transfer import earlier_audits, rig_changes, write_examples
+from referee_lab.audit.learning.transfer import rig_changes, write_examples
 from referee_lab.audit.method.attempt import UNASKED
-from referee_lab.audit.pool import load_material
+from referee_lab.audit.pool import AuditFootage
 from referee_lab.audit.progress import Progress, progress_of
+from referee_lab.audit.recorder import Recorder, Round
+from referee_lab.audit.results.decisions import AuditDecision, Decider
 from referee_lab.audit.results.derive import AuditResults
-from referee_lab.audit.rounds import PendingRound, Positions, Wanted, at_most, by_clip
-from referee_lab.audit.scoring import Scorer, next_opening
+from referee_lab.audit.results.write import still_stands, write_results
+from referee_lab.audit.rounds import PendingRound, PositionsByCheck, Wanted, at_most, by_clip
+from referee_lab.audit.scoring import Scorer, changes_since, next_attempt
 from referee_lab.audit.state import CheckState, State
-from referee_lab.audit.store.attempts import Scored, read_openings, read_scored, write_attempt
-from referee_lab.audit.store.certificate import Certificate
+from referee_lab.audit.store.attempts import Scored, read_attempts, read_scored, write_attempt
+from referee_lab.audit.store.certificate import Certificate, read_certificate
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import PEOPLE
-from referee_lab.audit.store.ledger import Entry, Ledger, now
-from referee_lab.audit.validate import subject_of
+from referee_lab.audit.store.ledger import Entry, Ledger
+from referee_lab.audit.store.people import Roster
+from referee_lab.audit.validate import describe_audit
 from referee_lab.errors import UserError
-from referee_lab.footage.labels.read import CANNOT_TELL
-from referee_lab.storage.files import write_csv, write_text
 
 BATCH = 20
 
@@ -35,16 +39,19 @@ class AuditSession:
     """Use it in a `with` block, which holds the folder's lock, and from one thread at a time."""
 
     def __init__(self, given: AuditInput) -> None:
-        self.given, self.settings = given, given.settings
-        self.folder = AuditFolder(given.audits / given.settings.name)
-        self.material = load_material(given)
+        self.given, self.settings, self.folder = given, given.settings, AuditFolder(given.root)
+        self._footage = AuditFootage(given)
+        self.pools = self._footage.pools
         self._earlier = earlier_audits(given)
-        self._subject = subject_of(given, self.material)
+        self._subject = describe_audit(given, self._footage)
         if self._earlier:
-            changes = list(rig_changes(self._earlier[-1], self._subject.rig, self.material))
+            changes = list(rig_changes(self._earlier[-1], self._subject.rig, self.pools))
             self._subject = self._subject.model_copy(update={"rig_changes": changes})
-        self._scorer = Scorer(given, self.material, self._earlier)
+        self._decider = Decider(self._footage.clip_lists(), self._subject)
+        self._scorer = Scorer(given, self.pools, self._earlier)
         self._recipe = self._scorer.recipe()
+        self.untouched = False
+        """Whether `write` left a finished audit of an earlier format as it was sealed."""
         self._lock = self.folder.claim()
         try:
             self._resume()
@@ -61,173 +68,218 @@ class AuditSession:
 
     def _resume(self) -> None:
         self._ledger, self._escalations = Ledger(self.folder.ledger), Ledger(self.folder.escalated)
-        self._openings = read_openings(self.folder)
-        self._wanted_file = WantedFile(self.folder, self.given, self.material)
-        self._batch = len(self._ledger.entries)
-        self._round: Positions = {}
-        self._states: list[CheckState] = []
-        last = self._openings[-1] if self._openings else None
+        self._records = read_attempts(self.folder)
+        self._wanted_file = WantedFile(self.folder, self.given, self.pools)
+        entries, judge = self._ledger.entries, self.given.judge.identity
+        self._roster = Roster(self.given.audits, {entry.by for entry in entries if self._is_by_name(entry)})
+        self._batch, self._round = len(entries), Round({}, {})
+        self._states: list[CheckState] | None = None
+        last = self._records[-1] if self._records else None
         if last and last.ledger_lines > self._batch:
             raise UserError(f"{self.folder.ledger} has lost answers that it once held. Restore it.")
-        self._frozen = bool(last and last.recipe == self._recipe)
-        if last and self._frozen:
-            self.state = self._state_of(read_scored(self.folder, last), last.ledger_lines)
+        if last and self.pools and not changes_since(last, self._recipe, self._subject):
+            scored = read_scored(self.folder, last)
+            self.state, self._frozen = (
+                State(self.settings, judge, scored, entries, last.ledger_lines, last.draw_key),
+                True,
+            )
         else:
-            blank = {name: Scored.blank(one.items.contents) for name, one in self.material.items()}
-            self.state = self._state_of(blank, self._batch)
-            for audit in reversed(self._earlier):
-                self._append(audit.answers_for(self.state.tallies.values()))
+            blank = {name: Scored.blank(pool.items.contents) for name, pool in self.pools.items()}
+            self.state, self._frozen = (
+                State(self.settings, judge, blank, entries, self._batch),
+                not self.pools,
+            )
+            self._inherit()
         self._take_filled()
 
-    def _state_of(self, scored: Mapping[str, Scored], opened: int) -> State:
-        return State(self.settings, self.given.judge.identity, scored, self._ledger.entries, opened)
+    def _is_by_name(self, entry: Entry) -> bool:
+        return entry.judge == PEOPLE and entry.by not in (PEOPLE, self.folder.wanted.name)
+
+    def _inherit(self) -> None:
+        for audit in reversed(self._earlier):
+            entries = audit.answers_for(self.state.tallies.values())
+            self._append(
+                [replace(e, by=self._roster.disguise(e.by)) if self._is_by_name(e) else e for e in entries]
+            )
 
     def _take_filled(self) -> None:
-        by = self.folder.wanted.name
-        self._wanted_file.take(self.state.tallies, lambda answers: self._append(self._news(answers, by)))
+        def take(answers: Sequence[Answer]) -> None:
+            if answers and self._frozen and self._states is None:
+                self._reflect()  # The round says what each answer was asked for.
+            self._append(self._recorder.entries(answers, self.given.judge, self.folder.wanted.name, False)[0])
+
+        self._wanted_file.take(self.state.tallies, take)
+
+    @property
+    def _recorder(self) -> Recorder:
+        return Recorder(self.pools, self.state, self._round, self._batch)
 
     def _append(self, entries: Sequence[Entry]) -> None:
         self._ledger.append(entries)
         self.state.add(entries)
 
-    def _entry(self, given: Answer, judge: Annotator, by: str) -> Entry:
-        one = self.material[given.check]
-        if given.answer not in (*one.check.answers, CANNOT_TELL) or not 0 <= given.position < len(one.clips):
-            raise UserError(f'"{given.answer[:40]}" answers no clip of "{given.check}" at {given.position}.')
-        clip, content = one.clips[given.position], one.items.contents[given.position]
-        place = clip.id, clip.episode, clip.start, clip.end
-        key = content, self.state.tallies[given.check].question, judge.identity
-        return Entry(*place, given.check, given.answer, by, now(), *key, self._batch)
+    def people(self) -> list[str]:
+        """List the names of those who have answered in any audit of this study."""
+        return self._roster.names()
 
-    def _news(self, answers: Sequence[Answer], by: str) -> list[Entry]:
-        """Saying the same again adds nothing to the ledger."""
-        latest = {answer[:2]: answer for answer in answers}.values()
-        news = [one for one in latest if self.state.tallies[one.check].said(one.position, by) != one.answer]
-        return [self._entry(one, self.given.judge, by) for one in news]
-
-    def record(self, answers: Sequence[Answer], by: str | None = None) -> None:
-        """On the disk when this returns. A second answer by the same person is a correction."""
-        by = by or self.given.judge.name
-        fresh = {one[:2] for one in answers if self.state.tallies[one.check].said(one.position, by) is None}
-        if (left := self.state.budget_left) is not None and len(fresh) > left:
+    def record(self, answers: Sequence[Answer], by: str | None = None, correction: bool = False) -> None:
+        """Write answers through to the disk. A `correction` replaces the person's last look at the clip."""
+        judge = self.given.judge
+        alias = self._roster.enrol(by) if by and judge.identity == PEOPLE else judge.name
+        entries, looks = self._recorder.entries(answers, judge, alias, correction)
+        if (left := self.state.budget_left) is not None and looks > left:
             raise UserError(f"The budget of {self.settings.budget:,} answers is spent. Raise it to go on.")
-        self._append(self._news(answers, by))
+        self._append(entries)
 
-    def _unanswered(self, positions: Positions) -> Positions:
-        tallies = self.state.tallies
-        left = {name: places[tallies[name].verdicts[places] == UNASKED] for name, places in positions.items()}
-        return at_most(left, self.state.budget_left)
+    def follow_file(self, file: Mapping[str, Mapping[int, str]]) -> None:
+        """Align the ledger with a judge's file: a changed row corrects, and a missing one withdraws."""
+        self._append(self._recorder.withdrawals(file, self.given.judge, self.folder.wanted.name))
+        held = [
+            Answer(name, position, file[name][position])
+            for name, tally in self.state.tallies.items()
+            for position in tally.history
+            if position in file[name] and tally.look_counts[position]
+        ]
+        self.record(held, correction=True)
 
-    def _reflect(self) -> None:
+    def _reflect(self) -> list[CheckState]:
         """Work out where the audit stands. From here on, the answers so far cannot be taken back."""
         self._batch = len(self._ledger.entries)
-        if not self._frozen:
-            self._round = self._train()
-        self._states = self.state.checks()
+        training = {} if self._frozen else self._train()
+        states = self._states = (
+            next_rounds(self.state, self._decider) if self._frozen else self.state.checks()
+        )
         if self._frozen:
-            self._round = {state.check.name: state.standing.wanted for state in self._states}
-        self._progress = progress_of(self.state, self._states, self._attempt, self._trained_at())
+            wanted = {state.check.name: state.wanted for state in states}
+            looks = {state.check.name: state.tally.look_counts[state.wanted] for state in states}
+            self._round = Round(wanted, looks, confirms=any(state.confirms for state in states))
+        else:
+            self._round = _of_first_looks(training)
+        in_round = sum(map(len, self._round.unanswered(self.state).values()))
+        episodes = len(self._footage.timeline.episodes)
+        self._progress = progress_of(self.state, states, self._attempt, in_round, not self._frozen, episodes)
+        return states
 
-    def _trained_at(self) -> int | None:
-        return None if self._frozen else PendingRound.load(self.folder.asking).trained_at
-
-    def _train(self) -> Positions:
-        """The training round, or else the attempt is opened."""
+    def _train(self) -> PositionsByCheck:
+        """Return the training round, or else open the attempt."""
         note = PendingRound.load(self.folder.asking)
         begun = {name: np.array(places, np.intp) for name, places in note.training.items()}
-        if note.recipe == self._recipe and self._unanswered(begun):
+        if note.recipe == self._recipe and _of_first_looks(begun).unanswered(self.state):
             return begun
         steps = self._scorer.step(self.state)
-        if more := {name: step for name, step in steps.items() if isinstance(step, MoreAnswers)}:
-            training = {name: step.positions.tolist() for name, step in more.items()}
-            until = self.state.paid + sum(step.expected for step in more.values())
-            note.saved(self.folder.asking, recipe=self._recipe, training=training, trained_at=until)
-            return {name: step.positions for name, step in more.items()}
-        self._freeze({name: step for name, step in steps.items() if isinstance(step, Scored)})
+        if more := {name: step.positions for name, step in steps.items() if isinstance(step, MoreAnswers)}:
+            training = {name: positions.tolist() for name, positions in more.items()}
+            note.saved(self.folder.asking, recipe=self._recipe, training=training)
+            return more
+        scored = {name: step for name, step in steps.items() if isinstance(step, Scored)}
+        record, state = next_attempt(self._records, self._subject, self._recipe, scored, self._ledger.entries)
+        write_attempt(self.folder, record, scored)
+        self._records.append(record)
+        self.state, self._frozen = state, True
         return {}
 
-    def _freeze(self, scored: Mapping[str, Scored]) -> None:
-        state = self._state_of(scored, self._batch)
-        opening = next_opening(
-            self._openings, self._subject, self._recipe, scored, self._batch, state.queue_seed
-        )
-        write_attempt(self.folder, opening, scored)
-        self._openings.append(opening)
-        self.state, self._frozen = state, True
+    def states(self) -> list[CheckState]:
+        """Return each question's state.
 
-    def _pending(self) -> Positions:
-        if not self._unanswered(self._round):
-            self.states()
-        return self._unanswered(self._round)
+        The answers so far then count as shown, so a later correction is a dispute.
+        """
+        if self._states is None or self._batch < len(self._ledger.entries):
+            return self._reflect()
+        return self._states
 
-    def wanted(self, person: str | None = None) -> Iterator[Wanted]:
-        """The rest of this round. A named person first gets the others' clips that `overlap` picks."""
-        pending = self._pending()
+    def _pending(self) -> PositionsByCheck:
+        if pending := self._round.unanswered(self.state):
+            return pending
+        self.states()
+        return self._round.unanswered(self.state)
+
+    def wanted(self, person: str | None = None, others_present: bool = False) -> Iterator[Wanted]:
+        """Give the rest of this round. A named person first gets the others' clips that `overlap` picks.
+
+        With `others_present`, a further look at a clip that only this person has seen is left to them.
+        """
+        pending, tallies = self._pending(), self.state.tallies
         if person and pending and self.given.judge.identity == PEOPLE:
-            overlap = self.settings.overlap
-            shared = {name: tally.second_looks(person, overlap) for name, tally in self.state.tallies.items()}
-            yield from by_clip(at_most(shared, self.state.budget_left), self.material)
-        yield from by_clip(pending, self.material)
+            alias = self._roster.find(person) or ""
+            shared = {
+                name: tally.overlap_for(alias, self.settings.overlap) for name, tally in tallies.items()
+            }
+            shared = {
+                name: places[~np.isin(places, pending.get(name, []))] for name, places in shared.items()
+            }
+            yield from by_clip(at_most(shared, self.state.budget_left), self.pools)
+            if others_present:
+                pending = {name: tallies[name].not_only_by(alias, places) for name, places in pending.items()}
+        yield from by_clip(pending, self.pools)
 
     def answered_by(self, person: str) -> list[Answer]:
-        """A person's last answer to each clip, oldest first: for going back, and for "can't tell"."""
-        latest = {}
-        for entry in self._ledger.entries:
+        """List a person's last answer to each clip, oldest first: for going back, and for "can't tell"."""
+        alias, latest = self._roster.find(person), dict[tuple[str, int], Answer]()
+        looks: set[tuple[str, int, str]] = set()
+        for entry in (entry for entry in self._ledger.entries if entry.by == alias):
             for name, tally in self.state.tallies.items():
-                if entry.by == person and (position := tally.position(entry)) is not None:
+                if (position := tally.position(entry)) is not None:
+                    if (name, position, entry.purpose) not in looks:  # A correction keeps its place.
+                        looks.add((name, position, entry.purpose))
+                        latest.pop((name, position), None)
                     latest[name, position] = Answer(name, position, entry.answer)
         return list(latest.values())
 
     def progress(self) -> Progress:
-        """It moves once in BATCH answers, and when a round ends."""
+        """Say how far the audit has come. That moves once in BATCH answers, and when a round ends."""
         if len(self._ledger.entries) - self._batch >= BATCH:
             self._reflect()
         self._pending()
         return self._progress
 
     def think_ahead(self) -> None:
-        """While a training round's last clip is looked at, the next round is worked out in the background."""
+        """Work out the next training round in the background, while this one's last clip is looked at."""
         pending = self._pending()
         if not self._frozen and pending and all(len(places) == 1 for places in pending.values()):
             self._scorer.foresee(self.state, {name: int(places[0]) for name, places in pending.items()})
 
     def open_clips(self) -> Iterator[Wanted]:
-        """Once the judge is done, the open clips that `escalate_to` has not answered."""
+        """Give the open clips that `escalate_to` has not answered, once the judge is done."""
         if self.given.escalate_to and not self._pending():
+            results = self._results()
             unasked = {
-                one.state.check.name: np.flatnonzero(one.state.open & (one.escalations == UNASKED))
-                for one in self._outcome().decided
+                state.check.name: np.flatnonzero(
+                    state.open & (results.escalations[state.check.name] == UNASKED)
+                )
+                for state in results.states
             }
-            yield from by_clip(unasked, self.material)
+            yield from by_clip(unasked, self.pools)
 
     def record_escalated(self, answers: Sequence[Answer]) -> None:
         if model := self.given.escalate_to:
-            self._escalations.append([self._entry(answer, model, model.name) for answer in answers])
+            self._escalations.append([self._recorder.entry(answer, model, model.name) for answer in answers])
 
-    def states(self) -> list[CheckState]:
-        """Up to the last answer, which is thereby reflected."""
-        if not self._states or self._batch < len(self._ledger.entries):
-            self._reflect()
-        return self._states
+    def keyframes(self, decision: AuditDecision) -> list[bytes]:
+        """Read the keyframes of the clip in any row of decisions.csv."""
+        return self._footage.keyframes(decision.id, decision.end)
 
-    def _outcome(self) -> AuditResults:
-        states = self.states()
-        pool = {name: one.items for name, one in self.material.items()}
-        ledgers = self._ledger.entries, self._escalations.entries
-        return AuditResults(self.folder, self._subject, pool, *ledgers, self._openings, self._attempt, states)
+    def _results(self) -> AuditResults:
+        states, ledgers = self.states(), (self._ledger.entries, self._escalations.entries)
+        return AuditResults(self.folder, self._decider, *ledgers, self._records, self._attempt, states)
 
     @property
     def _attempt(self) -> int:
-        return len(self._openings) + (not self._frozen)
+        if not self.pools:
+            return 0
+        return len(self._records) if self._frozen else len(self._records) + 1
 
     def write(self) -> Certificate:
-        """Every output but the report and the seal. Each file is replaced whole, and audit.json last."""
+        """Write every output but the report and the seal."""
         self._take_filled()
-        outcome = self._outcome()
+        results = self._results()
         self._wanted_file.write(self._pending(), self.state.tallies)
-        for path, columns, rows in outcome.tables():
-            write_csv(path, columns, rows)
-        write_pool(self.folder.pool, dict(outcome.pool))
-        write_examples(self.folder, self.material, self.state.tallies)
-        write_text(self.folder.certificate, outcome.certificate.model_dump_json(indent=2) + "\n")
-        return outcome.certificate
+        self.untouched = not self.given.trim and still_stands(results)
+        if self.untouched:
+            return read_certificate(self.folder)
+        write_examples(self.folder, self.pools, self.state.tallies)
+        write_results(results)
+        return results.certificate
+
+
+def _of_first_looks(positions: PositionsByCheck) -> Round:
+    return Round(positions, {name: np.zeros_like(places) for name, places in positions.items()})

@@ -1,15 +1,16 @@
 """Where an attempt stands after a ledger's answers. The live audit and `verify` both work from this."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.audit.items import question_keys
 from referee_lab.audit.method.attempt import UNASKED, Attempt, Bounds, fingerprint
+from referee_lab.audit.second_looks import review
 from referee_lab.audit.store.attempts import Scored, passing_of, promises_of
-from referee_lab.audit.store.judge_answers import JudgeAnswers, answers_paid
+from referee_lab.audit.store.judge_answers import JudgeAnswers, paid_entries
 from referee_lab.audit.store.ledger import Entry
 from referee_lab.config import Audit, Check
 from referee_lab.storage.files import digest
@@ -21,14 +22,20 @@ class CheckState:
     tally: JudgeAnswers
     attempt: Attempt
     standing: Bounds
+    verdicts: NDArray[np.intp]
+    """The judge's answers that count. A clip that is owed a further look has none yet."""
+    wanted: NDArray[np.intp]
+    """The next round, in the order in which to ask."""
+    confirms: bool = False
+    """Whether that round confirms drops."""
 
     @property
-    def judged(self) -> NDArray[np.bool_]:
-        return np.asarray(self.tally.verdicts != UNASKED)
+    def asked(self) -> NDArray[np.bool_]:
+        return np.asarray(self.verdicts != UNASKED)
 
     @property
     def open(self) -> NDArray[np.bool_]:
-        return ~self.standing.accepted & (self.tally.verdicts < 0)
+        return ~self.standing.accepted & (self.verdicts < 0)
 
 
 def level_shares(left: int, spent: Sequence[int]) -> list[int]:
@@ -45,29 +52,36 @@ def level_shares(left: int, spent: Sequence[int]) -> list[int]:
 
 class State:
     def __init__(
-        self, settings: Audit, judge: str, scored: Mapping[str, Scored], entries: Sequence[Entry], opened: int
+        self,
+        settings: Audit,
+        judge: str,
+        scored: Mapping[str, Scored],
+        entries: Sequence[Entry],
+        opened: int,
+        draw_key: Sequence[int | str] = (),
     ) -> None:
-        """`opened` is the number of entries that came before the attempt."""
+        """Freeze each question's attempt after the first `opened` entries, and then add the others."""
         self.settings = settings
-        questions = question_keys(settings.checks)
+        questions = question_keys(settings.questions)
         self.tallies = {
             check.name: JudgeAnswers(scored[check.name].contents, check.answers, questions[check.name], judge)
-            for check in settings.checks
+            for check in settings.questions
         }
         self.add(entries[:opened])
-        budgeted = settings.budget is not None
-        terms, prints = {}, []
-        for check in settings.checks:
-            one, passing = scored[check.name], passing_of(check)
-            rest = promises_of(check, settings), budgeted, self.tallies[check.name].verdicts != UNASKED
-            terms[check.name] = one.scores, one.answers, passing, *rest
-            # Which answers pass is part of a promise only with max_missed.
-            prints.append(fingerprint(one.scores, one.answers, passing & bool(check.max_missed), *rest))
+        frozen, prints = {}, []
+        for check in settings.questions:
+            scores, answers = scored[check.name].scores, scored[check.name].answers
+            passing, promises = passing_of(check), promises_of(check, settings)
+            terms = promises, settings.budget is not None, self.tallies[check.name].verdicts != UNASKED
+            frozen[check.name] = scores, answers, passing, *terms
+            # Which answers pass is part of a promise only if that limits missed defects.
+            prints.append(fingerprint(scores, answers, passing & promises.limits_misses, *terms))
         # Sorted, so that listing the checks in another order does not give another draw.
-        self.queue_seed = digest(settings.seed, sorted(prints))
-        self.attempts = {name: Attempt(*own, self.queue_seed) for name, own in terms.items()}
+        self.queue_seed = digest(*draw_key, sorted(prints))
+        self.attempts = {name: Attempt(*terms, self.queue_seed) for name, terms in frozen.items()}
         self.add(entries[opened:])
-        self._paid_elsewhere = answers_paid(entries, judge) - sum(t.paid for t in self.tallies.values())
+        paid_here = sum(tally.paid for tally in self.tallies.values())
+        self._paid_elsewhere = len(paid_entries(entries, judge)) - paid_here
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -84,22 +98,40 @@ class State:
         return None if self.settings.budget is None else max(0, self.settings.budget - self.paid)
 
     def shares(self, names: Sequence[str], owing: Collection[str] = ()) -> Mapping[str, int | None]:
-        """What is left of the budget for each of these checks, once those `owing` have one more answer."""
+        """Share what is left of the budget among these checks, once those `owing` have one more answer."""
         if (left := self.budget_left) is None:
             return dict.fromkeys(names)
         paid = [self.tallies[name].paid + (name in owing) for name in names]
         return dict(zip(names, level_shares(left - len(owing), paid), strict=True))
 
-    def _standing(self, name: str, budget_left: int | None) -> Bounds:
-        tally = self.tallies[name]
-        return self.attempts[name].standing(tally.verdicts, tally.disputed, budget_left)
-
     def checks(self) -> list[CheckState]:
-        standings = {name: self._standing(name, self.budget_left) for name in self.tallies}
-        hungry = sorted(name for name, standing in standings.items() if len(standing.wanted))
-        if self.budget_left is not None and len(hungry) > 1:
-            standings |= {name: self._standing(name, share) for name, share in self.shares(hungry).items()}
-        return [
-            CheckState(check, self.tallies[check.name], self.attempts[check.name], standings[check.name])
-            for check in self.settings.checks
-        ]
+        """Return each question's bounds, and all that its promises want next, whatever the budget."""
+        return [self._check(check) for check in self.settings.questions]
+
+    def _check(self, check: Check) -> CheckState:
+        tally, attempt = self.tallies[check.name], self.attempts[check.name]
+        confirming = tally.confirming & ~attempt.seen
+        if self.settings.second_looks:
+            verdicts, bounds, wanted = review(tally, attempt, confirming)
+        else:
+            verdicts = tally.verdicts.copy()
+            bounds = attempt.standing(verdicts, tally.disputed, confirming=confirming)
+            wanted = bounds.wanted
+        # The method takes these as judged, so it would never ask for them.
+        withdrawn = np.flatnonzero(attempt.seen & (verdicts == UNASKED))
+        return CheckState(check, tally, attempt, bounds, verdicts, np.append(withdrawn, wanted))
+
+    def within_budget(self, states: Sequence[CheckState]) -> list[CheckState]:
+        """Cut each check's round down to its share of the budget.
+
+        Clips that were begun are finished first.
+        """
+        shares = self.shares(sorted(state.check.name for state in states if len(state.wanted)))
+        kept = []
+        for state in states:
+            if (share := shares.get(state.check.name)) is not None and share < len(state.wanted):
+                is_new = state.tally.look_counts[state.wanted] == 0
+                chosen = np.sort(np.argsort(is_new, kind="stable")[:share])
+                state = replace(state, wanted=state.wanted[chosen])
+            kept.append(state)
+        return kept

@@ -1,76 +1,124 @@
 """What can be found wrong with an audit's input before any model or person is asked."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
+from referee_lab.audit.earlier import earlier_audits
 from referee_lab.audit.inputs import AuditInput
-from referee_lab.audit.items import applies
 from referee_lab.audit.judges.judge_file import read_answers
 from referee_lab.audit.learning.drift import Rig
-from referee_lab.audit.learning.transfer import earlier_audits
 from referee_lab.audit.method.attempt import fewest_answers
-from referee_lab.audit.pool import CheckPool, load_material
+from referee_lab.audit.pool import AuditFootage
 from referee_lab.audit.results.groups import episode_groups
+from referee_lab.audit.settings import first_format
 from referee_lab.audit.store.attempts import promises_of, public_settings
-from referee_lab.audit.store.certificate import AuditMetadata
+from referee_lab.audit.store.certificate import AuditMetadata, read_certificate
+from referee_lab.audit.store.clip_lists import audited_items
 from referee_lab.audit.store.folder import AuditFolder
-from referee_lab.config import FromFile
+from referee_lab.audit.store.ledger import now
+from referee_lab.config import Audit, FromFile
 from referee_lab.errors import UserError
+from referee_lab.footage.clips.clip import LeftOut
+from referee_lab.footage.datasets.episodes import FOLDER_CAMERA, Catalogue
+
+
+def require_checks_apply(settings: Audit, catalogue: Catalogue, dataset_camera: str | None) -> None:
+    """Refuse an unknown camera, or a measurement that the footage does not allow. It decodes nothing."""
+    for name, camera in ((check.name, check.camera) for check in settings.checks if check.camera):
+        if not catalogue.version and camera not in (dataset_camera, FOLDER_CAMERA):
+            raise UserError(
+                f'audit.checks: "{name}" names the camera "{camera}", but {catalogue.source.name} is a '
+                "folder of videos, which has no cameras. Remove `camera`."
+            )
+        try:
+            catalogue.camera(camera)
+        except UserError:
+            raise UserError(
+                f'audit.checks: "{name}" names the camera "{camera}", which {catalogue.source.name} does not '
+                f"have. Set its `camera` to one of: {', '.join(catalogue.cameras())}."
+            ) from None
 
 
 def check_input(given: AuditInput) -> None:
-    """It needs the clips, but neither readings nor features, and it writes nothing."""
-    material = load_material(given)
-    subject_of(given, material)
+    """Refuse bad input. It needs the clips, but no readings, features or measurements, and writes nothing."""
+    footage = AuditFootage(given)
+    describe_audit(given, footage)
     earlier_audits(given)
     if file := given.settings.judge_file:
-        read_answers(file, given, material)
+        read_answers(file, given, footage.pools)
 
 
-def subject_of(given: AuditInput, material: Mapping[str, CheckPool]) -> AuditMetadata:
-    _check_budget(given, material)
-    _check_own_files(given)
-    checks = sorted(material.values(), key=lambda one: one.check.per != "clip")
-    summaries = [one.folder.summary for one in checks]
-    skipping = (one for one in checks if one.check.needs_task)
-    lacking = (clip.episode for one in skipping for clip in one.all_clips if not applies(one.check, clip))
-    without_task = list(dict.fromkeys(lacking))
-    episodes = dict.fromkeys([*(episode for one in checks for episode in one.items.episodes), *without_task])
-    # An episode that cannot be decoded is left out of both cuts, and its hours must count once.
-    outside = list(summaries[0].left_out)
-    listed = {part.episode for part in outside}
-    outside += dict.fromkeys(p for summary in summaries for p in summary.left_out if p.episode not in listed)
+def describe_audit(given: AuditInput, footage: AuditFootage) -> AuditMetadata:
+    """Check the input, and gather what the certificate says about its subject."""
+    folder = AuditFolder(given.root)
+    stored = read_certificate(folder) if folder.certificate.exists() else None
+    _check_budget(given, footage)
+    _check_own_files(given, folder)
+    if stored and stored.status != "waiting":
+        _check_shares_a_clip(folder, stored.subject, footage)
+    first, outside = next(iter(footage.cuts.values())), _outside(footage)
+    summary, asked = (
+        first.folder.summary,
+        (name for pool in footage.pools.values() for name in pool.items.episodes),
+    )
+    episodes = dict.fromkeys([*footage.timeline.episodes, *asked, *(gap.episode for gap in outside)])
     return AuditMetadata(
-        footage=summaries[0].dataset,
-        revision=summaries[0].revision,
-        attribution=summaries[0].attribution,
+        footage=summary.dataset,
+        revision=summary.revision,
+        attribution=summary.attribution,
+        first_format=first_format(folder.root),
+        began=stored.subject.began if stored else now(),
         settings=public_settings(given.settings),
+        cut=given.cut,
         judge=given.judge,
         referee=given.referee,
         escalate_to=given.escalate_to,
         encoder=given.encoder,
         min_share=given.min_share,
         outside=outside,
-        without_task=without_task,
+        without_task=footage.without_task(),
         groups=episode_groups(given, episodes),
-        rig=Rig.of(checks[0].all_clips),
+        rig=Rig.of(first.clips),
         rig_changes=[],
     )
 
 
-def _check_budget(given: AuditInput, material: Mapping[str, CheckPool]) -> None:
+def _outside(footage: AuditFootage) -> list[LeftOut]:
+    """List the footage that gave no clips. An episode that several cuts leave out counts once."""
+    outside: list[LeftOut] = []
+    for cut in footage.cuts.values():
+        listed = {gap.episode for gap in outside}
+        outside += [gap for gap in cut.folder.summary.left_out if gap.episode not in listed]
+    return outside
+
+
+def _check_shares_a_clip(folder: AuditFolder, stored: AuditMetadata, footage: AuditFootage) -> None:
+    """Refuse to replace a finished audit by one of other footage."""
+    if not folder.pool.exists():
+        return
+    audited = {content for items in audited_items(folder) for content in items.contents}
+    lists = [*(pool.items for pool in footage.pools.values()), *(cut.items for cut in footage.cuts.values())]
+    if all(audited.isdisjoint(items.contents) for items in lists):
+        raise UserError(
+            f"audit.name: {folder.root} holds a finished audit of {stored.footage}, which shares no clip "
+            "with what `dataset` and `clips` now give. Set audit.name to a new name, or put those keys back."
+        )
+
+
+def _check_budget(given: AuditInput, footage: AuditFootage) -> None:
     settings = given.settings
-    least = sum(fewest_answers(len(one.clips), promises_of(one.check, settings)) for one in material.values())
-    if settings.budget is not None and settings.budget < least:
+    if settings.budget is None:
+        return
+    pools = footage.pools.values()
+    least = sum(fewest_answers(len(pool.clips), promises_of(pool.check, settings)) for pool in pools)
+    if settings.budget < least:
         raise UserError(
             f"audit.budget: {settings.budget:,} answers are too few to certify anything, even if the referee "
             f"is never wrong. These promises take at least {least:,}. Raise `budget` or `max_error`."
         )
 
 
-def _check_own_files(given: AuditInput) -> None:
-    folder = AuditFolder(given.audits / given.settings.name)
-    written = set(map(Path.resolve, [*folder.ours(), folder.wanted]))
+def _check_own_files(given: AuditInput, folder: AuditFolder) -> None:
+    written = set(map(Path.resolve, [*folder.ours(), *folder.added_by_format_2(), folder.wanted]))
     for key in ("judge", "group_by"):
         if isinstance(named := getattr(given.settings, key), FromFile) and named.file.resolve() in written:
             raise UserError(f"audit.{key}: the audit writes {named.file} itself. Keep your file elsewhere.")

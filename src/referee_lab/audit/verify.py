@@ -1,4 +1,4 @@
-"""Sealing an audit, and checking it against its seal and against a replay of its draws."""
+"""Sealing an audit, and checking it against its seal and against a replay by the rules of its format."""
 
 import csv
 import itertools
@@ -6,34 +6,32 @@ import math
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from referee_lab.audit.items import read_pool
-from referee_lab.audit.results.derive import AuditResults, Table
+from referee_lab.audit.confirm_drops import next_rounds
+from referee_lab.audit.formats.replay import Replay, Table
+from referee_lab.audit.formats.v1.derive import replay_format_1
+from referee_lab.audit.results.decisions import Decider
+from referee_lab.audit.results.derive import AuditResults
+from referee_lab.audit.results.wording import counted
 from referee_lab.audit.state import State
-from referee_lab.audit.store.attempts import Scored, read_openings, read_scored
+from referee_lab.audit.store.attempts import Scored, read_attempts, read_scored
 from referee_lab.audit.store.certificate import Certificate, read_certificate
+from referee_lab.audit.store.clip_lists import ClipLists
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.errors import UserError
-from referee_lab.storage.checksums import SUMS, read_sums, write_sums
-from referee_lab.storage.files import cell_text, csv_cell, file_sha256, read_csv
+from referee_lab.storage.checksums import SUMS, compare_sums, read_sums, write_sums
+from referee_lab.storage.files import cell_text, csv_cell, read_csv, read_json
 
-_DAMAGE = (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile, csv.Error, UserError)
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, csv.Error, UserError)
 _PROBLEMS_SHOWN = 10
-
-
-def _hashes(folder: AuditFolder) -> dict[str, str]:
-    return {
-        path.relative_to(folder.root).as_posix(): file_sha256(path)
-        for path in folder.ours()
-        if path.is_file()
-    }
+_STATES = {"done": "done", "waiting": "waits for its judge", "out_of_budget": "its budget ran out"}
 
 
 def seal_audit(path: Path) -> None:
-    """After the report is written. Files that others put into the folder stay out of the seal."""
-    write_sums(path, _hashes(AuditFolder(path)))
+    """Write SHA256SUMS, once the report is there. Files that others put into the folder stay out of it."""
+    write_sums(path, AuditFolder(path).hashes())
 
 
 def is_audit(path: Path) -> bool:
@@ -43,7 +41,7 @@ def is_audit(path: Path) -> bool:
 
 class AuditVerification(NamedTuple):
     certificate: Certificate | None
-    """As the replay derived it."""
+    """None if the audit could not be replayed."""
     unsealed: list[str]
     unfounded: list[str]
     """What does not follow from the frozen scores, the seed and the ledger."""
@@ -53,76 +51,94 @@ class AuditVerification(NamedTuple):
         return not self.unsealed + self.unfounded
 
     def describe(self, path: Path) -> str:
-        lines = [
-            f"Attempt {one.number} ({one.why}), opened {one.at} with seed {one.seed}: "
-            f"{one.answers:,} answers from {one.judge}, {one.accepted:,} accepted, "
-            f"error bound {one.error_bound:.2%}."
-            for one in (self.certificate.attempts if self.certificate else [])
-        ]
-        if self.ok and self.certificate:
-            verdict = (
-                f"{path} is intact, and {self.certificate.status}. Its files match the seal, and its "
-                "decisions follow from the scores, the seed and the ledger."
+        if not (self.ok and self.certificate):
+            advice = (
+                "If answers were added since the seal, run the audit again. Otherwise restore these files."
             )
-            return "\n".join([verdict, self.certificate.statement, *lines])
-        advice = (
-            "If answers were added since it was sealed, run the audit again. Otherwise restore these files."
+            return "\n".join([*self.unsealed, *self.unfounded, f"{path} does not verify. {advice}"])
+        state = _STATES["out_of_budget" if self.certificate.out_of_budget else self.certificate.status]
+        verdict = (
+            f"{path} is intact, and {state}. Its files match the seal, and its decisions follow from the "
+            "scores, the seed and the ledger."
         )
-        return "\n".join([*lines, *self.unsealed, *self.unfounded, f"{path} does not verify. {advice}"])
+        attempts = [
+            f"Attempt {attempt.number} ({attempt.why}), opened {attempt.at} with seed {attempt.seed}: "
+            f"{counted(attempt.answers, 'answer')} from {attempt.judge}, {attempt.accepted:,} accepted, "
+            f"error bound {attempt.error_bound:.2%}."
+            for attempt in self.certificate.attempts
+        ]
+        return "\n".join([verdict, self.certificate.statement, *attempts])
 
 
 def verify_audit(path: Path) -> AuditVerification:
+    """Compare an audit's files with its seal, and its results with a replay of its evidence."""
     folder = AuditFolder(path)
-    folder.check_format()
+    replay = {1: replay_format_1}.get(folder.stated()["format"], _replay)
     if not (path / SUMS).is_file():
         raise UserError(f"{path} has no {SUMS}. The `audit` target seals it.")
-    sealed, found = read_sums(path / SUMS), _hashes(folder)
-    unsealed = [
-        f"{'extra' if name not in sealed else 'changed' if name in found else 'missing'}: {name!a}"
-        for name in sorted({name for name, _ in sealed.items() ^ found.items()})
-    ]
+    unsealed = compare_sums(read_sums(path / SUMS), folder.hashes())
     unfounded: list[str] = []
     try:
-        stated = read_certificate(folder)
-        outcome = _replay(folder, stated, unfounded)
-        differences = [_json_differences("audit.json", _claims(stated), _claims(outcome.certificate))]
-        for problems in [*differences, *map(_table_differences, outcome.tables())]:
-            unfounded += itertools.islice(problems, _PROBLEMS_SHOWN)
+        certificate = read_certificate(folder)
+        documents, tables, problems = replay(folder)
+        unfounded += problems
+        differences = [
+            _json_differences(file.name, read_json(file), derived) for file, derived in documents.items()
+        ]
+        for found in [*differences, *map(_table_differences, tables)]:
+            unfounded += itertools.islice(found, _PROBLEMS_SHOWN)
     except _DAMAGE as error:
         cause = " ".join(str(error).split())[:200]
         unfounded.append(f"the audit cannot be replayed, since a file is damaged: {cause}")
         return AuditVerification(None, unsealed, unfounded)
-    return AuditVerification(outcome.certificate, unsealed, unfounded)
+    return AuditVerification(certificate, unsealed, unfounded)
 
 
-def _replay(folder: AuditFolder, stated: Certificate, problems: list[str]) -> AuditResults:
-    subject, attempt = stated.subject, stated.checks[0].attempt
-    pool, entries, openings = read_pool(folder.pool), read_ledger(folder.ledger), read_openings(folder)
-    if not len(openings) <= attempt <= len(openings) + subject.settings.learn:
-        problems.append(f"audit.json is about attempt {attempt}, but the folder holds {len(openings)}")
-    state = None
-    for number, opening in enumerate(openings, start=1):
-        scored, terms = read_scored(folder, opening), subject if number == attempt else opening
-        replayed = State(terms.settings, terms.judge.identity, scored, entries, opening.ledger_lines)
-        seeds = (replayed.queue_seed, terms.settings.seed, number)
-        if seeds != (opening.queue_seed, opening.settings.seed, opening.number):
+def _replay(folder: AuditFolder) -> Replay:
+    """Replay every attempt of an audit in today's format, and derive its results from the current one."""
+    stated = read_certificate(folder)
+    subject, current = stated.subject, stated.checks[0].attempt if stated.checks else 0
+    lists, entries, records = ClipLists.read(folder), read_ledger(folder.ledger), read_attempts(folder)
+    problems, state = [], None
+    if subject.settings.questions and not len(records) <= current <= len(records) + subject.settings.learn:
+        problems.append(f"audit.json is about attempt {current}, but the folder holds {len(records)}")
+    for number, record in enumerate(records, start=1):
+        scored, terms = read_scored(folder, record), subject if number == current else record
+        replayed = State(
+            terms.settings, terms.judge.identity, scored, entries, record.ledger_lines, record.draw_key
+        )
+        if (
+            (replayed.queue_seed, number) != (record.queue_seed, record.number)
+            or {terms.settings.seed, record.settings.seed} - {None, record.seed}
+            or (record.seed_mixed_with != [record.settings.name, number] and record.format > 1)
+            or terms.settings.second_looks != record.settings.second_looks
+        ):
             problems.append(
                 f"the draw of attempt {number} does not follow from its scores, promises and seed"
             )
-        if number == attempt:
+        if number == current:
             state = replayed
-            if any(scored[name].contents != items.contents for name, items in pool.items()):
+            if any(scored[name].contents != items.contents for name, items in lists.pool.items()):
                 problems.append(f"pool.json does not list the clips of attempt {number}")
-    if state is None:
-        blank = {name: Scored.blank(items.contents) for name, items in pool.items()}
-        state = State(subject.settings, subject.judge.identity, blank, entries, len(entries))
-    escalations = read_ledger(folder.escalated)
-    return AuditResults(folder, subject, pool, entries, escalations, openings, attempt, state.checks())
-
-
-def _claims(certificate: Certificate) -> object:
-    """Advice may be worded differently by a later version. That it is given must not change."""
-    return certificate.model_dump(exclude={"subject": True, "warnings": {"__all__": {"text"}}})
+    decider = Decider(lists, subject)
+    if state:
+        states = next_rounds(state, decider)
+    else:
+        blank = {name: Scored.blank(items.contents) for name, items in lists.pool.items()}
+        states = State(subject.settings, subject.judge.identity, blank, entries, len(entries)).checks()
+    results = AuditResults(folder, decider, entries, read_ledger(folder.escalated), records, current, states)
+    # A later version may word advice, or a measurement's description, differently.
+    unchecked: Any = {
+        "subject": True,
+        "warnings": {"__all__": {"text"}},
+        "measured": {"__all__": {"measurement"}},
+    }
+    documents = {folder.certificate: results.certificate.model_dump(exclude=unchecked)}
+    if keep := results.keep():
+        documents[folder.keep] = keep.model_dump()
+    elif folder.keep.exists():
+        problems.append("keep.json says what to keep, but the audit still waits")
+    return Replay(documents, results.tables(), problems)
 
 
 def _same(stated: object, derived: object) -> bool:

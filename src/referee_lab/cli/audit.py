@@ -108,9 +108,9 @@ def _terms(study: Study) -> dict[str, object]:
     return {
         "FOLDER": folder.resolve() if (folder := local_folder(source)) else source,
         "--camera": study.dataset.camera,
-        "--question": [check.text for check in audit.checks],
-        "--answers": [check.answers for check in audit.checks],
-        "--passing": [check.passing for check in audit.checks],
+        "--question": [check.text for check in audit.questions],
+        "--answers": [check.answers for check in audit.questions],
+        "--passing": [check.passing for check in audit.questions],
         "--seconds": study.clips.seconds,
         "--keyframes": study.clips.keyframes,
         "--max-error": audit.max_error,
@@ -144,7 +144,7 @@ def _is_audit_of(study: Study, folder: AuditFolder) -> bool:
     """Someone who has deleted the study's file can then still go on."""
     subject = read_certificate(folder).subject
     ours, theirs = (
-        (audit.judge, question_keys(audit.checks)) for audit in (audit_of(study), subject.settings)
+        (audit.judge, question_keys(audit.questions)) for audit in (audit_of(study), subject.settings)
     )
     return subject.footage == public_name(study.dataset.source) and ours == theirs
 

@@ -122,7 +122,7 @@ class Study(Section):
             raise ValueError(
                 "the referee cannot check itself. Give `labels`, `escalate_to` and audit.judge another model"
             )
-        questions = [self.question, *(self.audit.checks if self.audit else [])]
+        questions = [self.question, *(self.audit.questions if self.audit else [])]
         if unknown := set(self.export.passing or []) - {a for one in questions for a in one.answers}:
             raise ValueError(f'export.passing: "{unknown.pop()}" is not among the question\'s answers')
         return self

@@ -16,7 +16,7 @@ class AuditWork:
         self.title = f"Audit of {public_name(audit.given.dataset.source)}"
 
     def _item(self, check: str, position: int) -> Item:
-        one = self._audit.material[check]
+        one = self._audit.pools[check]
         return Item(one.check, position, one.clips[position], one.folder)
 
     def wanted(self, person: str) -> Iterator[list[Item]]:
@@ -33,7 +33,8 @@ class AuditWork:
         progress, answers = self._audit.progress(), self._audit.state.paid
         self._audit.think_ahead()  # A page asks for this just after it has shown a clip.
         # Counting down between two batches tells nothing about any answer.
-        remaining = 0 if progress.phase == "done" else max(1, progress.remaining - answers + progress.answers)
+        certain = progress.remaining_low - answers + progress.answers
+        remaining = 0 if progress.phase == "done" else max(1, certain)
         left = {
             "training": f"About {remaining:,} remain to train the model, then more to check it.",
             "judging": f"About {remaining:,} remain.",

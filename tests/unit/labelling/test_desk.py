@@ -28,8 +28,9 @@ def true_answer(day, desk, card):
 @pytest.mark.parametrize("settings", [{"learn": True}, {"checks": ["hands", "gripper"]}])
 def test_three_people_in_any_order_answer_just_what_a_file_does(tmp_path, settings):
     day, by_file, order = Day(tmp_path, episodes=10), Day(tmp_path / "file", episodes=10), random.Random(0)
+    settings |= {"confirm_drops": False}
     by_file.run(**settings)
-    with AuditSession(day.given("people", overlap=0, **settings)) as audit:
+    with AuditSession(day.given("people", overlap=0, second_looks=False, **settings)) as audit:
         desk, cards = WorkQueue(AuditWork(audit), lambda: 0), dict.fromkeys(["Ann", "Bob", "Cy"])
         while not desk.finished:
             card = cards[person := order.choice(list(cards))]

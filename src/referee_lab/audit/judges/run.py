@@ -27,14 +27,14 @@ _ONCE = [(0.0, 0)]
 def run_audit(
     audit: AuditSession, judge: Client | None = None, escalation: Client | None = None
 ) -> Certificate:
-    """To the end, or until the audit has to wait. The outputs are written also when `max_cost` stops it."""
+    """Ask the judge until the audit ends or waits, and write the outputs, also if `max_cost` stops it."""
     try:
         if judge:
-            _ask_until_stuck(judge, audit.wanted, audit.material, audit.record)
+            _ask_until_stuck(judge, audit.wanted, audit.pools, audit.record)
         elif audit.settings.judge_file:
-            _answer_from(read_answers(audit.settings.judge_file, audit.given, audit.material), audit)
+            _answer_from(read_answers(audit.settings.judge_file, audit.given, audit.pools), audit)
         if escalation:
-            _ask_until_stuck(escalation, audit.open_clips, audit.material, audit.record_escalated)
+            _ask_until_stuck(escalation, audit.open_clips, audit.pools, audit.record_escalated)
     except CostLimitError:
         audit.write()
         raise
@@ -45,10 +45,7 @@ def _answer_from(file: Mapping[str, Mapping[int, str]], audit: AuditSession) -> 
     def known(asked: Iterable[tuple[str, int]]) -> list[Answer]:
         return [Answer(name, place, file[name][place]) for name, place in asked if place in file[name]]
 
-    # Rows that were used before come first: one that has changed is a correction.
-    audit.record(
-        known((name, place) for name, tally in audit.state.tallies.items() for place in tally.history)
-    )
+    audit.follow_file(file)
     while answers := known(pair for wanted in audit.wanted() for pair in wanted.positions.items()):
         audit.record(answers)
 
@@ -56,12 +53,12 @@ def _answer_from(file: Mapping[str, Mapping[int, str]], audit: AuditSession) -> 
 def _ask_until_stuck(
     client: Client,
     wanted: Callable[[], Iterable[Wanted]],
-    material: Mapping[str, CheckPool],
+    pools: Mapping[str, CheckPool],
     record: Callable[[Sequence[Answer]], None],
 ) -> None:
-    """A failed call is asked again for as long as others get through."""
-    while asked := [pair for one in wanted() for pair in one.positions.items()]:
-        errors = _ask_round(client, asked, material, record)
+    """Ask a model round after round. A failed call is asked again for as long as others get through."""
+    while asked := [pair for clip in wanted() for pair in clip.positions.items()]:
+        errors = _ask_round(client, asked, pools, record)
         if len(errors) == len(asked):
             log.warning("%s calls failed (%s). The same command asks again.", f"{len(errors):,}", errors[0])
             return
@@ -70,17 +67,17 @@ def _ask_until_stuck(
 def _ask_round(
     client: Client,
     asked: Sequence[tuple[str, int]],
-    material: Mapping[str, CheckPool],
+    pools: Mapping[str, CheckPool],
     record: Callable[[Sequence[Answer]], None],
 ) -> list[str]:
-    """The errors of the calls that failed."""
+    """Ask about these clips, record the answers, and return the errors of the calls that failed."""
     answers: list[Answer] = []
     errors: list[str] = []
     order = iter(asked)
 
     def ask(name: str, position: int) -> Ask:
-        one, clip = material[name], material[name].clips[position]
-        return Ask(prompt_for(one.check, clip), clip.sha256, partial(one.folder.frames, clip), _ONCE)
+        pool, clip = pools[name], pools[name].clips[position]
+        return Ask(prompt_for(pool.check, clip), clip.sha256, partial(pool.folder.frames, clip), _ONCE)
 
     def deliver(replies: list[Reply]) -> None:
         (name, position), (reply,) = next(order), replies
@@ -88,7 +85,7 @@ def _ask_round(
         if reply.error and not reply.refused:
             errors.append(reply.error)
             return
-        answer = read_reply(reply, material[name].check.answers).answer
+        answer = read_reply(reply, pools[name].check.answers).answer
         answers.append(Answer(name, position, answer or CANNOT_TELL))
         if len(answers) == _REPLIES_PER_WRITE:
             record(answers)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.judges.judge_file import Answer, read_answers
 from referee_lab.audit.pool import CheckPool
-from referee_lab.audit.rounds import PendingRound, Positions, by_clip
+from referee_lab.audit.rounds import PendingRound, PositionsByCheck, by_clip
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers
 from referee_lab.storage.files import file_sha256, write_csv
@@ -48,7 +48,7 @@ class WantedFile:
             kept.name,
         )
 
-    def write(self, pending: Positions, tallies: Mapping[str, JudgeAnswers]) -> None:
+    def write(self, pending: PositionsByCheck, tallies: Mapping[str, JudgeAnswers]) -> None:
         path = self.folder.wanted
         if not pending:
             path.unlink(missing_ok=True)

@@ -1,25 +1,35 @@
-"""decisions.csv: each clip's final answer to each check, and who gave it."""
+"""decisions.csv and stretches.csv: each clip's final answer to each check, and who gave it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import NamedTuple
+from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from referee_lab.audit.items import Items
-from referee_lab.audit.method.attempt import NO_ANSWER
+from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED
+from referee_lab.audit.method.ranking import Flags, Positions
 from referee_lab.audit.state import CheckState
-from referee_lab.config import Check
-from referee_lab.storage.files import read_csv
+from referee_lab.audit.store.certificate import AuditMetadata
+from referee_lab.audit.store.clip_lists import NOT_COVERED, ClipLists
+from referee_lab.config.audit import IDLE, AnyCheck, Check, MeasuredCheck
 
-_DECIDERS = ("referee", "judge", "escalation", "open")
+DECIDERS = ("measure", "judge", "escalation", "referee", "open")
+"""From the firmest word to none."""
+MEASURE, JUDGE, ESCALATION, REFEREE, OPEN = range(len(DECIDERS))
+_MEASURED_ANSWERS = ["yes", "no"]
+EpisodeName = Annotated[int | str, Field(union_mode="left_to_right")]
+"""A LeRobot episode is a number. A video's name has a suffix, and so never reads as one."""
 
 
-class AuditDecision(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class AuditDecision:
     id: str
-    episode: int | str
+    episode: EpisodeName
     camera: str
     start: float
     end: float
@@ -32,72 +42,169 @@ class AuditDecision(NamedTuple):
 
 @dataclass(frozen=True)
 class Decided:
-    """One check's decisions, as arrays."""
+    """One check's decisions.
 
-    state: CheckState
+    The arrays up to `seen` have an entry per item, and the others per clip of the timeline.
+    """
+
+    check: AnyCheck
     items: Items
-    escalations: NDArray[np.intp]
+    answers: Sequence[str]
+    proposed: Positions
+    """The referee's answers, as places among `answers`."""
+    scores: NDArray[np.float64]
+    """NaN where there is none."""
+    deciders: Positions
+    final: Positions
+    seen: Flags
+    """By the judge."""
+    places: Positions
+    """The item that covers each clip, or NOT_COVERED."""
+    skipped: Flags
+    """The clips that pass unasked, under `without_task: skip`."""
 
     @property
-    def _ways(self) -> list[NDArray[np.bool_]]:
-        return [self.state.standing.accepted, self.state.tally.verdicts >= 0, self.escalations >= 0]
+    def only_trims(self) -> bool:
+        return isinstance(self.check, MeasuredCheck) and self.check.name == IDLE
 
-    @property
-    def final(self) -> NDArray[np.intp]:
-        answers = [self.state.attempt.answers, self.state.tally.verdicts, self.escalations]
-        return np.select(self._ways, answers, NO_ANSWER)
+    @cached_property
+    def passes(self) -> Flags:
+        return np.isin(self.final, [self.answers.index(answer) for answer in self.check.passing or []])
 
-    def rows(self) -> Iterator[AuditDecision]:
-        items, attempt, check = self.items, self.state.attempt, self.state.check
-        words = [*check.answers, None]
-        columns = (attempt.answers, attempt.scores, np.select(self._ways, [0, 1, 2], 3), self.final)
-        for i, (answer, score, way, final) in enumerate(zip(*(c.tolist() for c in columns), strict=True)):
-            place = items.ids[i], items.episodes[i], items.cameras[i], items.starts[i], items.ends[i]
-            doubt = None if answer == NO_ANSWER else score
-            yield AuditDecision(*place, check.name, words[answer], doubt, _DECIDERS[way], words[final])
+    @cached_property
+    def fails(self) -> Flags:
+        return ~self.passes & (self.final >= 0)
 
+    def on_timeline(self, flags: Flags) -> Flags:
+        """Give each clip the flag of the item that covers it. One that no item covers is not flagged."""
+        return np.asarray(flags[self.places] & (self.places != NOT_COVERED))
 
-def episode_in(cell: str) -> int | str:
-    """A LeRobot episode is a number. A video's name has a suffix, and so never is."""
-    return int(cell) if cell.isdecimal() else cell
-
-
-def read_decisions(path: Path) -> Iterator[AuditDecision]:
-    for row in read_csv(path):
-        yield AuditDecision(
-            row["id"],
-            episode_in(row["episode"]),
-            row["camera"],
-            float(row["start"]),
-            float(row["end"]),
-            row["check"],
-            row["answer"] or None,
-            float(row["score"]) if row["score"] else None,
-            row["decided_by"],
-            row["final_answer"] or None,
+    def rows(self, positions: Positions | None = None) -> Iterator[AuditDecision]:
+        items, words = self.items, [*self.answers, None]
+        chosen = np.arange(len(items)) if positions is None else positions
+        columns = (
+            chosen,
+            self.proposed[chosen],
+            self.scores[chosen],
+            self.deciders[chosen],
+            self.final[chosen],
         )
+        for i, proposed, score, decider, final in zip(*(column.tolist() for column in columns), strict=True):
+            place = items.ids[i], items.episodes[i], items.cameras[i], items.starts[i], items.ends[i]
+            known = score if score == score else None
+            yield AuditDecision(
+                *place, self.check.name, words[proposed], known, DECIDERS[decider], words[final]
+            )
+
+
+class Decider:
+    """Turns the states of an audit's questions into the decisions of all its checks, on one timeline."""
+
+    def __init__(self, lists: ClipLists, subject: AuditMetadata) -> None:
+        self.lists, self.subject = lists, subject
+        timeline, settings = lists.timeline, subject.settings
+        self._places = {
+            check.name: timeline.places_in(lists.pool[check.name], check.per) for check in settings.questions
+        }
+        without_task = set(subject.without_task)
+        self._no_task = np.repeat([name in without_task for name in timeline.episodes], timeline.counts)
+        self._measured = {}
+        for camera in lists.measured:
+            places = timeline.places_in(camera.items, "clip")
+            for place, values in camera.values.items():
+                check = settings.measures[place]
+                self._measured[check] = _by_measure(check, camera.items, np.array(values), places)
+
+    def decide(self, states: Sequence[CheckState], escalations: Mapping[str, Positions]) -> list[Decided]:
+        """Return the checks in the config's order.
+
+        `escalations` has the codes of `escalate_to`, by question.
+        """
+        by_name = {state.check.name: state for state in states}
+        return [
+            self._by_judge(by_name[check.name], escalations.get(check.name))
+            if isinstance(check, Check)
+            else self._measured[check]
+            for check in self.subject.settings.checks
+        ]
+
+    def _by_judge(self, state: CheckState, escalations: Positions | None) -> Decided:
+        check, attempt = state.check, state.attempt
+        escalations = np.full_like(state.verdicts, UNASKED) if escalations is None else escalations
+        ways = [state.standing.accepted, state.verdicts >= 0, escalations >= 0]
+        return Decided(
+            check=check,
+            items=self.lists.pool[check.name],
+            answers=check.answers,
+            proposed=attempt.answers,
+            scores=np.where(attempt.answers == NO_ANSWER, np.nan, attempt.scores),
+            deciders=np.select(ways, [REFEREE, JUDGE, ESCALATION], OPEN),
+            final=np.select(ways, [attempt.answers, state.verdicts, escalations], NO_ANSWER),
+            seen=state.tally.look_counts > 0,
+            places=self._places[check.name],
+            skipped=self._no_task & (check.needs_task and check.without_task == "skip"),
+        )
+
+
+def _at_the_ends(flags: Flags, episodes: Sequence[int | str]) -> Flags:
+    """Keep only the runs of flagged clips that touch an episode's start or end."""
+    sizes = [len(list(clips)) for _, clips in itertools.groupby(episodes)]
+    runs = [
+        np.logical_and.accumulate(episode) | np.logical_and.accumulate(episode[::-1])[::-1]
+        for episode in np.split(flags, np.cumsum(sizes)[:-1])
+    ]
+    return np.concatenate(runs)
+
+
+def _by_measure(
+    check: MeasuredCheck, items: Items, values: NDArray[np.float64], places: Positions
+) -> Decided:
+    flagged = values < check.threshold
+    if check.name == IDLE:
+        flagged = _at_the_ends(flagged, items.episodes)
+    return Decided(
+        check=check,
+        items=items,
+        answers=_MEASURED_ANSWERS,
+        proposed=np.full(len(items), NO_ANSWER),
+        scores=values,
+        deciders=np.full(len(items), MEASURE),
+        final=np.where(flagged, _MEASURED_ANSWERS.index("yes"), _MEASURED_ANSWERS.index("no")),
+        seen=np.zeros(len(items), bool),
+        places=places,
+        skipped=np.zeros(len(places), bool),
+    )
 
 
 @dataclass(frozen=True, slots=True)
 class FailedSpan:
-    """A stretch of an episode in which a check's final answers do not pass."""
+    """A run of clips in which a check's final answers do not pass."""
 
-    episode: int | str
+    episode: EpisodeName
+    group: str | None
+    camera: str
     check: str
     start: float
     end: float
+    decided_by: str
+    """The firmest among its clips: `judge` if the judge failed any of them."""
 
 
-def failures(decisions: Iterable[AuditDecision], checks: Sequence[Check]) -> list[FailedSpan]:
-    fine = {check.name: {None, *(check.passing or [])} for check in checks}
+def stretches(failing: Iterable[AuditDecision], groups: Mapping[str, str] | None) -> list[FailedSpan]:
+    """Join failing clips that follow each other. They come in the order of decisions.csv."""
     found: list[FailedSpan] = []
-    unbroken = None
-    for row in decisions:
-        if row.final_answer in fine[row.check]:
-            unbroken = None
-        elif unbroken == (row.episode, row.check) and row.start - found[-1].end < (row.end - row.start) / 2:
-            found[-1] = replace(found[-1], end=row.end)
+    for row in failing:
+        last = found[-1] if found else None
+        if (
+            last
+            and (last.episode, last.camera, last.check) == (row.episode, row.camera, row.check)
+            and row.start - last.end < (row.end - row.start) / 4
+        ):
+            firmest = min(last.decided_by, row.decided_by, key=DECIDERS.index)
+            found[-1] = replace(last, end=row.end, decided_by=firmest)
         else:
-            found.append(FailedSpan(row.episode, row.check, row.start, row.end))
-            unbroken = row.episode, row.check
+            group = groups[str(row.episode)] if groups else None
+            found.append(
+                FailedSpan(row.episode, group, row.camera, row.check, row.start, row.end, row.decided_by)
+            )
     return found

@@ -1,169 +1,204 @@
 """Everything that an audit reports, derived from its stored evidence alone."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
-
-from referee_lab.audit.items import Items, question_keys
-from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED
-from referee_lab.audit.results.decisions import AuditDecision, Decided
-from referee_lab.audit.results.totals import GROUP_COLUMNS, EpisodeResult, Totals
+from referee_lab.audit.formats.replay import Table
+from referee_lab.audit.items import question_keys
+from referee_lab.audit.method.ranking import Positions
+from referee_lab.audit.results import wording
+from referee_lab.audit.results.checks import check_result, dispute_cost, measure_result
+from referee_lab.audit.results.decisions import AuditDecision, Decided, Decider, FailedSpan
+from referee_lab.audit.results.episodes import EpisodeResult, EpisodeTable, Keep
+from referee_lab.audit.results.hours import GROUP_COLUMNS, group_hours
+from referee_lab.audit.results.warnings import audit_warnings, check_warnings
 from referee_lab.audit.state import CheckState, State
 from referee_lab.audit.store.attempts import AttemptRecord, read_scored
 from referee_lab.audit.store.certificate import AttemptResult, AuditMetadata, Certificate, CheckResult, Cost
 from referee_lab.audit.store.folder import FORMAT, AuditFolder
-from referee_lab.audit.store.judge_answers import JudgeAnswers, answers_paid
-from referee_lab.audit.store.ledger import Entry
-from referee_lab.audit.wording import audit_cautions, check_cautions, statement, unsaid
+from referee_lab.audit.store.judge_answers import JudgeAnswers, paid_entries
+from referee_lab.audit.store.ledger import WITHDRAWN, Entry
+from referee_lab.config.audit import MeasuredCheck
+from referee_lab.storage.records import as_row
 
-Table = tuple[Path, Sequence[str], Iterator[Mapping[str, Any]]]
 
-
-def check_result(state: CheckState, attempt: int, confidence: float, escalated: int = 0) -> CheckResult:
-    standing, verdicts, answers = state.standing, state.tally.verdicts, state.attempt.answers
-    drawn = standing.drawn & state.judged
-    return CheckResult(
-        name=state.check.name,
-        attempt=attempt,
-        clips=len(verdicts),
-        accepted=int(standing.accepted.sum()),
-        judged=int(state.judged.sum()),
-        open=int(state.open.sum()),
-        max_error=state.attempt.promises.max_error,
-        max_missed=state.attempt.promises.max_missed,
-        confidence=confidence,
-        error_bound=standing.error_bound,
-        accepted_error_bound=standing.accepted_error_bound,
-        missed_bound=standing.missed_bound,
-        cut=standing.cut,
-        escalated=escalated,
-        unreadable=int((answers == NO_ANSWER).sum()),
-        cannot_tell=int((verdicts == NO_ANSWER).sum()),
-        drawn=int(drawn.sum()),
-        referee_error=float((verdicts != answers)[drawn].mean()) if drawn.any() else None,
-        agreement=state.tally.agreement(),
-    )
+def _columns(kind: type[Any]) -> list[str]:
+    return [field.name for field in fields(kind)]
 
 
 @dataclass(frozen=True)
 class AuditResults:
     folder: AuditFolder
-    subject: AuditMetadata
-    pool: Mapping[str, Items]
+    decider: Decider
     entries: Sequence[Entry]
-    escalations: Sequence[Entry]
-    openings: Sequence[AttemptRecord]
+    escalation_entries: Sequence[Entry]
+    records: Sequence[AttemptRecord]
     attempt: int
-    """One past the last opening while a referee is being learned."""
+    """The current one's number: one past the last record during training, and 0 with no question."""
     states: Sequence[CheckState]
 
-    @cached_property
-    def decided(self) -> list[Decided]:
-        model = self.subject.escalate_to.identity if self.subject.escalate_to else ""
-        decided = []
-        for state in self.states:
-            items = self.pool[state.check.name]
-            tally = JudgeAnswers(items.contents, state.check.answers, state.tally.question, model)
-            for entry in self.escalations:
-                tally.add(entry)
-            decided.append(Decided(state, items, np.where(state.open, tally.verdicts, UNASKED)))
-        return decided
+    @property
+    def subject(self) -> AuditMetadata:
+        return self.decider.subject
 
     @cached_property
-    def _totals(self) -> Totals:
-        return Totals(self.decided, self.subject)
+    def escalations(self) -> dict[str, Positions]:
+        """What `escalate_to` said, by question."""
+        model, said = self.subject.escalate_to, {}
+        for state in self.states:
+            contents = self.decider.lists.pool[state.check.name].contents
+            tally = JudgeAnswers(
+                contents, state.check.answers, state.tally.question, model.identity if model else ""
+            )
+            for entry in self.escalation_entries:
+                tally.add(entry)
+            said[state.check.name] = tally.verdicts
+        return said
+
+    @cached_property
+    def _decided(self) -> list[Decided]:
+        return self.decider.decide(self.states, self.escalations)
+
+    @cached_property
+    def _episodes(self) -> EpisodeTable:
+        return EpisodeTable(self.decider.lists.timeline, self._decided, self.subject)
 
     def tables(self) -> list[Table]:
-        decisions = itertools.chain.from_iterable(one.rows() for one in self.decided)
+        decisions = itertools.chain.from_iterable(check.rows() for check in self._decided)
         return [
-            (self.folder.decisions, AuditDecision._fields, (row._asdict() for row in decisions)),
-            (self.folder.episodes, EpisodeResult._fields, (row._asdict() for row in self._totals.episodes())),
-            (self.folder.groups, GROUP_COLUMNS, map(asdict, self.certificate.groups)),
+            Table(self.folder.decisions, _columns(AuditDecision), map(as_row, decisions)),
+            Table(self.folder.episodes, _columns(EpisodeResult), map(as_row, self._episodes.rows())),
+            Table(self.folder.stretches, _columns(FailedSpan), map(as_row, self._episodes.stretches)),
+            Table(self.folder.groups, GROUP_COLUMNS, map(as_row, self.certificate.groups)),
         ]
+
+    def keep(self) -> Keep | None:
+        """Say what to train on. An audit that waits has nothing to say yet."""
+        return None if self.certificate.status == "waiting" else self._episodes.keep()
 
     @cached_property
     def certificate(self) -> Certificate:
-        subject, settings = self.subject, self.subject.settings
-        results = [
-            check_result(one.state, self.attempt, settings.confidence, int((one.escalations >= 0).sum()))
-            for one in self.decided
-        ]
-        waiting = self.attempt > len(self.openings) or any(len(s.standing.wanted) for s in self.states)
-        unasked = any(result.accepted + result.judged < result.clips for result in results)
-        groups, attempts = self._totals.groups(), [self._replay(opening) for opening in self.openings]
-        warnings = list(audit_cautions(subject, groups, attempts, unasked and not waiting))
+        subject, settings, timeline = self.subject, self.subject.settings, self.decider.lists.timeline
+        results = [self._check_result(state) for state in self.states]
+        status, episodes = self._status(results), self._episodes.counts()
+        groups = group_hours(timeline, self._decided, self.states, self._episodes.verdicts, subject)
+        attempts = [self._replay(record) for record in self.records]
+        warnings = list(audit_warnings(subject, status, results, episodes, groups, len(attempts)))
         for state, result in zip(self.states, results, strict=True):
-            warnings += check_cautions(state, result, subject)
+            warnings += check_warnings(state, result, subject)
+        answered = [entry.at for entry in self.entries if not entry.inherited_from]
+        last = self.records[-1] if self.records else None
+        seed_chosen = bool(last and last.settings.seed is not None)
         return Certificate(
             format=FORMAT,
             name=settings.name,
-            status="waiting" if waiting else "done",
-            date=next((entry.at for entry in self.entries if not entry.inherited_from), None),
-            seed=settings.seed,
-            statement=statement(results, settings),
-            unsaid=list(unsaid(results)),
+            status=status,
+            date=answered[0] if answered else None,
+            updated=max(
+                filter(None, [subject.began, last.at if last else None, *answered[-1:]]), default=None
+            ),
+            seed=last.seed if last else None,
+            seed_chosen=seed_chosen,
+            statement=wording.statement(results, settings),
+            promises=wording.promises(results, settings),
+            unsaid=list(wording.unsaid(results, settings, seed_chosen)),
             warnings=warnings,
+            episodes=episodes,
             checks=results,
+            measured=[
+                measure_result(d.check, d) for d in self._decided if isinstance(d.check, MeasuredCheck)
+            ],
             groups=groups,
             attempts=attempts,
             cost=self._cost(),
             subject=subject,
         )
 
-    def _replay(self, opening: AttemptRecord) -> AttemptResult:
-        later = self.openings[opening.number :]
+    def _check_result(self, state: CheckState) -> CheckResult:
+        confidence, escalations = self.subject.settings.confidence, self.escalations[state.check.name]
+        result = check_result(state, self.attempt, confidence, escalations)
+        return result.model_copy(update={"dispute_cost": dispute_cost(state)})
+
+    def _status(self, results: Sequence[CheckResult]) -> Literal["done", "waiting", "out_of_budget"]:
+        if self.attempt > len(self.records) or any(len(state.wanted) for state in self.states):
+            return "waiting"
+        return "out_of_budget" if any(result.unanswered > result.escalated for result in results) else "done"
+
+    def _replay(self, record: AttemptRecord) -> AttemptResult:
+        later = self.records[record.number :]
         entries, states = self.entries[: later[0].ledger_lines if later else None], self.states
-        if opening.number != self.attempt:
-            scored = read_scored(self.folder, opening)
-            states = State(
-                opening.settings, opening.judge.identity, scored, entries, opening.ledger_lines
-            ).checks()
-        referees = ["learned"] * opening.settings.learn + ([opening.referee.name] if opening.referee else [])
+        if record.number != self.attempt:
+            frozen = record.settings, record.judge.identity, read_scored(self.folder, record)
+            states = State(*frozen, entries, record.ledger_lines, record.draw_key).checks()
+        referees = ["learned"] if record.settings.learn else []
+        if record.referee:
+            referees.append(record.referee.name)
+        since = (entry for entry in entries[record.ledger_lines :] if entry.answer != WITHDRAWN)
         return AttemptResult(
-            number=opening.number,
-            at=opening.at,
-            why=opening.why,
-            seed=opening.settings.seed,
-            judge=opening.judge.name,
+            number=record.number,
+            at=record.at,
+            why=record.why,
+            seed=record.seed,
+            judge=record.judge.name,
             referee=", with ".join(referees),
-            answers=sum(entry.judge == opening.judge.identity for entry in entries[opening.ledger_lines :]),
+            answers=sum(entry.judge == record.judge.identity for entry in since),
             accepted=sum(int(state.standing.accepted.sum()) for state in states),
             error_bound=max(state.standing.error_bound for state in states),
         )
 
+    def _kinds_of_answer(self) -> Counter[str]:
+        """Count the judge's paid answers by what they were for."""
+        is_open = 0 < self.attempt <= len(self.records)
+        opened = self.records[self.attempt - 1].ledger_lines if is_open else len(self.entries)
+        kinds, met = Counter[str](), set[tuple[str, str]]()
+        for place in sorted(paid_entries(self.entries, self.subject.judge.identity)):
+            entry = self.entries[place]
+            if (clip := (entry.question, entry.content)) in met:
+                kinds["repeated"] += 1
+            elif place < opened:
+                kinds["earlier"] += 1
+            else:
+                kinds["confirming" if entry.purpose == "confirm" else "attempt"] += 1
+            met.add(clip)
+        return kinds
+
     def _cost(self) -> Cost:
-        """Referees and judges that earlier attempts used were paid too."""
-        subject = self.subject
-        sizes = {name: len(items) for name, items in self.pool.items()}
+        """Add up the calls. Referees and judges that earlier attempts used were paid too."""
+        subject, kinds = self.subject, self._kinds_of_answer()
+        sizes = {name: len(items) for name, items in self.decider.lists.pool.items()}
         uses: list[tuple[AttemptRecord | AuditMetadata, Mapping[str, int]]] = [
-            (one, one.clips) for one in self.openings
+            (record, record.clips) for record in self.records
         ]
         uses.append((subject, sizes))
         scorings = {
             (use.referee.identity, question): (clips[name], use.referee.cost)
             for use, clips in uses
-            for name, question in question_keys(use.settings.checks).items()
+            for name, question in question_keys(use.settings.questions).items()
             if use.referee
         }
         prices = {use.judge.identity: use.judge.cost for use, _ in uses}
-        bill = [*scorings.values(), *((answers_paid(self.entries, judge), prices[judge]) for judge in prices)]
+        bill = [
+            *scorings.values(),
+            *((len(paid_entries(self.entries, judge)), prices[judge]) for judge in prices),
+        ]
         if subject.escalate_to:
-            bill.append((len(self.escalations), subject.escalate_to.cost))
+            bill.append((len(self.escalation_entries), subject.escalate_to.cost))
         priced = [calls * price for calls, price in bill if price is not None]
-        everything = sum(sizes.values())
+        everything, price = sum(sizes.values()), subject.judge.cost
         return Cost(
             referee_calls=sum(calls for calls, _ in scorings.values()),
-            judge_answers=answers_paid(self.entries, subject.judge.identity),
+            judge_answers=kinds.total(),
+            earlier_answers=kinds["earlier"],
+            attempt_answers=kinds["attempt"],
+            repeated_answers=kinds["repeated"],
+            confirming_answers=kinds["confirming"],
             inherited_answers=sum(entry.inherited_from is not None for entry in self.entries),
-            escalation_calls=len(self.escalations),
+            escalation_calls=len(self.escalation_entries),
             all_answers=everything,
             spent=round(sum(priced), 10) if priced else None,
-            judging_everything=None
-            if subject.judge.cost is None
-            else round(everything * subject.judge.cost, 10),
+            judging_everything=None if price is None else round(everything * price, 10),
         )

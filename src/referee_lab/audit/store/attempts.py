@@ -9,20 +9,25 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import JsonValue
+from pydantic import JsonValue, ValidationError
 
+from referee_lab.audit.formats.v1.upgrade import upgraded_attempt
 from referee_lab.audit.inputs import Annotator, Record
 from referee_lab.audit.method.attempt import NO_ANSWER, Promises
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import sync_folder
 from referee_lab.config import Audit, Check
+from referee_lab.errors import UserError
 from referee_lab.storage.files import replacing
 
 
 def promises_of(check: Check, settings: Audit) -> Promises:
-    """Each check gets an equal part of the chance of failure, so that all hold together."""
-    confidence = 1 - (1 - settings.confidence) / len(settings.checks)
-    return Promises(check.max_error or settings.max_error, check.max_missed, round(confidence, 12))
+    """Return a question's promises.
+
+    The questions split the risk evenly (Bonferroni), so all hold together.
+    """
+    confidence = 1 - (1 - settings.confidence) / len(settings.questions)
+    return Promises.for_check(check.max_error or settings.max_error, check.max_missed, round(confidence, 12))
 
 
 def passing_of(check: Check) -> NDArray[np.bool_]:
@@ -30,7 +35,7 @@ def passing_of(check: Check) -> NDArray[np.bool_]:
 
 
 def public_settings(settings: Audit) -> Audit:
-    """Files by their names alone: an audit is handed to others, and moved."""
+    """Reduce the settings' files to their names, since an audit is handed to others, and moved."""
     files = {
         key: value.model_copy(update={"file": Path(value.file.name)})
         for key in ("judge", "group_by")
@@ -51,11 +56,12 @@ class Scored:
 
     @classmethod
     def blank(cls, contents: Sequence[str]) -> "Scored":
-        """While a referee is being learned. No clip can be accepted on this."""
+        """Stand in for a referee that is still being learned. No clip can be accepted on this."""
         return cls(contents, np.full(len(contents), NO_ANSWER, np.intp), np.ones(len(contents)))
 
 
 class AttemptRecord(Record):
+    format: int
     number: int
     at: str
     why: str
@@ -68,37 +74,53 @@ class AttemptRecord(Record):
     clips: dict[str, int]
     ledger_lines: int
     """The answers before it. They certify nothing."""
+    seed: int
+    """The one in `settings` if the user chose one, and else a random one."""
+    seed_mixed_with: list[int | str]
+    """The audit's name and the attempt's number, so that a chosen seed gives no draw twice."""
     queue_seed: str
 
+    @property
+    def draw_key(self) -> list[int | str]:
+        return [self.seed, *self.seed_mixed_with]
 
-def read_openings(folder: AuditFolder) -> list[AttemptRecord]:
-    return [AttemptRecord.model_validate_json(path.read_bytes()) for path in folder.attempts()]
+
+def read_attempts(folder: AuditFolder) -> list[AttemptRecord]:
+    """Read every attempt's record. Those of format 1 stay as they are on the disk."""
+    records = []
+    for path in folder.attempts():
+        stored = folder.read_record(path)
+        try:
+            records.append(AttemptRecord(**(stored if "format" in stored else upgraded_attempt(stored))))
+        except (ValidationError, KeyError, TypeError):
+            raise UserError(f"{path} is damaged. Restore it: the audit's draw follows from it.") from None
+    return records
 
 
-def read_scored(folder: AuditFolder, opening: AttemptRecord) -> dict[str, Scored]:
-    with np.load(folder.attempt(opening.number).with_suffix(".npz")) as stored:
+def read_scored(folder: AuditFolder, record: AttemptRecord) -> dict[str, Scored]:
+    with np.load(folder.attempt(record.number).with_suffix(".npz")) as stored:
         return {
             check.name: Scored(
                 stored[f"{check.name}.contents"].astype(str).tolist(),
                 stored[f"{check.name}.answers"],
                 stored[f"{check.name}.scores"],
             )
-            for check in opening.settings.checks
+            for check in record.settings.questions
         }
 
 
-def write_attempt(folder: AuditFolder, opening: AttemptRecord, scored: Mapping[str, Scored]) -> None:
+def write_attempt(folder: AuditFolder, record: AttemptRecord, scored: Mapping[str, Scored]) -> None:
     arrays: dict[str, Any] = {}
-    for name, one in scored.items():
-        own = {"contents": np.array(one.contents, "S"), "answers": one.answers, "scores": one.scores}
-        learned = {f"referee.{key}": value for key, value in one.referee.items()}
+    for name, check in scored.items():
+        own = {"contents": np.array(check.contents, "S"), "answers": check.answers, "scores": check.scores}
+        learned = {f"referee.{key}": value for key, value in check.referee.items()}
         arrays |= {f"{name}.{key}": value for key, value in (own | learned).items()}
-    path = folder.attempt(opening.number)
+    path = folder.attempt(record.number)
     # The record comes last: an attempt exists once it does.
     with _durably(path.with_suffix(".npz")) as file:
         np.savez(file, **arrays)
     with _durably(path) as file:
-        file.write(opening.model_dump_json(indent=2).encode() + b"\n")
+        file.write(record.model_dump_json(indent=2).encode() + b"\n")
 
 
 @contextmanager

@@ -4,12 +4,13 @@ from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
+from referee_lab.audit.formats.v1.upgrade import upgraded_certificate
 from referee_lab.audit.inputs import Annotator, Record
 from referee_lab.audit.learning.drift import Rig
 from referee_lab.audit.method.good_hours import GroupHours
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAgreement
-from referee_lab.config import Audit
+from referee_lab.config import Audit, Clips
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import LeftOut
 
@@ -20,7 +21,11 @@ class AuditMetadata(Record):
     footage: str
     revision: str | None
     attribution: str | None
+    first_format: int
+    """The format in which the audit began, whose defaults it keeps."""
+    began: str | None
     settings: Audit
+    cut: Clips | None
     judge: Annotator
     referee: Annotator | None
     escalate_to: Annotator | None
@@ -35,30 +40,74 @@ class AuditMetadata(Record):
 
 
 class CheckResult(Record):
+    """One question. `clips` is `accepted` + `judged` + `open`. What format 1 did not count is None."""
+
     name: str
+    camera: str | None
     attempt: int
     clips: int
     accepted: int
     judged: int
     open: int
-    """Escalated clips among them: those are outside the promise."""
+    failing: int | None
+    """Clips whose final answer does not pass."""
     max_error: float
     max_missed: float | None
+    default_missed: bool
+    """Whether it makes the default promise on missed defects."""
     confidence: float
-    """The audit's, which holds for all its checks together."""
+    """The audit's, which holds for all its questions together."""
     error_bound: float
+    """As a share of the clips that were accepted or put to the judge."""
     accepted_error_bound: float | None
     missed_bound: float | None
     cut: float | None
     """The highest score that was accepted."""
+    cannot_tell: int
+    """Open clips that the judge could not tell."""
     escalated: int
+    """Open clips that `escalate_to` answered."""
     unreadable: int
     """Clips with no answer from the referee."""
-    cannot_tell: int
+    training: int | None
+    """Clips that were judged before the attempt opened."""
+    confirming: int
+    """Clips that were judged to confirm a drop, and the passing ones that were mixed in."""
     drawn: int
     referee_error: float | None
     """Among the drawn clips. Those stand for the pool, but with a budget only for its least doubted part."""
+    disputed: int | None
+    dispute_cost: int | None
+    """About how many more clips the judge had to answer because of the disputed ones."""
+    second_looks: int
+    overturned: int
+    """First answers that did not stand after a second and a third look."""
+    slips: JudgeAgreement
+    """Of the control looks."""
     agreement: JudgeAgreement
+    """Between people."""
+
+    @property
+    def unanswered(self) -> int:
+        """The open clips that the judge has not answered. They are outside the promise."""
+        return self.open - self.cannot_tell
+
+
+class MeasureResult(Record):
+    name: str
+    camera: str
+    measurement: str
+    threshold: float
+    clips: int
+    failing: int
+
+
+class EpisodeCounts(Record):
+    total: int
+    passing: int
+    unconfirmed_drops: int
+    passing_after_trim: int
+    unconfirmed_after_trim: int
 
 
 class AttemptResult(Record):
@@ -80,6 +129,13 @@ class Cost(Record):
 
     referee_calls: int
     judge_answers: int
+    """The sum of the next four."""
+    earlier_answers: int | None
+    """Given before the attempt opened: for training, or in earlier attempts."""
+    attempt_answers: int | None
+    repeated_answers: int | None
+    """Second, third and control looks, and other people's answers to the same clips."""
+    confirming_answers: int
     inherited_answers: int
     escalation_calls: int
     all_answers: int
@@ -89,38 +145,50 @@ class Cost(Record):
 
     @property
     def judge_share(self) -> float:
-        return self.judge_answers / self.all_answers
+        return self.judge_answers / self.all_answers if self.all_answers else 0.0
 
 
 class Caution(Record):
-    kind: Literal[
-        "commonest", "no-scores", "useless-scores", "unreadable", "cannot-tell", "group", "few-answers",
-        "people", "rig", "outside", "no-task", "attempts", "budget",
-    ]  # fmt: skip
+    kind: str
     text: str
 
 
 class Certificate(Record):
     format: int
     name: str
-    status: Literal["done", "waiting"]
+    status: Literal["done", "waiting", "out_of_budget"]
     date: str | None
     """When the judge gave its first answer."""
-    seed: int
+    updated: str | None
+    seed: int | None
+    """Of the last attempt."""
+    seed_chosen: bool
     statement: str
+    promises: list[str]
+    """The statement, as a sentence for each question."""
     unsaid: list[str]
     warnings: list[Caution]
+    episodes: EpisodeCounts | None
     checks: list[CheckResult]
+    measured: list[MeasureResult]
     groups: list[GroupHours]
     attempts: list[AttemptResult]
     cost: Cost
     subject: AuditMetadata
 
+    @property
+    def out_of_budget(self) -> bool:
+        """Whether the budget left clips with no answer. Format 1 has the status "done" there."""
+        return self.status != "waiting" and any(check.unanswered > check.escalated for check in self.checks)
+
 
 def read_certificate(folder: AuditFolder) -> Certificate:
-    folder.check_format()
+    """Read audit.json of any format, in today's keys."""
+    stated = folder.stated()
     try:
-        return Certificate.model_validate_json(folder.certificate.read_bytes())
+        return Certificate(**(upgraded_certificate(stated) if stated["format"] == 1 else stated))
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise UserError(f"{folder.certificate} is damaged at {place}. Restore it, or audit again.") from None
+    except (KeyError, TypeError):
+        raise folder.damaged(folder.certificate) from None

@@ -2,13 +2,14 @@
 
 import itertools
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from referee_lab.errors import UserError
-from referee_lab.storage.files import read_json
+from referee_lab.storage.files import file_sha256, read_json
 
-FORMAT = 1
+FORMAT = 2
 
 
 class AuditFolder:
@@ -20,49 +21,77 @@ class AuditFolder:
         self.decisions = root / "decisions.csv"
         self.episodes = root / "episodes.csv"
         self.groups = root / "groups.csv"
+        self.stretches = root / "stretches.csv"
+        self.keep = root / "keep.json"
         self.pool = root / "pool.json"
+        self.measures = root / "measures.json"
+        self.timeline = root / "timeline.json"
         self.examples = root / "examples.npz"
         self.report = root / "report.html"
         self.wanted = root / "wanted.csv"
         self.asking = root / ".asking.json"
 
     def attempt(self, number: int) -> Path:
-        """Its arrays lie beside it, as .npz."""
+        """Return the path of an attempt's record. Its arrays lie beside it, as .npz."""
         return self.root / "attempts" / f"{number}.json"
 
     def attempts(self) -> list[Path]:
         return list(itertools.takewhile(Path.exists, map(self.attempt, itertools.count(1))))
 
     def ours(self) -> list[Path]:
-        """What the seal covers, where it exists. Not wanted.csv, which is there to be filled in."""
-        attempts = [path.with_suffix(suffix) for path in self.attempts() for suffix in (".json", ".npz")]
-        tables = [self.decisions, self.episodes, self.groups, self.pool, self.examples]
-        return [self.ledger, self.escalated, self.certificate, self.report, *tables, *attempts]
+        """List what the seal covers, where it exists.
 
-    def check_format(self) -> None:
+        That is not wanted.csv, which is there to be filled in.
+        """
+        attempts = [path.with_suffix(suffix) for path in self.attempts() for suffix in (".json", ".npz")]
+        evidence = [self.ledger, self.escalated, self.pool, self.examples, *attempts]
+        return [*evidence, self.certificate, self.report, self.decisions, self.episodes, self.groups]
+
+    def added_by_format_2(self) -> list[Path]:
+        """List the rest of what the seal covers. In a folder of format 1, such a file is someone else's."""
+        return [self.stretches, self.keep, self.measures, self.timeline]
+
+    def hashes(self) -> dict[str, str]:
+        """Hash the files that the seal covers, by their paths within the folder."""
+        files = self.ours()
+        if self.stated()["format"] > 1:
+            files += self.added_by_format_2()
+        return {path.relative_to(self.root).as_posix(): file_sha256(path) for path in files if path.is_file()}
+
+    def read_record(self, path: Path) -> dict[str, Any]:
+        """Read one of the folder's JSON files."""
         try:
-            later = (stated := read_json(self.certificate)["format"]) > FORMAT
-        except FileNotFoundError:
-            raise UserError(f"{self.root} holds no audit.json. Give the folder audits/NAME.") from None
-        except (ValueError, KeyError, TypeError):
+            return dict(read_json(path))
+        except (ValueError, TypeError):
+            raise self.damaged(path) from None
+
+    def damaged(self, path: Path) -> UserError:
+        return UserError(f"{path} is damaged. Restore it, or delete it and audit again.")
+
+    def stated(self) -> dict[str, Any]:
+        """Read audit.json as it is stored, and refuse a format that is later than today's."""
+        if not self.certificate.is_file():
+            raise UserError(f"{self.root} holds no audit.json. Give the folder audits/NAME.")
+        stated = self.read_record(self.certificate)
+        if not isinstance(stated.get("format"), int):
+            raise self.damaged(self.certificate)
+        if stated["format"] > FORMAT:
             raise UserError(
-                f"{self.certificate} is damaged. Restore it, or delete it and audit again."
-            ) from None
-        if later:
-            raise UserError(
-                f"{self.root} has audit format {stated}, and this version reads up to {FORMAT}. "
+                f"{self.root} has audit format {stated['format']}, and this version reads up to {FORMAT}. "
                 "Upgrade referee-lab."
             )
+        return stated
 
     def claim(self) -> FileLock:
         """Take the lock. The ledger is made first, and so marks the folder as an audit's."""
-        if not self.ledger.exists() and (taken := [path for path in self.ours() if path.exists()]):
+        taken = [path for path in self.ours() + self.added_by_format_2() if path.exists()]
+        if taken and not self.ledger.exists():
             raise UserError(
                 f"{self.root} holds {taken[0].name} but no {self.ledger.name}, so it is not an audit's to "
                 "write to. Restore the ledger, or give the audit another `name`."
             )
         if self.certificate.exists():
-            self.check_format()
+            self.stated()
         self.root.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.root / ".lock", blocking=False, thread_local=False)
         try:

@@ -5,15 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
 from referee_lab.errors import UserError
 
+WITHDRAWN = ""
+"""As an answer, it takes back the judge's earlier ones, and the clip is wanted again."""
+Purpose = Literal["first", "confirm", "second", "third", "control"]
+"""Why a clip was asked. `confirm` is a first look too, which was not asked for the promises."""
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """`content`, `question` and `judge` are its key. The fields before `answer` are for the reader."""
+    """One answer, bound to a judge, a question and a clip: `judge`, `question` and `content` are its key.
+
+    The fields before `answer` are for the reader. A person is named in `by` by a pseudonym.
+    """
 
     id: str
     episode: int | str
@@ -30,6 +39,7 @@ class Entry:
     """How many of the ledger's answers a progress or a report had reflected by then."""
     inherited_from: str | None = None
     """The earlier audit that paid for it."""
+    purpose: Purpose = "first"
 
 
 _ENTRY = TypeAdapter(Entry)
@@ -40,7 +50,7 @@ def now() -> str:
 
 
 def _read(path: Path) -> tuple[list[Entry], int]:
-    """The entries, and the bytes that they take. A last line that was cut short was never acknowledged."""
+    """Read the entries, and count their bytes. A last line that was cut short was never acknowledged."""
     entries, size = [], 0
     if not path.exists():
         return [], 0
@@ -64,7 +74,7 @@ def read_ledger(path: Path) -> list[Entry]:
 
 
 def sync_folder(folder: Path) -> None:
-    """A new file's name survives a power cut only once its folder is flushed."""
+    """Flush a folder, since only then does a new file's name survive a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -73,14 +83,14 @@ def sync_folder(folder: Path) -> None:
 
 
 class Ledger:
-    """For the one process that holds the audit's lock."""
+    """A ledger that is open for appending, in the one process that holds the audit's lock."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.entries, self._size = _read(path)
 
     def append(self, entries: Sequence[Entry]) -> None:
-        """All of them are on the disk when this returns. If it raises, none is."""
+        """Write the entries through to the disk. If it raises, none of them is there."""
         if not entries:
             return
         data = b"".join(_ENTRY.dump_json(entry) + b"\n" for entry in entries)

@@ -51,7 +51,7 @@ def pass_for(check: Check, backend: Backend) -> Query:
 
 
 def referee_settings(study: Study) -> PoolAsking:
-    checks, referee = audit_of(study).checks, study.audit_referee
+    checks, referee = audit_of(study).questions, study.audit_referee
     passes = [pass_for(check, pick.backend_of(study, referee.model)) for check in checks] if referee else []
     cuts = {check.name: cut_for(check).name for check in checks}
     return PoolAsking(passes, referee.max_lost if referee else None, study.audit_clips, None, cuts)
@@ -118,7 +118,7 @@ def party(backend: Backend) -> "Annotator":
 
 def _whole_input(job: Job, settings: AuditSettings) -> "AuditInput":
     given, checks = settings.given.input(job), {}
-    for check in settings.audit.checks:
+    for check in settings.audit.questions:
         files = {}
         if job.follows(audit_referee):
             files["readings"] = job.folder_of(audit_referee) / f"{check.name}.npz"

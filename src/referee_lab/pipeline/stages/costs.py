@@ -47,8 +47,11 @@ def _estimate_settings(study: Study) -> EstimateSettings:
         calls += [(route.route_keyframes.name, one) for one in once]
     if audit and study.audit_referee:
         referee = pick.backend_of(study, study.audit_referee.model)
-        calls += [(cut_for(check).name, pass_for(check, referee)) for check in audit.checks]
-    cuts = [*(cut for cut, _ in calls), *(cut_for(check).name for check in (audit.checks if audit else []))]
+        calls += [(cut_for(check).name, pass_for(check, referee)) for check in audit.questions]
+    cuts = [
+        *(cut for cut, _ in calls),
+        *(cut_for(check).name for check in (audit.questions if audit else [])),
+    ]
     judge = pick.backend_of(study, audit.judge_model) if audit and audit.judge_model else None
     strong = pick.backend_of(study, study.escalate_to) if routes and study.escalate_to else None
     return EstimateSettings(calls, list(dict.fromkeys(cuts)), audit, judge, strong)
@@ -86,7 +89,7 @@ def _judges_share(folders: Mapping[str, ClipFolder], audit: Audit, judge: Backen
     from referee_lab.audit.method.minimum_sample import fewest_for_every_clip
 
     least = every = 0
-    for check in audit.checks:
+    for check in audit.questions:
         clips = sum(1 for _ in clips_for(check, folders[cut_for(check).name]))
         least, every = least + fewest_for_every_clip(clips, check, audit), every + clips
     low, high = (min(count, audit.budget or count) for count in (least, every))
@@ -147,7 +150,7 @@ def referees(job: Job, choice: RefereeChoice) -> None:
             with client_for(job, backend, choice.clips) as client:
                 readings = {
                     name: readings_of(client, Round([pass_for(one.check, backend)], one.folder), sample[name])
-                    for name, one in opened.material.items()
+                    for name, one in opened.pools.items()
                 }
             read.append((party(backend), readings))
         estimates = compare_referees(opened, read)

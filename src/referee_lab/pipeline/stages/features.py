@@ -26,7 +26,7 @@ class FeatureSettings:
 def _settings(study: Study) -> FeatureSettings:
     audit = audit_of(study)
     embedding = Embedding(study.probe, study.cache, None) if audit.learn else None
-    return FeatureSettings(embedding, sorted({cut_for(check).name for check in audit.checks}))
+    return FeatureSettings(embedding, sorted({cut_for(check).name for check in audit.questions}))
 
 
 def _check(settings: FeatureSettings, start: Start) -> None:

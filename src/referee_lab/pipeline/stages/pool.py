@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from referee_lab.audit.settings import audit_settings
 from referee_lab.config import Audit, Check, Dataset, FromFile, Study
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.selections import EveryClip, Selection, WholeEpisodes
@@ -17,13 +18,13 @@ if TYPE_CHECKING:
 def audit_of(study: Study) -> Audit:
     if study.audit is None:
         raise UserError("there is no audit in the config. Add audit: {judge: people, max_error: 0.05}.")
-    return study.audit.completed(study.question, study.export.passing)
+    return audit_settings(study)
 
 
 def _pool(study: Study, selection: Selection, per: str) -> FootageSettings:
     """An export of an earlier audit needs the clips too, to show that the footage is still the same."""
     exported = per == "clip" and study.export.audit is not None
-    wanted = exported or any(check.per == per for check in audit_of(study).checks)
+    wanted = exported or any(check.per == per for check in audit_of(study).questions)
     return replace(footage_settings(study, study.dataset, study.audit_clips, selection), wanted=wanted)
 
 
@@ -69,7 +70,7 @@ class AuditTerms:
             audits=self.audits,
             dataset=self.dataset,
             cache=self.cache,
-            checks={one.name: CheckInput(clips=job.folder_of(cut_for(one))) for one in self.audit.checks},
+            checks={one.name: CheckInput(clips=job.folder_of(cut_for(one))) for one in self.audit.questions},
             min_share=self.min_share,
         )
 

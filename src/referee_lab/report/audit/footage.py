@@ -9,8 +9,8 @@ from markupsafe import Markup
 
 from referee_lab.audit.pool import CheckPool
 from referee_lab.audit.results.decisions import AuditDecision
+from referee_lab.audit.results.episodes import EpisodeResult
 from referee_lab.audit.results.load import LoadedAudit
-from referee_lab.audit.results.totals import EpisodeResult
 from referee_lab.report.rendering import spread, thumbnail
 from referee_lab.report.svg import strip
 

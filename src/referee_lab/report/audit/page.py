@@ -1,9 +1,10 @@
 """An audit's report.html: one page that needs no network."""
 
 from referee_lab.audit.results.load import LoadedAudit
+from referee_lab.audit.results.warnings import FEW
+from referee_lab.audit.results.wording import rounded_up
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.certificate import Certificate
-from referee_lab.audit.wording import FEW, rounded_up
 from referee_lab.report.audit.doubt import doubt_plot
 from referee_lab.report.audit.footage import footage_of
 from referee_lab.report.audit.history import write_history
@@ -20,7 +21,7 @@ def _next_step(certificate: Certificate) -> str:
         if settings.judge_model:
             return "Run the audit again: it asks the judge only for what is missing."
         return "`referee-lab label` opens the labelling app, which asks for the remaining answers."
-    if any(check.accepted + check.judged < check.clips for check in checks):
+    if any(check.unanswered for check in checks):
         return "Raise `budget` and run the audit again to decide more clips. No answer is lost."
     return (
         "Take the final answers from decisions.csv, or set `export.audit` to export the passing episodes. "
@@ -40,7 +41,7 @@ def write_audit_pages(audit: AuditSession) -> None:
         learning=certificate.checks[0].attempt > len(certificate.attempts),
         doubt={state.check.name: doubt_plot(state) for state in audit.states()},
         hours_plot=hours_plot((row.group, row) for row in certificate.groups[:MAX_ROWS]),
-        footage=None if is_blind(certificate) else footage_of(written, audit.material),
+        footage=None if is_blind(certificate) else footage_of(written, audit.pools),
     )
     write_text(audit.folder.report, page)
     write_history(audit.folder.root.parent)

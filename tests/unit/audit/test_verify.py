@@ -60,6 +60,10 @@ EDITS = {
     "every seed": edit_text(["audit.json", "attempts/1.json"], '"seed": 0', '"seed": 1'),
     "promise": edit_text(["audit.json"], '"max_error": 0.05', '"max_error": 0.01'),
     "sentence": edit_text(["audit.json"], "With 95%", "With 99%"),
+    "mixed name": edit_text(["attempts/1.json"], '"main",\n    1', '"other",\n    1'),
+    "confirmation": edit_table("episodes.csv", "confirmed", lambda _: "False"),
+    "stretch": edit_table("stretches.csv", "end", lambda end: float(end) + 1),
+    "kept episode": edit_text(["keep.json"], '"episodes": []', '"episodes": [3]'),
     "lost attempt": lambda folder: (folder / "attempts/1.json").unlink(),
     "damaged scores": lambda folder: (folder / "attempts/1.npz").write_bytes(b"PK"),
 }
@@ -86,7 +90,7 @@ def test_an_audit_verifies_elsewhere_and_holds_no_path(tmp_path):
 
 
 def test_a_later_format_is_refused(folder, tmp_path):
-    (folder / "audit.json").write_text(json.dumps({"format": 2}))
+    (folder / "audit.json").write_text(json.dumps({"format": 3}))
     for read in (verify_audit, load_audit, lambda _: Day(tmp_path).run()):
-        with pytest.raises(UserError, match="audit format 2"):
+        with pytest.raises(UserError, match="audit format 3"):
             read(folder)

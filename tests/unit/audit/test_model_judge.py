@@ -8,6 +8,7 @@ from PIL import Image
 
 from referee_lab.audit.compare_referees import compare_referees, judged_sample
 from referee_lab.audit.inputs import Annotator
+from referee_lab.audit.results.load import load_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.verify import verify_audit
@@ -110,6 +111,11 @@ def test_open_clips_are_escalated_outside_the_promise(day, server):
     assert sum(call.model == "best" for call, _ in server.take()) == len(escalated)
     assert all(row["final_answer"] for row in day.decisions())
     assert len(read_ledger(day.folder / "judged.jsonl")) == 70
+    statement = load_audit(day.folder).certificate.statement
+    assert (
+        f"of the {check.accepted + 70} clips (out of 300) that were accepted or put to the judge" in statement
+    )
+    assert "the accepted clips that wrongly pass" in statement
     assert verify_audit(day.folder).ok
 
 

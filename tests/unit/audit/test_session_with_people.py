@@ -18,6 +18,8 @@ from referee_lab.audit.verify import seal_audit, verify_audit
 from referee_lab.errors import UserError
 from tests.support.audits import QUESTION, UNLUCKY, Day, other, rows_of, write_rows
 
+ONE_LOOK = {"second_looks": False, "confirm_drops": False}
+
 
 @pytest.fixture
 def day(tmp_path):
@@ -26,7 +28,7 @@ def day(tmp_path):
 
 @pytest.fixture
 def audit(day):
-    with AuditSession(day.given("people")) as opened:
+    with AuditSession(day.given("people", **ONE_LOOK)) as opened:
         yield opened
 
 
@@ -41,9 +43,9 @@ def answer_next(day, audit, person, count=1):
 @pytest.mark.parametrize("learn", [False, True])
 def test_one_person_who_watches_the_progress_decides_as_a_file_does(day, tmp_path, learn):
     by_file = Day(tmp_path / "file")
-    by_file.run(learn=learn)
+    by_file.run(learn=learn, **ONE_LOOK)
     phases = []
-    with AuditSession(day.given("people", learn=learn)) as audit:
+    with AuditSession(day.given("people", learn=learn, **ONE_LOOK)) as audit:
         while answer_next(day, audit, "Ann"):
             phases.append(audit.progress().phase)
         audit.write()
@@ -56,13 +58,13 @@ def test_thinking_ahead_spares_the_wait_for_training_and_changes_nothing(
     day, tmp_path, monkeypatch, settings
 ):
     by_file, waited_for = Day(tmp_path / "file"), []
-    by_file.run(learn=True, **settings)
+    by_file.run(learn=True, **ONE_LOOK, **settings)
 
     def learn(*arguments):
         waited_for.append(threading.current_thread() is threading.main_thread())
         return learning.learn(*arguments)
 
-    with AuditSession(day.given("people", learn=True, **settings)) as audit:
+    with AuditSession(day.given("people", learn=True, **ONE_LOOK, **settings)) as audit:
         audit.progress()
         monkeypatch.setattr(foresight, "learn", learn)
         while wanted := next(audit.wanted("Ann"), None):
@@ -70,7 +72,7 @@ def test_thinking_ahead_spares_the_wait_for_training_and_changes_nothing(
             futures.wait(audit._scorer._foresight._steps.values())  # A person takes a while to look.
             audit.record(day.answers(wanted), "Ann")
         audit.write()
-    assert waited_for and not any(waited_for)
+    assert set(waited_for) == {False}
     assert day.decisions() == by_file.decisions()
 
 
@@ -104,7 +106,7 @@ def test_a_clip_that_could_not_be_told_can_be_answered_later(day, audit):
 
 
 def test_a_second_person_gets_the_overlap_and_their_disagreement_is_reported(day):
-    with AuditSession(day.given("people", overlap=0.3)) as audit:
+    with AuditSession(day.given("people", overlap=0.3, **ONE_LOOK)) as audit:
         first = {answer.position: answer for answer in answer_next(day, audit, "Ann", 100)}
         offered = (wanted.positions["lit"] for wanted in audit.wanted("Bob"))
         shared = list(itertools.takewhile(first.__contains__, offered))
@@ -118,9 +120,41 @@ def test_a_second_person_gets_the_overlap_and_their_disagreement_is_reported(day
     agreement = certificate.checks[0].agreement
     assert (agreement.shared, agreement.differing) == (len(shared), 5)
     assert "people" in {warning.kind for warning in certificate.warnings}
-    assert all(day.decisions()[one.position]["final_answer"] == one.answer for one in differing)
+    assert all(day.decisions()[said.position]["final_answer"] == said.answer for said in differing)
     seal_audit(day.folder)
     assert verify_audit(day.folder).ok
+
+
+def test_names_stay_with_the_study_and_match_in_any_case(day, tmp_path):
+    with AuditSession(day.given("people")) as audit:
+        given = answer_next(day, audit, "Ann Marker", 3)
+        audit.write()
+    later = Day(tmp_path, "later")
+    with AuditSession(later.given("people", after="main")) as audit:
+        assert audit.people() == ["Ann Marker"]
+        assert audit.answered_by("ann MARKER") == given
+        audit.write()
+    handed_on = [path.read_bytes() for path in (tmp_path / "audits").rglob("*") if path.is_file()]
+    assert not [content for content in handed_on if b"Marker" in content]
+
+
+def test_a_reflected_correction_is_counted_as_a_dispute_with_its_cost(day, audit):
+    right = [day.answers(wanted)[0] for wanted in itertools.islice(audit.wanted(), 10)]
+    audit.record([answer._replace(answer=other(answer.answer)) for answer in right], "Ann")
+    audit.write()
+    audit.record(right, "Ann", correction=True)
+    answer_next(day, audit, "Ann", 600)
+    certificate = audit.write()
+    assert certificate.checks[0].disputed == 10
+    assert 0 < certificate.checks[0].dispute_cost <= certificate.cost.judge_answers
+    assert "disputed" in {warning.kind for warning in certificate.warnings}
+
+
+def test_the_range_of_remaining_answers_holds_what_is_then_asked(day):
+    with AuditSession(day.given("people", learn=True)) as audit:
+        forecasts = [audit.progress() for _ in iter(lambda: answer_next(day, audit, "Ann"), [])]
+        total = audit.state.paid
+    assert all(p.answers + p.remaining_low <= total <= p.answers + p.remaining_high for p in forecasts)
 
 
 def test_people_cannot_pass_the_budget(day):
@@ -145,7 +179,7 @@ def test_a_filled_in_wanted_file_is_taken_and_kept(day):
     day.run("people")
     filled = fill_wanted(day, 7)
     assert verify_audit(day.folder).ok
-    assert day.run("people").checks[0].judged == 7
+    assert day.run("people").cost.judge_answers == 7
     assert filled in day.stored().values()
     while day.run("people").status == "waiting":
         fill_wanted(day, None)
@@ -195,7 +229,8 @@ def test_a_kill_and_a_torn_line_lose_no_acknowledged_answer(day, tmp_path):
         ledger.write('{"id":"ann/mon')
     with AuditSession(day.given("people")) as audit:
         answer_next(day, audit, "Bob")
-    assert [entry.by for entry in read_ledger(day.folder / "judged.jsonl")] == ["Ann"] * 3 + ["Bob"]
+        assert (len(audit.answered_by("Ann")), len(audit.answered_by("Bob"))) == (3, 1)
+    assert len(read_ledger(day.folder / "judged.jsonl")) == 4
 
 
 def test_a_training_round_that_was_cut_short_is_finished_as_it_began(day, tmp_path):

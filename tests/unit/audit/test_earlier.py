@@ -60,7 +60,8 @@ def test_a_later_day_needs_fewer_answers_and_only_reads_the_earlier_folder(sunda
         assert monday.true_error() <= UNLUCKY
         assert not certificate.subject.rig_changes
     training, in_all = later / alone
-    assert training <= 0.5 and in_all <= 0.9  # The draw is most of the cost here, and each day needs its own.
+    assert training <= 0.5
+    assert in_all <= 0.9  # The draw is most of the cost here, and each day needs its own.
     assert sunday.stored() == before
     assert verify_audit(monday.folder).ok
 
@@ -80,7 +81,7 @@ def test_a_changed_rig_is_named_and_the_promise_holds(sunday, tmp_path):
     monday.change_clips(brightness=lambda clip: 40.0)
     usual = monday.features
     monday.features = lambda clips: 3 - usual(clips)
-    (warning,) = [one.text for one in monday.run(after="sunday", **LEARN).warnings if one.kind == "rig"]
+    (warning,) = [w.text for w in monday.run(after="sunday", **LEARN).warnings if w.kind == "rig"]
     assert "brightness was 100 and is 40" in warning
     assert "different scene" in warning
     assert monday.true_error() <= UNLUCKY

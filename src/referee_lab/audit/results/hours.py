@@ -1,0 +1,85 @@
+"""groups.csv: the hours that pass every check, overall and by group."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from referee_lab.audit.method.good_hours import Evidence, GroupHours, supported_good_hours
+from referee_lab.audit.method.ranking import Flags
+from referee_lab.audit.results.decisions import Decided
+from referee_lab.audit.results.verdicts import EpisodeVerdicts
+from referee_lab.audit.state import CheckState
+from referee_lab.audit.store.certificate import AuditMetadata
+from referee_lab.audit.store.clip_lists import NOT_COVERED, Timeline
+from referee_lab.config.audit import MeasuredCheck
+
+GROUP_COLUMNS = ["group", "clips", "hours", "good_hours", "good_hours_low", "good_hours_high"]
+
+
+def group_hours(
+    timeline: Timeline,
+    checks: Sequence[Decided],
+    states: Sequence[CheckState],
+    verdicts: EpisodeVerdicts,
+    subject: AuditMetadata,
+) -> list[GroupHours]:
+    """Add up the footage that measurements fail, that the draw estimates, and that is unknown."""
+    seconds = np.subtract(timeline.ends, timeline.starts)
+    names = [subject.groups[str(episode)] for episode in timeline.episodes] if subject.groups else None
+    groups = None if names is None else np.array(names)[verdicts.episode_of]
+
+    def exactly(clips: Flags, low: float, high: float) -> Iterator[GroupHours]:
+        """Give rows for clips of which between these shares are good."""
+        members = {"all": clips}
+        if groups is not None:
+            members |= {str(group): clips & (groups == group) for group in np.unique(groups[clips])}
+        for group, flags in members.items():
+            hours = float(seconds[flags].sum()) / 3600
+            yield GroupHours(group, int(flags.sum()), hours, low * hours, low * hours, high * hours, 0, False)
+
+    failed, unknown, skipped = (
+        verdicts.idle_throughout[verdicts.episode_of],
+        *np.zeros((2, len(timeline)), bool),
+    )
+    for check in (check for check in checks if not check.only_trims):
+        if isinstance(check.check, MeasuredCheck):
+            failed |= check.on_timeline(check.fails)
+        unknown |= (check.places == NOT_COVERED) & ~check.skipped
+        skipped |= check.skipped
+    rows = [*exactly(failed, 0, 0), *exactly(unknown & ~failed, 0, 1)]
+
+    # Fewer questions apply to the episodes that have no task, so those are estimated apart.
+    parts = [part for part in (~failed & ~unknown & ~skipped, ~failed & ~unknown & skipped) if part.any()]
+    by_name = {state.check.name: state for state in states}
+    for part in parts:
+        evidence = [
+            Evidence(state.attempt, state.verdicts, state.standing, check.places[part])
+            for check in checks
+            if (state := by_name.get(check.check.name)) and not check.skipped[part].any()
+        ]
+        if evidence:
+            confidence = 1 - (1 - subject.settings.confidence) / len(parts)
+            members = None if groups is None else groups[part].tolist()
+            rows += supported_good_hours(seconds[part], members, evidence, confidence)
+        else:
+            rows += exactly(part, 1, 1)
+
+    by_group = defaultdict(list)
+    for row in rows:
+        by_group[row.group].append(row)
+    return [_total(by_group.pop("all")), *(_total(by_group[group]) for group in sorted(by_group))]
+
+
+def _total(parts: Sequence[GroupHours]) -> GroupHours:
+    estimates = [part.good_hours for part in parts if part.good_hours is not None]
+    return GroupHours(
+        group=parts[0].group,
+        clips=sum(part.clips for part in parts),
+        hours=sum(part.hours for part in parts),
+        good_hours=sum(estimates) if len(estimates) == len(parts) else None,
+        good_hours_low=sum(part.good_hours_low for part in parts),
+        good_hours_high=sum(part.good_hours_high for part in parts),
+        drawn=sum(part.drawn for part in parts),
+        bears_errors=any(part.bears_errors for part in parts),
+    )

@@ -1,0 +1,57 @@
+"""Putting an audit's results into its folder."""
+
+from referee_lab.audit.results.derive import AuditResults
+from referee_lab.audit.store.certificate import AuditMetadata, read_certificate
+from referee_lab.audit.store.folder import FORMAT
+from referee_lab.errors import UserError
+from referee_lab.storage.checksums import SUMS, read_sums
+from referee_lab.storage.files import write_csv, write_text
+
+
+def write_results(results: AuditResults) -> None:
+    """Replace each file whole, and audit.json last."""
+    folder = results.folder
+    # The timeline is written first, so without it the other new files cannot be ours.
+    taken = [path for path in folder.added_by_format_2() if path.exists()]
+    if (
+        taken
+        and not folder.timeline.exists()
+        and folder.certificate.exists()
+        and folder.stated()["format"] < FORMAT
+    ):
+        raise UserError(f"{taken[0]} is not the audit's own, and it now writes such a file. Move yours.")
+    results.decider.lists.write(folder)
+    for path, columns, rows in results.tables():
+        write_csv(path, columns, rows)
+    if keep := results.keep():
+        write_text(folder.keep, keep.model_dump_json(indent=2) + "\n")
+    else:
+        folder.keep.unlink(missing_ok=True)
+    write_text(folder.certificate, results.certificate.model_dump_json(indent=2) + "\n")
+
+
+def still_stands(results: AuditResults) -> bool:
+    """Tell whether the folder holds a finished audit of an earlier format, to which nothing has been added.
+
+    Its seal may have been handed on, so it keeps its bytes.
+    """
+    folder = results.folder
+    if (
+        not (folder.certificate.exists() and (folder.root / SUMS).exists())
+        or folder.stated()["format"] == FORMAT
+    ):
+        return False
+    stored = read_certificate(folder)
+    if "waiting" in (stored.status, results.certificate.status) or _terms(stored.subject) != _terms(
+        results.subject
+    ):
+        return False
+    return read_sums(folder.root / SUMS) == folder.hashes()
+
+
+def _terms(subject: AuditMetadata) -> tuple[object, ...]:
+    """Gather what could change the results without opening an attempt or adding to a ledger."""
+    settings = subject.settings.model_dump(exclude={"seed", "clips"})
+    gaps = {str(gap.episode) for gap in subject.outside}
+    groups = {episode: group for episode, group in (subject.groups or {}).items() if episode not in gaps}
+    return settings, groups, gaps, subject.min_share, subject.judge, subject.referee, subject.escalate_to

@@ -1,0 +1,104 @@
+"""An audit's settings as they apply: the config's, and what an audit that has begun keeps of its own.
+
+The Snakefile imports this, so it reads the folder's records as plain JSON.
+"""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from referee_lab.audit.formats.v1.upgrade import DEFAULTS, upgraded_attempt, upgraded_certificate
+from referee_lab.audit.store.folder import FORMAT, AuditFolder
+from referee_lab.config import Clips, Question, Study
+from referee_lab.config.audit import IDLE, AnyCheck, Audit, Check
+from referee_lab.errors import UserError
+
+_KEYFRAME_KEYS = {"keyframes", "sync_frames"}
+
+
+class Cut(NamedTuple):
+    """One way of cutting the footage, which checks may share. With no camera, it is the dataset's."""
+
+    per: str
+    camera: str | None
+
+
+def _begun(folder: AuditFolder) -> dict[str, Any] | None:
+    """Read `first_format`, `settings` and `cut` of an audit that has begun."""
+    if folder.certificate.exists():
+        stored = folder.stated()
+        return dict((upgraded_certificate(stored) if stored["format"] == 1 else stored)["subject"])
+    for path in folder.attempts()[-1:]:  # It was killed before it wrote a certificate.
+        stored = folder.read_record(path)
+        record = stored if "format" in stored else upgraded_attempt(stored)
+        return {"first_format": record["format"], "settings": record["settings"], "cut": None}
+    return None
+
+
+def first_format(root: Path) -> int:
+    """Return the format in which the audit in this folder began, or today's if there is none."""
+    begun = _begun(AuditFolder(root))
+    return int(begun["first_format"]) if begun else FORMAT
+
+
+def settings_in(root: Path, stated: Audit, question: Question, passing: list[str] | None) -> Audit:
+    """Complete the stated settings. Where they are silent, the audit begun in `root` keeps its own."""
+    stated = stated.with_question(question)
+    if begun := _begun(AuditFolder(root)):
+        earlier = {check.get("text"): check.get("passing") for check in begun["settings"]["checks"]}
+
+        def kept(check: AnyCheck) -> AnyCheck:
+            if not isinstance(check, Check) or check.passing or set(passing or []) & set(check.answers):
+                return check
+            own = [answer for answer in earlier.get(check.text) or [] if answer in check.answers]
+            return check.model_copy(update={"passing": own or None})
+
+        update: dict[str, Any] = {"checks": list(map(kept, stated.checks))}
+        if begun["first_format"] == 1:
+            update |= {key: value for key, value in DEFAULTS.items() if key not in stated.model_fields_set}
+        stated = stated.model_copy(update=update)
+    return stated.completed(question, passing)
+
+
+def audit_root(study: Study) -> Path:
+    if study.audit is None:
+        raise UserError("there is no audit in the config. Add audit: {judge: people, max_error: 0.05}.")
+    return study.audits_folder / study.audit.name
+
+
+def audit_settings(study: Study) -> Audit:
+    """Return the study's audit, with nothing left to a default or to another key."""
+    root = audit_root(study)
+    assert study.audit
+    return settings_in(root, study.audit, study.question, study.export.passing)
+
+
+def audit_clips(study: Study) -> Clips:
+    """Return how the audit's footage is cut. One that has begun keeps its keyframes and its clock."""
+    clips, audit = study.audit_clips, audit_settings(study)
+    if begun := _begun(AuditFolder(audit_root(study))):
+        if begun["first_format"] == 1:
+            return clips.as_in_audit_format_1()
+        if begun["cut"] and not _KEYFRAME_KEYS & clips.model_fields_set:
+            return clips.model_copy(
+                update={key: getattr(Clips(**begun["cut"]), key) for key in _KEYFRAME_KEYS}
+            )
+    seen_by_a_model = study.audit_referee or study.escalate_to
+    # A measured check of the pixels compares a clip's keyframes with each other.
+    measures_pixels = any(check.name != IDLE for check in audit.measures)
+    if audit.questions and audit.judge == "people" and not (seen_by_a_model or measures_pixels):
+        return clips.for_people()
+    return clips
+
+
+def cuts_of(audit: Audit, dataset_camera: str | None) -> list[Cut]:
+    """Return the cut of each check, in the order of `audit.checks`."""
+    cuts = []
+    for check in audit.checks:
+        camera = check.camera
+        if check.name == IDLE and not isinstance(check, Check) and not camera:
+            # It reads no picture, so any camera that is cut anyway will do.
+            others = [other.camera for other in audit.checks if other is not check]
+            camera = None if dataset_camera and None in others else next(filter(None, others), None)
+        per = check.per if isinstance(check, Check) else "clip"
+        cuts.append(Cut(per, None if camera == dataset_camera else camera))
+    return cuts

@@ -1,0 +1,109 @@
+"""Audits that earlier releases wrote. Their footage was `Day`'s."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from referee_lab.audit.results.load import load_audit
+from referee_lab.audit.session import AuditSession
+from referee_lab.audit.store.ledger import read_ledger
+from referee_lab.audit.verify import seal_audit, verify_audit
+from tests.support.audits import Day, rows_of
+
+HERE = Path(__file__).parent
+FINISHED = ["plain", "missed", "learned", "budget", "eventful"]
+LEARNED = {"learn": True, "max_error": 0.1}
+UNFINISHED = {"drawing": {}, "training": {"learn": True}, "budgeted": {"budget": 70}}
+
+
+@pytest.fixture
+def audits(tmp_path):
+    for archive in sorted(HERE.glob("audit-*/*.zip")):
+        shutil.unpack_archive(archive, tmp_path / "audits")
+    return tmp_path / "audits"
+
+
+def day_of(audits, name):
+    episodes, length = (6, 25) if name in FINISHED else (10, 15)
+    return Day(audits.parent, name, episodes, length)
+
+
+@pytest.mark.parametrize("name", [*FINISHED, *UNFINISHED])
+def test_format_1_verifies_and_loads_whole(audits, name):
+    verification = verify_audit(audits / name)
+    assert verification.ok, verification.describe(audits / name)
+    audit, stored = load_audit(audits / name), json.loads((audits / name / "audit.json").read_text())
+    assert (audit.certificate.statement, audit.certificate.status) == (stored["statement"], stored["status"])
+    assert audit.certificate.out_of_budget == (name in ("budget", "eventful"))
+    assert len(audit.decisions) == sum(check["clips"] for check in stored["checks"])
+    assert audit.episodes.passed.tolist() == [
+        row["passed"] == "True" for row in rows_of(audits / name / "episodes.csv")
+    ]
+    assert all(
+        check.accepted + check.judged + check.open == check.clips for check in audit.certificate.checks
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("judged.jsonl", '"answer":"no"', '"answer":"yes"'),
+        ("audit.json", "With 95%", "With 99%"),
+        ("audit.json", '"max_error": 0.', '"max_error": 0.0'),
+        ("attempts/1.json", '"seed": 0', '"seed": 1'),
+        ("episodes.csv", "False", "True"),
+    ],
+)
+def test_an_edit_to_format_1_is_found_under_fresh_hashes(audits, file, old, new):
+    path = audits / "plain" / file
+    path.write_text(path.read_text().replace(old, new))
+    seal_audit(audits / "plain")
+    assert verify_audit(audits / "plain").unfounded
+
+
+@pytest.mark.parametrize(("name", "settings"), [("missed", {"max_missed": 0.2}), ("learned", LEARNED)])
+def test_a_finished_audit_stays_finished_and_keeps_its_bytes(audits, name, settings):
+    day, before = day_of(audits, name), load_audit(audits / name).certificate
+    files = day.stored()
+    assert day.run(seed=None, **settings) == before
+    assert {path: day.stored()[path] for path in files} == files
+
+
+def test_a_finished_audit_gains_its_trimmed_spans_for_no_answer(audits):
+    day, before = day_of(audits, "learned"), rows_of(audits / "learned/decisions.csv")
+    certificate = day.run(seed=None, extras={"trim": True}, **LEARNED)
+    assert (certificate.format, certificate.status, len(certificate.attempts)) == (2, "done", 1)
+    assert day.decisions() == before
+    assert load_audit(day.folder).keep.episodes == load_audit(day.folder).passing_episodes
+    assert verify_audit(day.folder).ok
+
+
+@pytest.mark.parametrize("name", UNFINISHED)
+def test_an_unfinished_audit_goes_on_with_its_ledger_and_its_promises(audits, name):
+    day, ledger = day_of(audits, name), (audits / name / "judged.jsonl").read_bytes()
+    terms = {"seed": None, "max_error": 0.1} | UNFINISHED[name]
+    for _ in range(2):  # The second time, the folder is in today's format.
+        with AuditSession(day.given("people", **terms)) as audit:
+            while wanted := next(audit.wanted("ann"), None):
+                audit.record(day.answers(wanted), "ann")
+            certificate = audit.write()
+    seal_audit(day.folder)
+    assert (certificate.format, len(certificate.attempts)) == (2, 1)
+    assert not certificate.checks[0].default_missed
+    assert (day.folder / "judged.jsonl").read_bytes().startswith(ledger)
+    assert {(entry.by, entry.purpose) for entry in read_ledger(day.folder / "judged.jsonl")} == {
+        ("Ann", "first")
+    }
+    assert verify_audit(day.folder).ok
+    if name != "training":  # That one had no draw yet.
+        assert day.decisions() == rows_of(audits / f"{name}-finished.csv")
+
+
+def test_format_1_serves_in_after_without_its_names(audits):
+    day = day_of(audits, "later")
+    certificate = day.run("people", learn=True, after=["learned", "drawing"])
+    assert certificate.cost.inherited_answers == 12
+    assert b"Ann" not in (day.folder / "judged.jsonl").read_bytes()
+    assert verify_audit(day.folder).ok
