@@ -6,7 +6,7 @@ The Snakefile imports this, so it reads the folder's records as plain JSON.
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from referee_lab.audit.formats.v1.upgrade import DEFAULTS, upgraded_attempt, upgraded_certificate
+from referee_lab.audit.formats.v1.upgrade import DEFAULTS, upgraded_certificate
 from referee_lab.audit.store.folder import FORMAT, AuditFolder
 from referee_lab.config import Clips, Question, Study
 from referee_lab.config.audit import IDLE, AnyCheck, Audit, Check
@@ -22,38 +22,51 @@ class Cut(NamedTuple):
     camera: str | None
 
 
-def _begun(folder: AuditFolder) -> dict[str, Any] | None:
-    """Read `first_format`, `settings` and `cut` of an audit that has begun."""
-    if folder.certificate.exists():
-        stored = folder.stated()
-        return dict((upgraded_certificate(stored) if stored["format"] == 1 else stored)["subject"])
-    for path in folder.attempts()[-1:]:  # It was killed before it wrote a certificate.
-        stored = folder.read_record(path)
-        record = stored if "format" in stored else upgraded_attempt(stored)
-        return {"first_format": record["format"], "settings": record["settings"], "cut": None}
-    return None
+class _Begun(NamedTuple):
+    first_format: int
+    passing: dict[str, list[str]]
+    """By the text of each question."""
+    cut: Clips | None
+
+
+def _begun(folder: AuditFolder) -> _Begun | None:
+    """Read what an audit that has begun keeps. If it was killed before its certificate, its attempt says."""
+    try:
+        if (path := folder.certificate).exists():
+            stored = folder.stated()
+            terms = (upgraded_certificate(stored) if stored["format"] == 1 else stored)["subject"]
+        elif (path := folder.attempt(1)).exists():
+            stored = folder.read_record(path)
+            terms = {"first_format": stored.get("format", 1), "settings": stored["settings"], "cut": None}
+        else:
+            return None
+        passing = {
+            check["text"]: check["passing"] for check in terms["settings"]["checks"] if "text" in check
+        }
+        return _Begun(terms["first_format"], passing, terms["cut"] and Clips(**terms["cut"]))
+    except (KeyError, TypeError, ValueError):
+        raise folder.damaged(path) from None
 
 
 def first_format(root: Path) -> int:
     """Return the format in which the audit in this folder began, or today's if there is none."""
     begun = _begun(AuditFolder(root))
-    return int(begun["first_format"]) if begun else FORMAT
+    return begun.first_format if begun else FORMAT
 
 
 def settings_in(root: Path, stated: Audit, question: Question, passing: list[str] | None) -> Audit:
     """Complete the stated settings. Where they are silent, the audit begun in `root` keeps its own."""
     stated = stated.with_question(question)
     if begun := _begun(AuditFolder(root)):
-        earlier = {check.get("text"): check.get("passing") for check in begun["settings"]["checks"]}
 
         def kept(check: AnyCheck) -> AnyCheck:
             if not isinstance(check, Check) or check.passing or set(passing or []) & set(check.answers):
                 return check
-            own = [answer for answer in earlier.get(check.text) or [] if answer in check.answers]
+            own = [answer for answer in begun.passing.get(check.text, []) if answer in check.answers]
             return check.model_copy(update={"passing": own or None})
 
         update: dict[str, Any] = {"checks": list(map(kept, stated.checks))}
-        if begun["first_format"] == 1:
+        if begun.first_format == 1:
             update |= {key: value for key, value in DEFAULTS.items() if key not in stated.model_fields_set}
         stated = stated.model_copy(update=update)
     return stated.completed(question, passing)
@@ -76,12 +89,10 @@ def audit_clips(study: Study) -> Clips:
     """Return how the audit's footage is cut. One that has begun keeps its keyframes and its clock."""
     clips, audit = study.audit_clips, audit_settings(study)
     if begun := _begun(AuditFolder(audit_root(study))):
-        if begun["first_format"] == 1:
+        if begun.first_format == 1:
             return clips.as_in_audit_format_1()
-        if begun["cut"] and not _KEYFRAME_KEYS & clips.model_fields_set:
-            return clips.model_copy(
-                update={key: getattr(Clips(**begun["cut"]), key) for key in _KEYFRAME_KEYS}
-            )
+        if begun.cut and not _KEYFRAME_KEYS & clips.model_fields_set:
+            return clips.model_copy(update={key: getattr(begun.cut, key) for key in _KEYFRAME_KEYS})
     seen_by_a_model = study.audit_referee or study.escalate_to
     # A measured check of the pixels compares a clip's keyframes with each other.
     measures_pixels = any(check.name != IDLE for check in audit.measures)

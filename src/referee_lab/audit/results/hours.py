@@ -26,22 +26,24 @@ def group_hours(
 ) -> list[GroupHours]:
     """Add up the footage that measurements fail, that the draw estimates, and that is unknown."""
     seconds = np.subtract(timeline.ends, timeline.starts)
-    names = [subject.groups[str(episode)] for episode in timeline.episodes] if subject.groups else None
-    groups = None if names is None else np.array(names)[verdicts.episode_of]
+    by_episode = [subject.groups[str(episode)] for episode in timeline.episodes] if subject.groups else []
+    names, numbers = np.unique(np.array(by_episode, object), return_inverse=True)
+    group_of = numbers[verdicts.episode_of] if by_episode else None
 
     def exactly(clips: Flags, low: float, high: float) -> Iterator[GroupHours]:
         """Give rows for clips of which between these shares are good."""
-        members = {"all": clips}
-        if groups is not None:
-            members |= {str(group): clips & (groups == group) for group in np.unique(groups[clips])}
-        for group, flags in members.items():
-            hours = float(seconds[flags].sum()) / 3600
-            yield GroupHours(group, int(flags.sum()), hours, low * hours, low * hours, high * hours, 0, False)
+        totals = [("all", int(clips.sum()), float(seconds[clips].sum()))]
+        if group_of is not None:
+            counts, lengths = (
+                np.bincount(group_of[clips], w, len(names)).tolist() for w in (None, seconds[clips])
+            )
+            totals += [total for total in zip(names, counts, lengths, strict=True) if total[1]]
+        for group, count, length in totals:
+            hours = length / 3600
+            yield GroupHours(group, count, hours, low * hours, low * hours, high * hours, 0, False)
 
-    failed, unknown, skipped = (
-        verdicts.idle_throughout[verdicts.episode_of],
-        *np.zeros((2, len(timeline)), bool),
-    )
+    failed = verdicts.idle_throughout[verdicts.episode_of]
+    unknown, skipped = np.zeros((2, len(timeline)), bool)
     for check in (check for check in checks if not check.only_trims):
         if isinstance(check.check, MeasuredCheck):
             failed |= check.on_timeline(check.fails)
@@ -60,7 +62,7 @@ def group_hours(
         ]
         if evidence:
             confidence = 1 - (1 - subject.settings.confidence) / len(parts)
-            members = None if groups is None else groups[part].tolist()
+            members = None if group_of is None else names[group_of[part]].tolist()
             rows += supported_good_hours(seconds[part], members, evidence, confidence)
         else:
             rows += exactly(part, 1, 1)

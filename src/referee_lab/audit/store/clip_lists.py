@@ -49,6 +49,8 @@ class Timeline:
     @classmethod
     def merged(cls, cameras: Sequence["Timeline"]) -> "Timeline":
         """Lay several cameras' clips over each other, by their episode and start."""
+        if len(cameras) == 1:
+            return cameras[0]
         return cls._of_spans(span for camera in cameras for span in camera._spans())
 
     def _spans(self) -> Iterable[tuple[int | str, str, _Span]]:

@@ -1,0 +1,127 @@
+"""What confirmed drops and second looks buy, and what they cost."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.measuring import verdict
+from tests.support.pools import WORST_CASES
+from tests.support.simulated_audits import (
+    BAD,
+    GOOD,
+    Footage,
+    SimulatedAudit,
+    normal_referee,
+    protocol_answers,
+    slipping,
+)
+
+SEEDS = 20
+EPISODES, CLIPS, OPERATORS = 300, 20, 6
+BEFORE = {"confirm_drops": False, "second_looks": False, "max_missed": 1}
+
+
+def _operators_footage(seed: int) -> Any:
+    """A quarter of the episodes hold a run of defects. The referee mistrusts one of six operators."""
+    rng = np.random.default_rng(seed)
+    first, length = rng.integers(CLIPS, size=(EPISODES, 1)), rng.integers(1, 11, size=(EPISODES, 1))
+    in_run = (first <= np.arange(CLIPS)) & (np.arange(CLIPS) < first + length)
+    truth = (in_run & (rng.random((EPISODES, 1)) < 0.27)).ravel().astype(int)
+    mistrusted = np.repeat(np.arange(EPISODES) % OPERATORS == 0, CLIPS)
+    belief = rng.normal(np.where(truth == BAD, 0.9, -2.6) + 1.5 * mistrusted)
+    return Footage(truth, np.where(belief > 0, BAD, GOOD), -np.abs(belief), [CLIPS] * EPISODES)
+
+
+def _verdict_errors(good: NDArray[np.bool_], passes: NDArray[np.bool_]) -> tuple[float, float]:
+    """Return the share of wrong verdicts, and that of the good episodes which are dropped."""
+    return float((passes != good).mean()), float((~passes[good]).mean())
+
+
+def confirmed_drops(_: Path) -> Iterator[str]:
+    """300 simulated episodes of 20 clips at 5% error, over 20 seeds."""
+    pools = [_operators_footage(seed) for seed in range(SEEDS)]
+    truths = [pool.good_episodes(pool.truth) for pool in pools]
+    alone = [
+        _verdict_errors(good, pool.good_episodes(pool.answers))
+        for pool, good in zip(pools, truths, strict=True)
+    ]
+    wrong, dropped = np.mean(alone, axis=0)
+    error = np.mean([pool.answers != pool.truth for pool in pools])
+    yield f"the referee alone, {error:.1%} wrong: wrong verdicts {wrong:.1%}, good ones dropped {dropped:.1%}"
+    rows: dict[str, dict[str, Any]] = {
+        "with none of the defaults": BEFORE | {"judge": "file"},
+        "with drops confirmed": BEFORE | {"judge": "file", "confirm_drops": True},
+        "the same by people, who also get passing clips": BEFORE | {"confirm_drops": True},
+        "with every default, by a model or a file": {"judge": "file"},
+        "with every default, by people": {},
+    }
+    figures = []
+    for title, settings in rows.items():
+        audits = [SimulatedAudit(pool, seed, **settings).run() for seed, pool in enumerate(pools)]
+        runs = [
+            (a.share, *_verdict_errors(good, a.verdicts.passes))
+            for a, good in zip(audits, truths, strict=True)
+        ]
+        share, wrong, dropped = np.mean(runs, axis=0)
+        figures.append((share, wrong))
+        yield f"{title}: judged {share:.3f}, wrong verdicts {wrong:.1%}, good episodes dropped {dropped:.1%}"
+    (before, _wrong_before), (after, wrong) = figures[:2]
+    yield verdict(f"wrong verdicts {wrong:.1%}, against 2%", wrong <= 0.02)
+    yield verdict(f"{after - before:.3f} more of the clips, against 0.04", after - before <= 0.04)
+
+
+def second_looks(_: Path) -> Iterator[str]:
+    """5,000 simulated clips, 30% of them defects, and a person who slips. Every look is counted."""
+    for max_error, slips in ((0.05, 0.0), (0.05, 0.02), (0.02, 0.02), (0.02, 0.05)):
+        runs = []
+        for seed in range(SEEDS):
+            rng = np.random.default_rng(seed)
+            pool = normal_referee((rng.random(5000) < 0.3).astype(int), rng, separation=3.8)
+            looks, run = slipping(pool.truth, slips, rng), [np.mean(pool.answers != pool.truth)]
+            for repeated in (False, True):
+                settings = {"max_error": max_error, "confirm_drops": False, "second_looks": repeated}
+                audit = SimulatedAudit(pool, seed, looks, **settings).run()
+                run += [audit.share, np.mean(audit.decided.final != pool.truth)]
+            runs.append(run)
+        referee, once, wrong_once, twice, wrong_twice = np.mean(runs, axis=0)
+        line = (
+            f"{max_error:.0%} error, {slips:.0%} slips, a referee {referee:.1%} wrong: judged {once:.3f} "
+            f"with one look and {twice:.3f} with second looks; {wrong_once:.1%} and {wrong_twice:.1%} end "
+            "wrong"
+        )
+        yield f"{line}; {verdict('at most 0.22', twice <= 0.22)}" if max_error == slips else line
+
+
+def _broken(case: str, seed: int, slips: float, repeated: bool) -> tuple[bool, bool]:
+    """Tell whether over 5% are accepted and wrong: against the judge as defined, and against the truth."""
+    rng = np.random.default_rng(seed)
+    pool = WORST_CASES[case][0](rng)
+    truth, answers = 1 - pool.truth, 1 - pool.answers  # There, 1 passes.
+    footage = Footage(truth, answers, np.asarray(pool.scores, float), [len(truth)])
+    looks = slipping(truth, slips, rng)
+    audit = SimulatedAudit(footage, seed, looks, **BEFORE | {"second_looks": repeated}).run()
+    judge = protocol_answers(looks, answers) if repeated else looks["first"]
+    wrong = [(audit.check.standing.accepted & (answers != right)).sum() for right in (judge, truth)]
+    return wrong[0] > 0.05 * len(truth), wrong[1] > 0.05 * len(truth)
+
+
+def second_looks_broken(_: Path) -> Iterator[str]:
+    """How often the promise of 5% breaks on the worst-case pools, where 5% is allowed. 200 seeds each."""
+    cases = [
+        "twice the promise at every score",
+        "errors among the least doubted",
+        "all wrong from some score on",
+    ]
+    for case in cases:
+        for slips in (0.02, 0.1):
+            once, twice = (
+                np.mean([_broken(case, seed, slips, repeated) for seed in range(200)], axis=0)
+                for repeated in (False, True)
+            )
+            yield (
+                f"{case}, {slips:.0%} slips: against the judge {once[0]:.1%} with one look and "
+                f"{twice[0]:.1%} with second looks; against the truth {once[1]:.1%} and {twice[1]:.1%}"
+            )
