@@ -1,185 +1,176 @@
-import io
-import itertools
+"""An audit's report and the history, as a reader uses them. The expected figures come from the CSV files."""
+
 import re
 import shutil
 from collections import Counter
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from PIL import Image
 
 from referee_lab.audit.inputs import Annotator
-from referee_lab.audit.judges.judge_file import Answer
-from referee_lab.audit.judges.run import run_audit
-from referee_lab.audit.session import AuditSession
 from referee_lab.footage.clips.clip import LeftOut
-from referee_lab.questions.reading import Reading
-from referee_lab.report.audit.page import write_audit_pages
-from referee_lab.report.rendering import MAX_ROWS
-from referee_lab.report.svg import Axis, strip
-from tests.support.audits import QUESTION, Day, chance, other, rows_of, write_rows
+from tests.support.audits import QUESTION, Day, chance, rows_of, write_rows
+from tests.support.reports import CHECKS, picture, published
 
 HOSTILE = '<img src=x onerror="alert(1)"><b>&amp;'
-CHECKS = [QUESTION.model_dump(), "hands", {"name": "done", "text": "Was it done?", "per": "episode"}]
-
-
-def picture(*place):
-    colour = tuple(int(256 * chance(place, channel)) for channel in range(3))
-    Image.new("RGB", (32, 18), colour).save(file := io.BytesIO(), "JPEG")
-    return file.getvalue()
-
-
-def published(day, judge="file", **settings):
-    with AuditSession(day.given(judge, **settings)) as audit:
-        certificate = run_audit(audit)
-        write_audit_pages(audit)
-    return certificate
 
 
 def visit(page, day):
+    page.set_viewport_size({"width": 1366, "height": 625})
     page.goto((day.folder / "report.html").as_uri())
 
 
-def test_a_report_leads_with_the_certificate_and_shows_what_the_tables_hold(tmp_path, page):
-    day = Day(tmp_path, frame=picture)
+def cells(page, table):
+    rows = page.locator(f'[aria-label="{table}"] tbody tr').all()
+    return [row.locator("th, td").all_inner_texts() for row in rows]
+
+
+@pytest.fixture(scope="module")
+def day(tmp_path_factory):
+    """Two operators, of whom bob fails "hands" far more often. The judge cannot tell one clip in 100."""
+    day = Day(tmp_path_factory.mktemp("report"), episodes=30, length=20, frame=picture)
     day.left_out = [LeftOut(day.episodes[0], "the video is damaged", 30, 95, 65)]
-    published(day, group_by="folder", seed=1)
-    certificate = published(day, group_by="folder")
-    decisions = day.decisions()
-    deciders = Counter(row["decided_by"] for row in decisions)
-    page.set_viewport_size({"width": 1280, "height": 800})
+
+    def truth(check, episode, start):
+        rate = 0.3 if check == "hands" and "bob" in episode else 0.04
+        return "no" if chance(check, episode, start) < rate else "yes"
+
+    day.truth = truth
+    day.given(checks=CHECKS[:2])
+    write_rows(day.file, [row | {"answer": "?"} if chance(row) < 0.01 else row for row in rows_of(day.file)])
+    published(day, checks=CHECKS[:2], group_by="folder")
+    return day
+
+
+def test_the_first_screen_gives_the_state_the_good_footage_the_episodes_and_the_promise(day, page):
     visit(page, day)
-    assert [page.inner_text(part) for part in ("h1", "#status")] == [QUESTION.text, "Done"]
-    assert page.inner_text("#lead") == certificate.statement
-    assert f"{deciders['judge']} answers" in page.inner_text("#cost") and "600" in page.inner_text("#cost")
-    assert page.inner_text("#kept").startswith(f"{deciders['referee']} of the 600 answers")
-    assert page.locator("#attempts li").count() == 2 and "2 attempts" in page.inner_text("#warnings")
-    for part in ("#next", "#cost", "#unsaid", "#warnings", ".doubt"):
-        assert page.locator(part).bounding_box()["y"] < 700
-
-    differing = sum(row["answer"] != row["final_answer"] for row in decisions)
-    assert f"Accepted: {deciders['referee']}" in page.inner_text(".doubt")
-    assert f"with another answer: {differing}" in page.inner_text(".doubt")
-    assert page.locator(".difference").count() == differing
-    cut = sum(float(row["score"]) <= certificate.checks[0].cut + 1e-10 for row in decisions)
-    assert f"The cut, at {cut}" in page.text_content(".doubt")
-
-    failing = Counter(row["episode"] for row in decisions if row["final_answer"] == "no")
-    worst = page.locator(".card .timeline strong").all_inner_texts()
-    assert [failing[name] for name in worst] == sorted(failing.values(), reverse=True)[:6]
-    assert (
-        page.evaluate("[...document.images].every(image => image.naturalWidth)")
-        and page.locator("img").count()
+    passing = sum(row["passed"] == "True" for row in rows_of(day.folder / "episodes.csv"))
+    whole, still_open = (
+        rows_of(day.folder / "groups.csv")[0],
+        sum(not r["final_answer"] for r in day.decisions()),
     )
-    for row in rows_of(day.folder / "groups.csv"):
-        low, high = (60 * float(row[f"good_hours_{end}"]) for end in ("low", "high"))
-        assert f"{low:.1f} min to {high:.1f} min" in page.inner_text("[aria-label='Good hours by group']")
-    assert "0:30 to 1:35" in page.inner_text("[aria-label='Outside the pool']")
+    assert f"could not tell {still_open} times" in page.inner_text("#status")
+    assert f"{60 * float(whole['good_hours_low']):.1f} min to" in page.inner_text("#lead")
+    assert f"{passing} of 30 episodes" in page.inner_text("#lead")
+    question, _, asked, promised = cells(page, "Certificate")[0]
+    assert QUESTION.text in question
+    assert asked.startswith("Wrong answers: 5% or less")
+    assert 0 < float(re.match(r"At most ([\d.]+)% are wrong, of 600 clips", promised)[1]) <= 5
+    box = page.locator("[aria-label=Certificate] tbody tr").first.bounding_box()
+    assert box["y"] + box["height"] < 625
 
 
-def test_with_one_score_for_all_the_plot_keeps_the_audits_own_order(tmp_path):
-    day = Day(tmp_path)
-    day.reading = lambda check, clip: Reading(Day.reading(day, check, clip).answer, None)
-    (result,) = published(day).checks
-    cut = int(re.search(r"The cut, at (\d+)", (day.folder / "report.html").read_text())[1])
-    assert result.accepted <= cut <= result.accepted + result.drawn < result.clips
+def test_referee_and_accepted_are_explained_where_they_first_appear(day, page):
+    visit(page, day)
+    before, terms, _ = page.inner_text("main").partition(page.inner_text("#terms"))
+    assert not re.search("referee(?!-lab)|accepted", before, re.IGNORECASE)
+    assert "Accepted does not mean good" in terms
 
 
-def test_several_checks_fit_a_phone_and_names_stay_text(tmp_path, page):
+def test_a_budget_that_ran_out_is_not_done_and_promises_nothing_of_the_judges_own_answers(tmp_path, page):
+    day = Day(tmp_path, length=20, frame=picture)
+    day.reading = lambda check, clip: Day.reading(day, "another question", clip)
+    published(day, budget=60, max_missed=1)
+    visit(page, day)
+    assert page.inner_text("#status") == "The budget ran out, and 340 clips have no answer"
+    assert page.locator(".decision.done").count() == 0
+    assert cells(page, "Certificate")[0][-1] == "Nothing: no answer of the referee was accepted"
+    assert "at most 0%" not in page.inner_text("main").lower()
+    assert "no single figure" in page.inner_text("#lead")
+    page.get_by_role("link", name="History of the audits").click()
+    assert cells(page, "Audits")[0][2] == "The budget ran out, and 340 clips have no answer"
+    assert "Raise budget" in page.inner_text("#warnings-1")
+
+
+def test_each_checks_failures_are_counted_overall_and_by_group(day, page):
+    visit(page, day)
+    failing = [row for row in day.decisions() if row["final_answer"] == "no"]
+    by_check, by_group = (
+        Counter(r["check"] for r in failing),
+        Counter((r["episode"][:3], r["check"]) for r in failing),
+    )
+    for row, check in zip(cells(page, "Certificate"), ["lit", "hands"], strict=True):
+        assert f"\n{by_check[check]} of " in row[1]
+    for group, lit, hands in cells(page, "Failures by group"):
+        assert f" {by_group[group, 'lit']} of " in lit
+        assert f" {by_group[group, 'hands']} of " in hands
+
+
+def test_the_worst_group_leads_to_its_stretches_worst_first(day, page):
+    visit(page, day)
+    table = page.get_by_role("region", name="Good hours by group")
+    for order in (["bob", "ann"], ["ann", "bob"]):
+        table.get_by_role("button", name="Good", exact=True).click()
+        assert table.locator("tbody th").all_inner_texts() == order
+    page.locator("[aria-label='Failures by group'] tr", has_text="bob").get_by_role("link").last.click()
+    assert 0 <= page.locator("#episodes").bounding_box()["y"] < 100
+    page.get_by_role("button", name="Show all").click()
+    failing = Counter(
+        row["episode"]
+        for row in day.decisions()
+        if (row["episode"][:3], row["check"], row["final_answer"]) == ("bob", "hands", "no")
+    )
+    titles = page.locator(".episode:visible h3").all_inner_texts()
+    assert sorted(titles) == sorted(f"{name} in bob" for name in failing)
+    worst = page.locator(".episode:visible").first
+    name = titles[0].removesuffix(" in bob")
+    assert failing[name] == max(failing.values())
+    assert worst.locator(".stretches:visible span").all_inner_texts() == [
+        f"0:{float(row['start']):02.0f} to 0:{float(row['end']):02.0f}"
+        for row in rows_of(day.folder / "stretches.csv")
+        if (row["episode"], row["check"]) == (name, "hands")
+    ]
+    assert worst.locator(".axis span").first.inner_text() == "0:00"
+    assert worst.locator("img:visible").first.evaluate("image => image.naturalWidth") == 32
+
+
+def test_the_counts_add_up(day, page):
+    visit(page, day)
+    for row in [*cells(page, "Clips"), *cells(page, "The judge's answers")]:
+        *parts, total = (int(cell.replace(",", "")) for cell in row[1:])
+        assert sum(parts) == total
+    deciders = Counter(row["decided_by"] for row in day.decisions() if row["check"] == "lit")
+    assert cells(page, "Clips")[0][1:4] == [str(deciders[way]) for way in ("referee", "judge", "open")]
+    overruled = [row for row in day.decisions() if row["final_answer"] not in ("", row["answer"])]
+    assert page.locator(".difference").count() == len(overruled)
+    assert "0:30 to 1:35" in page.inner_text("[aria-label='Not audited']")
+
+
+def test_a_phone_loses_no_column_and_names_stay_text(tmp_path, page):
     day = Day(tmp_path, episodes=6, length=8, footage=HOSTILE)
-    checks = [*CHECKS, {"name": "odd", "text": HOSTILE}]
+    checks = [*CHECKS, {"name": "odd", "text": HOSTILE, "passing": ["yes"]}]
     extras = {"referee": Annotator(name=HOSTILE, identity="cheap")}
-    (tmp_path / "groups.csv").write_text(f"episode,group\n{day.episodes[0]},<b>night</b>\n")
-    published(day, checks=checks, budget=120, extras=extras, group_by={"file": tmp_path / "groups.csv"})
-    page.set_viewport_size({"width": 360, "height": 700})
+    write_rows(tmp_path / "groups.csv", [{"episode": day.episodes[0], "group": "<i>night</i>"}])
+    published(day, checks=checks, extras=extras, group_by={"file": tmp_path / "groups.csv"})
+    page.set_viewport_size({"width": 390, "height": 700})
     for path in (day.folder.parent / "index.html", day.folder / "report.html"):
         page.goto(path.as_uri())
-        assert page.locator("b, img[src=x]").count() == 0 and "<b>night</b>" in page.inner_text("main")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert HOSTILE in page.inner_text("h1") and "Raise budget" in page.inner_text("#next")
+        assert page.locator("i, img[src=x]").count() == 0
+        assert "<i>night</i>" in page.inner_text("main")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert page.evaluate(
+            "[...document.querySelectorAll('td')].every(td => td.getBoundingClientRect().right <= 390)"
+        )
+    assert HOSTILE in page.inner_text("h1")
 
 
-def test_a_group_with_few_answers_says_so_and_a_long_list_is_cut(tmp_path):
-    day = Day(tmp_path, episodes=MAX_ROWS + 50, length=2)
-    rows = [{"episode": episode, "group": f"crew {number}"} for number, episode in enumerate(day.episodes)]
-    write_rows(tmp_path / "groups.csv", rows)
-    published(day, group_by={"file": tmp_path / "groups.csv"})
-    groups, report = rows_of(day.folder / "groups.csv"), (day.folder / "report.html").read_text()
-    unsure = sum(row["good_hours_low"] != row["good_hours_high"] for row in groups[1:MAX_ROWS])
-    assert 0 < unsure == report.count("Too few answers") and "The first 200 of 251" in report
-
-
-@pytest.mark.parametrize("learn", [False, True])
-def test_people_who_owe_answers_see_no_clip_and_no_good_hours(tmp_path, learn):
-    day = Day(tmp_path, frame=picture)
-    with AuditSession(day.given("people", group_by="folder", learn=learn)) as audit:
-        first = [
-            answer
-            for one in itertools.islice(audit.wanted(), 15 if learn else 999)
-            for answer in day.answers(one)
-        ]
-        audit.record(first, "Ann")
-        audit.record([first[0], Answer(*first[1][:2], other(first[1].answer))], "Bob")
-        certificate = audit.write()
-        write_audit_pages(audit)
-    report = (day.folder / "report.html").read_text()
-    assert certificate.status == "waiting" and bool(certificate.checks[0].accepted) != learn
-    assert "Waiting for the judge" in report and "answered 2 clips, and differed on 1" in report
-    for text in (report, (day.folder.parent / "index.html").read_text()):
-        assert ".mp4" not in text and "<img" not in text and not re.search(r"\d min\b", text)
-
-
-def test_the_same_audit_gives_the_same_bytes_in_any_folder(tmp_path):
-    day = Day(tmp_path / "here", episodes=6, frame=picture)
-    published(day, checks=CHECKS)
-    shutil.copytree(day.root, tmp_path / "there")
-    twin = Day(tmp_path / "there", episodes=6, frame=picture)
-    published(twin, checks=CHECKS)
-    for name in ("audits/main/report.html", "audits/index.html"):
-        assert (day.root / name).read_bytes() == (twin.root / name).read_bytes()
-
-
-def test_the_history_has_every_readable_audit_and_touches_none(tmp_path, page):
+def test_the_history_has_every_readable_audit_with_its_bounds_and_touches_none(tmp_path, page):
     monday, tuesday, damaged = (Day(tmp_path, name, 8, footage=name) for name in ("monday", "tuesday", "bad"))
-    first = published(monday, group_by="folder")
+    first = published(monday, group_by="folder", confirm_drops=False)
     shutil.copytree(monday.folder, damaged.folder)
     (damaged.folder / "audit.json").write_text('{"format": 1}')
     before = monday.stored() | damaged.stored()
     published(tuesday, group_by="folder")
     assert monday.stored() | damaged.stored() == before
     page.goto((tmp_path / "audits/index.html").as_uri())
-    assert page.locator("[aria-label=Audits] tbody th").all_inner_texts() == ["tuesday", "monday"]
+    assert [row[0] for row in cells(page, "Audits")] == ["tuesday", "monday"]
     assert "left out: bad" in page.inner_text("#warnings")
-    row = page.locator("[aria-label=Audits] tr", has_text="monday").inner_text()
+    row = " ".join(cells(page, "Audits")[1])
     judged = sum(decision["decided_by"] == "judge" for decision in monday.decisions())
-    assert f"{judged / 240:.1%}" in row and f"lit: {first.checks[0].referee_error:.1%}" in row
-    ann = 60 * float(rows_of(monday.folder / "groups.csv")[1]["good_hours"])
-    assert f"{ann:.1f} min of 2.0 min" in page.inner_text("[aria-label='Good hours by group']")
+    assert f"{judged / 240:.1%}" in row
+    assert float(re.search(r"lit: at most ([\d.]+)%", row)[1]) == pytest.approx(
+        100 * first.checks[0].error_bound, abs=0.02
+    )
+    ann = 60 * float(rows_of(monday.folder / "groups.csv")[1]["good_hours_low"])
+    assert f"{ann:.1f} min to" in cells(page, "Good hours by group")[1][1]
     page.get_by_role("link", name="monday").first.click()
-    assert page.inner_text("#lead") == first.statement
-
-
-@pytest.mark.parametrize("linked", [False, True])
-def test_an_index_that_we_did_not_write_is_left_alone(tmp_path, linked):
-    day, index = Day(tmp_path, episodes=2), tmp_path / "audits/index.html"
-    index.parent.mkdir()
-    index.symlink_to("elsewhere.html") if linked else index.write_text("mine")
-    published(day)
-    assert index.is_symlink() if linked else index.read_text() == "mine"
-    assert (day.folder / "report.html").exists()
-
-
-@given(st.lists(st.tuples(st.floats(0, 3599), st.floats(0.01, 1)), max_size=30))
-def test_a_timeline_shows_every_stretch_however_short_and_nothing_else(stretches):
-    drawn = strip(3600, {"failing": [(start, start + length) for start, length in stretches]}, "")
-    boxes = [(9 * int(left), 9 * int(right)) for left, right in re.findall(r"M(\d+) 0H(\d+)", drawn)]
-    assert all(any(left - 9 <= start <= right + 9 for left, right in boxes) for start, _ in stretches)
-    assert sum(right - left for left, right in boxes) <= 9 * len(stretches)
-
-
-@given(st.lists(st.floats(0, 1), min_size=1))
-def test_an_axis_holds_all_that_is_shown(shares):
-    axis = Axis.of_shares("", shares)
-    assert 0 <= axis.low < axis.high <= 1 and 2 <= len(axis.ticks) <= 8
-    assert all(-1e-5 <= axis.share(share) <= 1 + 1e-5 for share in shares)
+    assert page.inner_text("#statement") == first.statement

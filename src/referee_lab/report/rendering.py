@@ -1,4 +1,4 @@
-"""What the pages share. Everything put into a template is escaped unless the template says otherwise."""
+"""Sets up the reports' templates and filters. Everything put into a template is escaped."""
 
 import base64
 import io
@@ -26,29 +26,31 @@ def _decimal(value: float | None) -> str:
 
 
 def _amount(value: float) -> str:
-    """A price: to the cent where it is large, and to three figures where it is small."""
+    """Write a price to the cent where it is large, and to three figures where it is small."""
     return f"{value:,.2f}".removesuffix(".00") if value >= 1 else f"{Decimal(f'{value:.3g}'):f}"
 
 
 def _duration(hours: float, beside: float | None = None) -> str:
-    """In the unit that suits the hours `beside` it."""
+    """Write hours in the unit that suits those `beside` them, so that a column has one unit."""
     if (scale := hours if beside is None else beside) >= 1:
         return f"{hours:,.2f} h"
     return f"{hours * 60:.1f} min" if scale >= 1 / 60 else f"{hours * 3600:.1f} s"
 
 
-def _clock(seconds: float) -> str:
+def clock(seconds: float) -> str:
+    """Write a time as a player shows it, to a tenth of a second."""
     minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes}:{tenths / 10:04.1f}".removesuffix(".0")
+    hours_and_minutes = f"{minutes // 60}:{minutes % 60:02d}" if minutes >= 60 else str(minutes)
+    return f"{hours_and_minutes}:{tenths / 10:04.1f}".removesuffix(".0")
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _prose(text: str) -> Markup:
-    """Our messages put keys and commands in backticks."""
-    parts = re.split(r"`([\w .:-]+)`", text)
+    """Set as code the keys and commands that our messages put in backticks."""
+    parts = re.split(r"`([^`\n]+)`", text)
     return Markup().join(tag("code", part) if place % 2 else part for place, part in enumerate(parts))
 
 
@@ -61,8 +63,8 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.globals |= {"legend": legend, "max_rows": MAX_ROWS}
 TEMPLATES.filters |= {
     "amount": _amount,
-    "clock": _clock,
-    "counted": _counted,
+    "clock": clock,
+    "counted": counted,
     "decimal": _decimal,
     "duration": _duration,
     "number": "{:,}".format,
@@ -74,7 +76,7 @@ TEMPLATES.filters |= {
 
 
 def image_address(frame: bytes, max_side: int) -> str:
-    """The frame as a data address: its own bytes, unless it is larger than the page needs."""
+    """Turn a frame into a data address, scaled down if it is larger than the page needs."""
     image = Image.open(io.BytesIO(frame))
     if max(image.size) > max_side:
         image.thumbnail((max_side, max_side))
@@ -84,7 +86,7 @@ def image_address(frame: bytes, max_side: int) -> str:
 
 
 def thumbnail(frame: bytes) -> str | None:
-    """None for a damaged frame, which must not cost the whole report."""
+    """Return a small picture's address. Return None for a damaged frame, which must not cost the report."""
     try:
         return image_address(frame, _THUMBNAIL_SIDE)
     except OSError:
@@ -92,6 +94,6 @@ def thumbnail(frame: bytes) -> str | None:
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:
-    """The middles of so many equal parts."""
+    """Pick up to `most` items, from the middles of equal parts."""
     parts = min(most, len(items))
     return [items[(2 * part + 1) * len(items) // (2 * parts)] for part in range(parts)]

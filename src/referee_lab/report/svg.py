@@ -1,4 +1,4 @@
-"""Plots as inline SVG. Places are percentages, so a plot fills any width and its text keeps its size."""
+"""Draws plots as inline SVG. Places are percentages, so a plot fills any width and text keeps its size."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,10 +10,11 @@ from markupsafe import Markup
 
 Point = tuple[float, float]
 _STRIP_COLUMNS = 400
+_TIME_STEPS = (0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
 
 
 def tag(name: str, *children: str, **attributes: object) -> Markup:
-    """Text and values are escaped. `class_` gives class, and `aria_label` gives aria-label."""
+    """Write an element, with text and values escaped. `class_` gives class, and `aria_label` aria-label."""
     stated = Markup().join(
         Markup(' {}="{}"').format(key.rstrip("_").replace("_", "-"), value)
         for key, value in attributes.items()
@@ -38,7 +39,7 @@ class Axis:
 
     @classmethod
     def of_shares(cls, title: str = "", shown: Sequence[float] = (0, 1)) -> Self:
-        """From one round percentage to another, with room for all that is `shown`."""
+        """Make an axis from one round percentage to another, with room for all that is `shown`."""
         least, most = (round(100 * share, 6) for share in (min(shown), max(shown)))
         step = next(step for step in (1, 2, 5, 10, 25) if most - least <= 5 * step)
         low = min(math.floor(least / step) * step, 100 - step)
@@ -80,7 +81,7 @@ class Plot:
         return tag("line", x1=self._x(x), x2=self._x(x), y1=0, y2="100%", class_=kind)
 
     def label(self, point: Point, text: str) -> Markup:
-        """Above the point, and reaching towards the middle so that it stays on the plot."""
+        """Write text above the point, reaching towards the middle so that it stays on the plot."""
         share = self.across.share(point[0])
         anchor = "start" if share < 1 / 3 else "end" if share > 2 / 3 else "middle"
         place = {"x": self._x(point[0]), "y": self._y(point[1])}
@@ -105,32 +106,36 @@ def _ticks_across(axis: Axis, y: str) -> list[Markup]:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Shares of one."""
+    """A share of one, with its interval. Either may be missing."""
 
     name: str
-    value: float
+    value: float | None
     low: float | None
     high: float | None
 
 
 def intervals(estimates: Iterable[Estimate], guides: Mapping[str, float | None]) -> Markup:
-    """A row for each estimate, crossed by a line for each kind of guide that has a value."""
+    """Draw a row for each estimate, crossed by a line for each kind of guide that has a value."""
     plot = Plot(Axis.of_shares(), Axis.of_shares())
     behind = [plot.upright(tick, "grid") for tick in plot.across.ticks]
     behind += [plot.upright(value, kind) for kind, value in guides.items() if value is not None]
     rows = []
-    for one in estimates:
-        marks, description = [plot.dot((one.value, 0.5), "estimate")], f"{one.value:.1%}"
-        if one.low is not None and one.high is not None:
-            marks.insert(0, plot.box(one.low, one.high, 0.42, 0.58, "estimate"))
-            description += f", interval {one.low:.1%} to {one.high:.1%}"
-        rows += [tag("span", one.name), tag("svg", *behind, *marks, role="img", aria_label=description)]
+    for estimate in estimates:
+        marks, words = [], []
+        if estimate.value is not None:
+            marks.append(plot.dot((estimate.value, 0.5), "estimate"))
+            words.append(f"{estimate.value:.1%}")
+        if estimate.low is not None and estimate.high is not None:
+            marks.insert(0, plot.box(estimate.low, estimate.high, 0.42, 0.58, "estimate"))
+            words.append(f"interval {estimate.low:.1%} to {estimate.high:.1%}")
+        drawn = tag("svg", *behind, *marks, role="img", aria_label=", ".join(words))
+        rows += [tag("span", estimate.name), drawn]
     scale = tag("svg", *_ticks_across(plot.across, "0"), aria_hidden="true")
     return tag("div", *rows, tag("span"), scale, class_="intervals")
 
 
 def strip(length: float, spans: Mapping[str, Sequence[tuple[float, float]]], description: str) -> Markup:
-    """Spans along a line, by kind. However short, each shows, and however many, the size is bounded."""
+    """Draw spans along a line, by kind. However short, each shows, and however many, the size is bounded."""
     boxes = []
     for kind, own in spans.items():
         covered = np.zeros(_STRIP_COLUMNS, bool)
@@ -143,8 +148,14 @@ def strip(length: float, spans: Mapping[str, Sequence[tuple[float, float]]], des
     return _stretched(_STRIP_COLUMNS, 4, *boxes, class_="strip", role="img", aria_label=description)
 
 
+def time_ticks(seconds: float) -> list[float]:
+    """Choose round times from 0 up to `seconds`, at most six of them."""
+    step = next((step for step in _TIME_STEPS if seconds <= 5 * step), math.ceil(seconds / 18_000) * 3600)
+    return [count * step for count in range(int(seconds / step) + 1)]
+
+
 def legend(**shapes: Mapping[str, str]) -> Markup:
-    """For each shape (line, rect or circle), the names of its kinds."""
+    """Draw a legend from the names of the kinds of each shape: line, rect or circle."""
     sizes: dict[str, dict[str, object]] = {
         "line": {"x2": "100%", "y1": "50%", "y2": "50%"},
         "rect": {"width": "100%", "height": "100%"},

@@ -1,4 +1,4 @@
-"""The plot of a check's clips in order of doubt. It names no clip, so a judge may see it."""
+"""Plots a check's clips in order of doubt. It names no clip, so a judge may see it."""
 
 import itertools
 
@@ -18,7 +18,8 @@ _KINDS = {
 
 
 def doubt_plot(state: CheckState) -> Markup:
-    attempt, verdicts, accepted = state.attempt, state.tally.verdicts, state.standing.accepted
+    """Draw what became of the clips as stacked columns, from the least doubted to the most."""
+    attempt, verdicts, accepted = state.attempt, state.verdicts, state.standing.accepted
     count, order = len(verdicts), attempt.order
     kinds = np.select([state.open, accepted, verdicts == attempt.answers], [3, 2, 1], 0)[order]
     cut = int(np.flatnonzero(accepted[order]).max(initial=-1)) + 1

@@ -1,18 +1,20 @@
-"""audits/index.html: the audits of one folder, day after day."""
+"""Writes audits/index.html, which lists the audits of one folder, day after day."""
 
 import logging
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from markupsafe import Markup
 
 from referee_lab.audit.method.good_hours import GroupHours
-from referee_lab.audit.store.certificate import CheckResult, Cost, read_certificate
+from referee_lab.audit.results.wording import rounded_up
+from referee_lab.audit.store.certificate import CheckResult, Cost, EpisodeCounts, read_certificate
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.errors import UserError
-from referee_lab.report.audit.hours import hours_plot, is_blind
+from referee_lab.report.audit.headline import Headline, headline, hours_plot, is_blind
 from referee_lab.report.rendering import TEMPLATES
 from referee_lab.report.svg import Estimate, intervals
 from referee_lab.storage.files import write_text
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 MAX_GROUPS = 50
 _PLOTTED = 31
 _MARK = Markup('<meta name="generator" content="referee-lab audit history">')
+_DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?(0[1-9]|[12]\d|3[01])(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -28,54 +31,62 @@ class Day:
     """What the history needs of a certificate, which is too large to keep one of for every day."""
 
     folder: str
-    date: str | None
-    status: str
+    date: str
+    """The date in the audit's name or in its footage's, or else the time at which it began."""
+    after: Sequence[str]
+    headline: Headline
     budgeted: bool
     checks: list[CheckResult]
+    warnings: list[str]
     cost: Cost
+    episodes: EpisodeCounts | None
     groups: dict[str, GroupHours]
-    """Empty while the judge may not see them."""
+    """These two are empty while the judge may not see them."""
 
     @classmethod
     def read(cls, folder: AuditFolder) -> "Day":
         found = read_certificate(folder)
-        groups = {} if is_blind(found) else {row.group: row for row in found.groups}
-        budgeted = found.subject.settings.budget is not None
-        return cls(folder.root.name, found.date, found.status, budgeted, found.checks, found.cost, groups)
-
-
-def _is_ours(page: Path) -> bool:
-    if page.is_symlink() or not page.is_file():
-        return False
-    with page.open("rb") as file:
-        return _MARK.encode() in file.read(1024)
-
-
-def _audits(parent: Path) -> Iterator[AuditFolder]:
-    return (AuditFolder(path.parent) for path in sorted(parent.glob("*/audit.json")))
+        subject, blind = found.subject, is_blind(found)
+        named = _DATE.search(f"{folder.root.name} {subject.footage}")
+        times = [subject.began, found.date, *(attempt.at for attempt in found.attempts)]
+        return cls(
+            folder=folder.root.name,
+            date="-".join(named.groups()) if named else min(filter(None, times), default=""),
+            after=subject.settings.after,
+            headline=headline(found),
+            budgeted=subject.settings.budget is not None,
+            checks=found.checks,
+            warnings=[warning.text for warning in found.warnings],
+            cost=found.cost,
+            episodes=None if blind else found.episodes,
+            groups={} if blind else {row.group: row for row in found.groups},
+        )
 
 
 def write_history(parent: Path) -> None:
+    """Write the page from the audit.json files in the folders under `parent`."""
     page = parent / "index.html"
     if (page.exists() or page.is_symlink()) and not _is_ours(page):
         log.warning("%s is not ours, so it was left alone. Move it to get the history of the audits.", page)
         return
     days, unreadable = [], []
-    for folder in _audits(parent):
+    for path in sorted(parent.glob("*/audit.json")):
         try:
-            days.append(Day.read(folder))
+            days.append(Day.read(AuditFolder(path.parent)))
         except (UserError, OSError):
-            unreadable.append(folder.root.name)
-    days.sort(key=lambda day: (day.date is None, day.date, day.folder), reverse=True)
+            unreadable.append(path.parent.name)
+    days = _newest_first(days)
     sizes = Counter[str]()
     for day in days:
         sizes.update({name: row.clips for name, row in day.groups.items() if name != "all"})
     recent = days[:_PLOTTED]
     shares = (Estimate(day.folder, min(1, day.cost.judge_share), None, None) for day in recent)
-    text = TEMPLATES.get_template("history.html").render(
+    text = TEMPLATES.get_template("audit/history.html").render(
         mark=_MARK,
         days=days,
         unreadable=unreadable,
+        at_most=rounded_up,
+        most_hours=max((row.hours for day in days for row in day.groups.values()), default=0),
         plotted=len(recent),
         hours_plot=hours_plot((day.folder, day.groups["all"]) for day in recent if day.groups),
         share_plot=intervals(shares, {}),
@@ -83,3 +94,22 @@ def write_history(parent: Path) -> None:
         group_count=len(sizes),
     )
     write_text(page, text)
+
+
+def _newest_first(days: Sequence[Day]) -> list[Day]:
+    """Sort by date, but never put an audit below one that it lists under `after`."""
+    waiting = sorted(days, key=lambda day: (day.date, day.folder))
+    names, ordered = {day.folder for day in days}, []
+    while waiting:
+        day = next((day for day in waiting if names.isdisjoint(day.after)), waiting[0])
+        waiting.remove(day)
+        names.remove(day.folder)
+        ordered.append(day)
+    return ordered[::-1]
+
+
+def _is_ours(page: Path) -> bool:
+    if page.is_symlink() or not page.is_file():
+        return False
+    with page.open("rb") as file:
+        return _MARK.encode() in file.read(1024)
