@@ -100,6 +100,8 @@ class ModelServer(LoopbackServer):
         super().__init__(_ChatHandler, port)
         self.url, self.script = f"{self.address}/v1", script
         self.honours_n, self.delay = True, 0
+        self.listings = {}
+        """What a GET of each path gives."""
         self.calls, self.samples = [], []
         self.in_flight = self.most_in_flight = 0
         self.lock = threading.Lock()
@@ -164,7 +166,7 @@ class ModelServer(LoopbackServer):
 
 class _ChatHandler(Handler):
     def do_GET(self):
-        self.send(200, {"data": []})
+        self.send(200, self.server.listings.get(self.path, {"data": []}))
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))

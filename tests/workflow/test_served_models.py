@@ -83,6 +83,7 @@ def test_a_server_starts_on_the_first_miss_with_safe_flags_and_is_stopped(machin
         "--tensor-parallel-size 2",
         "utilization 0.5",
         "--enforce-eager",
+        '{"image": {"count": 1, "width": 768, "height": 768}, "video": 0}',
     ):
         assert flag in line
     assert start["gpus"] == "0,1" and start["flashinfer"] == "0" and first[0][0].reply
@@ -108,6 +109,21 @@ def test_weights_too_large_for_the_gpu_are_refused_unless_memory_is_unified(mach
         check_ready(machine)
     (machine / "bin/nvidia-smi").write_text("#!/bin/sh\necho '0, GPU-a, NVIDIA GB10, [N/A]'\n")
     check_ready(machine)
+
+
+def test_a_gpu_that_another_program_fills_is_passed_over_or_refused(machine):
+    def report_free(first, second):
+        (machine / "bin/nvidia-smi").write_text(
+            f"#!/bin/sh\ncase $1 in *free*) echo '0, {first}'; echo '1, {second}';; "
+            "*) echo '0, GPU-a, A10, 24000'; echo '1, GPU-b, A10, 24000';; esac\n"
+        )
+
+    report_free(12000, 18000)
+    with pytest.raises(ModelUnavailableError, match=r"needs 90% .* GPU 1 has 75%"):
+        check_ready(machine)
+    report_free(12000, 23000)
+    ask(VllmModel(**served(machine)), machine)
+    assert [start["gpus"] for start in jsonl(machine / "starts")] == ["1"]
 
 
 def test_several_rounds_share_one_server(machine):
@@ -188,7 +204,9 @@ def test_weights_are_downloaded_before_the_server_starts_and_a_narrow_token_is_n
         assert "public gated repos" in start_asking(machine, settings, **environment).communicate()[0]
         hub.refuse = lambda method, path: None
         start_asking(machine, settings, **environment).communicate()
-    assert [start["weights_held"] for start in jsonl(machine / "starts")] == [["model.safetensors"]]
+    [start] = jsonl(machine / "starts")
+    assert start["weights_held"] == ["model.safetensors"]
+    assert start["arguments"][1].endswith(f"/snapshots/{COMMIT}")
 
 
 def test_shared_weights_load_once_per_gpu_and_a_gated_candidate_is_tried_again(machine, study):
@@ -213,7 +231,7 @@ def test_shared_weights_load_once_per_gpu_and_a_gated_candidate_is_tried_again(m
         hub.gated = set()
         study.run("baselines")
     assert [row["scored"] for row in study.table("baselines.csv")] == ["12", "12"]
-    assert [COMMIT in start["arguments"] for start in jsonl(machine / "starts")] == [True] * 3
+    assert [COMMIT in " ".join(start["arguments"]) for start in jsonl(machine / "starts")] == [True] * 3
 
 
 @pytest.mark.skipif("REFEREE_LAB_CPU_VLLM" not in os.environ, reason="opt-in: see docs/models.md")

@@ -49,7 +49,7 @@ class TransformersModel(_Model):
 
 class OpenAIModel(_Model):
     backend: Literal["openai"]
-    url: str
+    url: str | None = None
     name: str | None = None
     api_key_env: str | None = None
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
@@ -65,7 +65,9 @@ class OpenAIModel(_Model):
 
     @field_validator("url")
     @classmethod
-    def _check_url(cls, url: str) -> str:
+    def _check_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("write the whole address, such as http://127.0.0.1:8000/v1")
@@ -94,8 +96,8 @@ class OpenAIModel(_Model):
     @model_validator(mode="after")
     def _check_key_is_not_repeated(self) -> Self:
         key = os.environ.get(self.api_key_env or "", "").strip()
-        for field in ("url", "extra_body") if len(key) >= SHORTEST_KEY else ():
-            if key in unquote(str(getattr(self, field))):
+        for field in ("url", "extra_body"):
+            if len(key) >= SHORTEST_KEY and key in unquote(str(getattr(self, field))):
                 raise ValueError(f"the key in {field} would be stored with the results. Remove it there")
         return self
 
@@ -104,4 +106,5 @@ Model = VllmModel | TransformersModel | OpenAIModel
 
 
 def file_name(model: str) -> str:
+    """Spell a model's name so that any file system takes it."""
     return re.sub(r"[^A-Za-z0-9_.-]|^\.", "_", model)

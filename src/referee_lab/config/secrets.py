@@ -34,7 +34,7 @@ def _leaves(value: JsonValue, names: tuple[str, ...] = ()) -> Iterator[tuple[tup
 
 
 def holds_secret(settings: JsonValue) -> bool:
-    """At any depth, by a field's name or by the look of its value."""
+    """Tell whether the settings hold a key at any depth, by a field's name or by the look of its value."""
     for names, text in _leaves(settings):
         in_headers = any(re.search("header|query", name, re.IGNORECASE) for name in names)
         if (

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TypedDict
 
 from referee_lab.errors import UserError
-from referee_lab.models.backends.openai.errors import unfinished
+from referee_lab.models.backends.openai.errors import OUT_OF_TOKENS, unfinished
 from referee_lab.models.calls import Identity, Prompt, Reply, Sample
 from referee_lab.models.gpus import Hardware
+from referee_lab.models.identity import model_key, reply_store
 from referee_lab.storage.cache import Store
 from referee_lab.storage.files import digest, sha256
 
-REPLY_FIELDS = Reply.__slots__
 _SEEDS = 2**31 - 10_000
 
 
@@ -22,12 +22,12 @@ def request_key(prompt: Prompt, frame_hashes: Sequence[str]) -> str:
 
 
 def sample(request: str, temperature: float, repeat: int) -> Sample:
-    """Seeds count up with the repeat, as vLLM's do over the choices of one request."""
+    """Seed one repeat of a request. Seeds count up with the repeat, as vLLM's do over a request's choices."""
     return Sample(float(temperature), repeat, int(request[:16], 16) % _SEEDS + repeat)
 
 
 def require_writable_cache(cache: Path) -> None:
-    """A reply that cannot be stored would be paid for again."""
+    """Refuse a cache that cannot store replies, since each would be paid for again."""
     _require_writable(Store(cache, "replies").folder, cache)
 
 
@@ -50,8 +50,8 @@ class Origin(TypedDict):
 
 class ReplyCache:
     def __init__(self, cache: Path, identity: Identity) -> None:
-        self._cache, self._model = cache, digest(identity)
-        self._replies = Store(cache, f"replies/{self._model[:32]}")
+        self._cache, self._model = cache, model_key(cache, identity)
+        self._replies = reply_store(cache, self._model)
         self._origins = Store(cache, "origins")
 
     def is_empty(self) -> bool:
@@ -65,25 +65,28 @@ class ReplyCache:
         return sha256(f"{self._model} {request} {sample.temperature!r} {sample.repeat}".encode())
 
     def get(self, request: str, sample: Sample) -> Reply | None:
-        payload = self._replies.get(self._key(request, sample))
-        reply = None if payload is None else Reply(**json.loads(payload))
-        # Earlier releases stored filtered and broken replies.
-        return None if reply is None or unfinished(reply.reply or "", reply.finish_reason) else reply
+        """Return the stored reply, or None where the model has yet to be asked."""
+        if (payload := self._replies.get(self._key(request, sample))) is None:
+            return None
+        reply = Reply.from_stored(json.loads(payload))
+        # Earlier releases stored some failures. A thought that was cut off would only be cut off again.
+        if (failure := unfinished(text := reply.reply or "", reply.finish_reason)) is None:
+            return reply
+        return failure.as_reply() if failure is OUT_OF_TOKENS and text.strip() else None
 
     def keep(self, request: str, sample: Sample, reply: Reply) -> Reply:
-        """The first reply to a request stands, whoever got it. Failures are never stored."""
+        """Store a reply and return the one that stands: the first, whoever got it. No failure is stored."""
         if reply.error is not None:
             return reply
         if failure := unfinished(reply.reply or "", reply.finish_reason):
-            return Reply(error=str(failure))
+            return failure.as_reply()
         if earlier := self.get(request, sample):
             return earlier
-        fields = {name: getattr(reply, name) for name in REPLY_FIELDS}
-        self._replies.put_json(self._key(request, sample), fields)
+        self._replies.put_json(self._key(request, sample), reply.stored())
         return reply
 
     def origins(self) -> list[Origin]:
-        """The machines that produced this model's replies, which may not be the one reading them."""
+        """List the machines that produced this model's replies, which may not be the one reading them."""
         return list(self._origins.get_json(self._model) or [])
 
     def add_origin(self, origin: Origin) -> None:

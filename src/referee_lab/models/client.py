@@ -9,18 +9,25 @@ from importlib import metadata
 from pathlib import Path
 from typing import Self
 
-from referee_lab.models.backends import Backend
-from referee_lab.models.backends.openai.errors import doubt_about
+from referee_lab.config import Clips
+from referee_lab.errors import UserError
+from referee_lab.models.backends.base import Backend, FrameLimits
+from referee_lab.models.backends.openai.ollama import doubt_about
 from referee_lab.models.cache import Origin, ReplyCache, request_key, sample
 from referee_lab.models.calls import Connection, ModelUnavailableError, Prompt, Reply, Sample, TurnedAwayError
 from referee_lab.models.cost import Account, CostLimitError, Meter
 from referee_lab.models.gpus import hardware
 
 log = logging.getLogger(__name__)
+MOST_ALIKE = 20
+"""The model is asked no more once so many clips in a row have failed in the same way."""
+_MOST_LOGGED = 20
 
 
 @dataclass(frozen=True, slots=True)
 class Ask:
+    """All the samples that are wanted of one prompt about one clip."""
+
     prompt: Prompt
     frame_hashes: Sequence[str]
     load_frames: Callable[[], Sequence[bytes]]
@@ -29,23 +36,30 @@ class Ask:
 
 
 class Client:
-    """Use it in a `with` block. Weights that were loaded stay so until the block ends."""
+    """Asks one model, in a `with` block. Weights that were loaded stay so until the block ends."""
 
     def __init__(
-        self, backend: Backend, keyframes: int, server_log: Path, meter: Meter | None = None
+        self,
+        backend: Backend,
+        keyframes: int,
+        server_log: Path,
+        meter: Meter | None = None,
+        max_side: int = Clips.model_fields["max_side"].default,
     ) -> None:
         if not backend.is_resolved():
             backend.check_ready()  # A missing GPU is a better reason than a Hub error.
-        self._backend, self._keyframes, self._server_log = backend, keyframes, server_log
+        self._backend, self._server_log = backend, server_log
+        self._frame_limits = FrameLimits(keyframes, max_side)
         self._account = Account(meter, backend.name, backend.model.cost or 0.0)
         self.identity = backend.identity()
         self.cache = ReplyCache(backend.cache, self.identity)
         self.calls = 0
-        self.unavailable: str | None = None
+        self.stopped_by: ModelUnavailableError | None = None
         """Why the model stopped being asked. From then on every miss is a failed call."""
-        self.turned_away = False
         self._connection: Connection | None = None
-        self._warnings: set[str] = set()
+        self._logged: set[str] = set()
+        self._last_failure: str | None = None
+        self._failed_alike = 0
         self._runner, self._stack, self._opening = asyncio.Runner(), AsyncExitStack(), asyncio.Lock()
 
     def __enter__(self) -> Self:
@@ -55,8 +69,17 @@ class Client:
         with self._runner:
             self._runner.run(self._stack.aclose())
 
+    @property
+    def unavailable(self) -> str | None:
+        """`stopped_by` in full, for the console."""
+        return str(self.stopped_by) if self.stopped_by else None
+
+    @property
+    def turned_away(self) -> bool:
+        return isinstance(self.stopped_by, TurnedAwayError)
+
     def missing(self, asks: Iterable[Ask]) -> int:
-        """How many calls `ask_all` would make. This makes none, and needs no server."""
+        """Count the calls that `ask_all` would make. This makes none, and needs no server."""
         return sum(reply is None for ask in asks for reply in self._look_up(ask)[1].values())
 
     def ask_all(
@@ -116,31 +139,63 @@ class Client:
                 async for wanted, reply in connection.ask(ask.prompt, ask.load_frames(), missing):
                     replies[wanted] = self.cache.keep(request, wanted, reply)
                     self.calls += 1
-                    self._warn_once(doubt_about(reply))
             except ModelUnavailableError as error:
-                self.unavailable = self.unavailable or str(error)
-                self.turned_away |= isinstance(error, TurnedAwayError)
-        drawn = (replies[sample(request, *draw)] for draw in ask.draws)
-        return [reply or Reply(error=f"not asked: {self.unavailable}") for reply in drawn]
+                self.stopped_by = self.stopped_by or error
+        self._review([reply for reply in replies.values() if reply])
+        return [replies[sample(request, *draw)] or self._not_asked() for draw in ask.draws]
 
-    def _warn_once(self, doubt: str | None) -> None:
-        if doubt and doubt not in self._warnings:
-            self._warnings.add(doubt)
-            log.warning("%s: %s", self._backend.name, doubt)
+    def _not_asked(self) -> Reply:
+        assert self.stopped_by
+        return Reply(
+            error=f"not asked: {self.stopped_by}", public_error=f"not asked: {self.stopped_by.public}"
+        )
+
+    def _review(self, replies: Sequence[Reply]) -> None:
+        """Log what one clip's replies call for, and stop the model after `MOST_ALIKE` failures in a row."""
+        for reply in replies:
+            self._log_once(logging.WARNING, doubt_about(reply))
+            self._log_once(logging.INFO, reply.error and f"a call failed: {reply.error}")
+        # A filter turns down clips, not settings, and a cached reply is a success as good as a new one.
+        if not replies or any(reply.error is None or reply.refused for reply in replies):
+            self._failed_alike = 0
+            return
+        failed = replies[0]
+        self._failed_alike = self._failed_alike + 1 if failed.public_error == self._last_failure else 1
+        self._last_failure = failed.public_error
+        if self._failed_alike >= MOST_ALIKE and not self.stopped_by:
+            lead = f"its calls failed for {MOST_ALIKE} clips in a row"
+            self.stopped_by = ModelUnavailableError(
+                f"{lead}: {str(failed.error).rstrip('.')}.", f"{lead}: {failed.public_error}"
+            )
+
+    def _log_once(self, level: int, message: str | None) -> None:
+        has_room = level > logging.INFO or len(self._logged) < _MOST_LOGGED
+        if message and message not in self._logged and has_room:
+            self._logged.add(message)
+            log.log(level, "%s: %s", self._backend.name, message)
 
     async def _open(self, first: Ask) -> Connection:
         async with self._opening:
-            if self.unavailable:
-                raise ModelUnavailableError(self.unavailable)
+            if self.stopped_by:
+                raise self.stopped_by.with_traceback(None)
             if self._connection is None:
+                self._require_price()
                 self.cache.require_writable()
                 self._backend.check_ready()
                 self._backend.check_fits(first.load_frames())
-                opening = self._backend.open(self._keyframes, self._server_log, self._account)
+                opening = self._backend.open(self._frame_limits, self._server_log, self._account)
                 self._connection = await self._stack.enter_async_context(opening)
                 if self._backend.loads_weights:
                     self.cache.add_origin(_origin())
             return self._connection
+
+    def _require_price(self) -> None:
+        meter = self._account.meter
+        if meter and meter.max_cost is not None and self._backend.model.cost is None:
+            raise UserError(
+                f'max_cost cannot count the calls of "{self._backend.name}", which has no `cost`. '
+                "Give it the price of one call, which may be 0."
+            )
 
 
 def _origin() -> Origin:

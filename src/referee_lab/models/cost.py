@@ -1,13 +1,13 @@
 """What the calls have cost, kept in one small file that every job and every later run adds to."""
 
-import fcntl
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+
+from filelock import FileLock
 
 from referee_lab.errors import UserError
 
@@ -30,17 +30,17 @@ class Meter:
     max_cost: float | None
 
     def spent(self) -> dict[str, Spent]:
-        """By model. One without a `cost` has its calls counted, for nothing."""
+        """Return what was spent, by model. One without a `cost` has its calls counted, for nothing."""
         if not self.file.exists():
             return {}
-        with self._locked(os.O_RDONLY, fcntl.LOCK_SH) as descriptor:
-            return self._parse(_content(descriptor))
+        with self._lock:
+            return self._parse(self.file.read_bytes())
 
     def add(self, model: str, calls: int, price: float) -> None:
         """Count calls that are about to be made, unless they would pass the limit. Below 0 is a refund."""
-        with self._locked(os.O_RDWR | os.O_CREAT, fcntl.LOCK_EX) as descriptor:
-            spent = self._parse(content := _content(descriptor))
-            total, cost = sum(one.cost for one in spent.values()), calls * price
+        with self._lock, os.fdopen(os.open(self.file, os.O_RDWR | os.O_CREAT, 0o666), "r+b", 0) as file:
+            spent = self._parse(content := file.read())
+            total, cost = sum(line.cost for line in spent.values()), calls * price
             if cost > 0 and self.max_cost is not None and round(total + cost, _DIGITS) > self.max_cost:
                 raise CostLimitError(
                     f"{total:g} has been spent, and asking {model} again would pass max_cost, which is "
@@ -50,18 +50,12 @@ class Meter:
             spent[model] = Spent(before.calls + calls, round(before.cost + cost, _DIGITS))
             # One write over all of the old text, so that a killed job cannot leave half of either.
             updated = json.dumps({"format": METER_FORMAT, "spent": spent}).encode()
-            os.pwrite(descriptor, updated.ljust(len(content)), 0)
+            os.pwrite(file.fileno(), updated.ljust(len(content)), 0)
 
-    @contextmanager
-    def _locked(self, flags: int, lock: int) -> Iterator[int]:
-        if not self.file.parent.is_dir():
-            self.file.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.file, flags, 0o666)
-        try:
-            fcntl.flock(descriptor, lock)
-            yield descriptor
-        finally:
-            os.close(descriptor)
+    @cached_property
+    def _lock(self) -> FileLock:
+        self.file.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.file.with_suffix(".lock"), poll_interval=0.001)
 
     def _parse(self, content: bytes) -> dict[str, Spent]:
         try:
@@ -71,10 +65,6 @@ class Meter:
             raise UserError(
                 f"{self.file}, the record of what was spent, is damaged. Delete it to count from 0 again."
             ) from None
-
-
-def _content(descriptor: int) -> bytes:
-    return os.read(descriptor, os.fstat(descriptor).st_size)
 
 
 @dataclass(frozen=True)

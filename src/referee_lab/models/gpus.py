@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +40,7 @@ def _query(fields: str) -> list[str]:
 
 
 def visible_gpus() -> list[Gpu]:
+    """List the GPUs that nvidia-smi reports and CUDA_VISIBLE_DEVICES allows."""
     found: dict[str, Gpu] = {}
     for line in _query("index,uuid,name,memory.total"):
         if len(cells := [cell.strip() for cell in line.split(",")]) != 4:
@@ -59,17 +60,27 @@ def visible_gpus() -> list[Gpu]:
     return [found.get(d) or Gpu(d, gpus[0].name, gpus[0].memory, gpus[0].unified) for d in devices]
 
 
+def free_memory() -> dict[str, int]:
+    """Return the free bytes of each GPU that tells them, by its `device`."""
+    rows = (re.fullmatch(r"(\d+), *(\d+)", line.strip()) for line in _query("index,memory.free"))
+    return {row[1]: int(row[2]) * 2**20 for row in rows if row}
+
+
+def is_leased(gpu: Gpu) -> bool:
+    with ExitStack() as stack:
+        return _try_lock(gpu, stack) is None
+
+
 @contextmanager
-def lease(count: int) -> Iterator[tuple[list[Gpu], list[int]]]:
+def lease(count: int, among: Sequence[Gpu] = ()) -> Iterator[tuple[list[Gpu], list[int]]]:
     """Wait for GPUs that no other job of this user holds. A lease lasts while its descriptors are open."""
-    gpus, waiting = visible_gpus() if count else [], False
+    gpus = (among or visible_gpus()) if count else []
+    waiting = False
     while True:
         with ExitStack() as stack:
             held: dict[Gpu, int] = {}
             for gpu in gpus:
-                # Slurm numbers each job's own GPUs from 0, and keeps jobs apart itself.
-                name = digest(os.getuid(), os.environ.get("SLURM_JOB_ID"), gpu.device)[:16]
-                if len(held) < count and (descriptor := _try_lock(name, stack)) is not None:
+                if len(held) < count and (descriptor := _try_lock(gpu, stack)) is not None:
                     held[gpu] = descriptor
             if len(held) >= min(count, len(gpus)):
                 yield list(held), list(held.values())
@@ -80,7 +91,10 @@ def lease(count: int) -> Iterator[tuple[list[Gpu], list[int]]]:
         time.sleep(1)
 
 
-def _try_lock(name: str, stack: ExitStack) -> int | None:
+def _try_lock(gpu: Gpu, stack: ExitStack) -> int | None:
+    """Lock a GPU's file and return the descriptor. It is a bare flock, so that a server can inherit it."""
+    # Slurm numbers each job's own GPUs from 0, and keeps jobs apart itself.
+    name = digest(os.getuid(), os.environ.get("SLURM_JOB_ID"), gpu.device)[:16]
     file = (Path(tempfile.gettempdir()) / f"referee-lab-gpu-{name}.lock").open("a")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -91,13 +105,13 @@ def _try_lock(name: str, stack: ExitStack) -> int | None:
 
 
 def gpu_version(field: str) -> float | None:
-    """The lowest `driver_version` or `compute_cap` among the GPUs, if nvidia-smi tells it."""
+    """Return the lowest `driver_version` or `compute_cap` among the GPUs, if nvidia-smi tells it."""
     found = (re.match(r"\d+\.\d+", line) for line in _query(field))
     return min((float(version[0]) for version in found if version), default=None)
 
 
 def fastest_dtype(device: str) -> str:
-    """bfloat16 where the hardware computes in it. Where it is emulated, it is far slower than float32."""
+    """Return bfloat16 where the hardware computes in it, and otherwise float32, which beats emulating it."""
     if device == "cuda":
         return "bfloat16" if (gpu_version("compute_cap") or 8) >= 8 else "float32"
     cpu = Path("/proc/cpuinfo")

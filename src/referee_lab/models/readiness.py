@@ -10,7 +10,7 @@ from referee_lab.errors import MissingExtraError
 
 
 def search_path() -> str:
-    """The environment that runs the pipeline counts, whether or not it is activated."""
+    """Return PATH, with the programs of the environment that runs the pipeline, activated or not."""
     return os.environ.get("PATH", "") + os.pathsep + str(Path(sys.executable).parent)
 
 

@@ -89,6 +89,12 @@ def _without_thoughts(reply: str) -> str:
     return "".join(kept) + ("" if thinking else reply[done:])
 
 
+def ends_in_thought(reply: str) -> bool:
+    """Tell whether the reply opens a tag of reasoning, such as <think>, and never closes it."""
+    tags = list(_THOUGHT_TAG.finditer(reply))
+    return bool(tags) and not tags[-1]["end"]
+
+
 def _own_turn(text: str) -> str:
     """A model that misses its stop goes on to ask and answer questions of its own."""
     # A reply may open with the question that it was asked, or hold it as a field of its JSON.

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from referee_lab.footage.clips.clip import Clip, ClipFolder
 from referee_lab.models.backends import Backend
+from referee_lab.models.backends.openai.ollama import doubt_about
 from referee_lab.models.cache import ReplyCache, request_key, sample
 from referee_lab.models.calls import Identity, ModelUnavailableError, Reply
 from referee_lab.models.client import Ask, Client
 from referee_lab.progress import progress
 from referee_lab.questions.queries import Query
 from referee_lab.questions.reading import Reading, read_reply
-from referee_lab.questions.runs import Asked, Exchange, scored_line, without_machine_paths
+from referee_lab.questions.runs import Asked, Exchange, scored_line
 from referee_lab.storage.files import read_json, replacing, write_json
 from referee_lab.storage.paths import Results
 
@@ -57,6 +58,9 @@ class CallCounts:
     unavailable: str | None = None
     """Why the model stopped being asked, or never was."""
     turned_away: bool = False
+    public_unavailable: str | None = None
+    """The same, for files that are handed on."""
+    doubts: list[str] = field(default_factory=list)
 
     def count(self, clip: Clip, replies: Sequence[Reply]) -> None:
         self.clips += 1
@@ -65,8 +69,10 @@ class CallCounts:
                 self.replies += 1
             else:
                 self.failed[clip.id] = reply.error
-            if reply.served_by and reply.served_by not in self.served_by:
-                self.served_by.append(reply.served_by)
+            if reply.served_by and (name := reply.public_served_by) not in self.served_by:
+                self.served_by.append(name)
+            if (doubt := doubt_about(reply)) and doubt not in self.doubts:
+                self.doubts.append(doubt)
 
     def __add__(self, other: "CallCounts") -> "CallCounts":
         return CallCounts(
@@ -77,6 +83,8 @@ class CallCounts:
             self.identity or other.identity,
             self.unavailable or other.unavailable,
             self.turned_away or other.turned_away,
+            self.public_unavailable or other.public_unavailable,
+            sorted({*self.doubts, *other.doubts}),
         )
 
 
@@ -107,11 +115,14 @@ def ask_batch(
             for asked in rounds:
                 _ask_round(client, asked, batch, batches, part, tallies)
             client.ask_all((), lambda _: None, batches, later)
-        outcome = CallCounts(
-            identity=client.identity, unavailable=client.unavailable, turned_away=client.turned_away
+        outcome, stopped_by = (
+            CallCounts(identity=client.identity, turned_away=client.turned_away),
+            client.stopped_by,
         )
     except ModelUnavailableError as error:
-        outcome = CallCounts(unavailable=str(error))
+        outcome, stopped_by = CallCounts(), error
+    if stopped_by:
+        outcome.unavailable, outcome.public_unavailable = str(stopped_by), stopped_by.public
     write_json(part, {task: asdict(tally + outcome) for task, tally in tallies.items()})
 
 
@@ -162,8 +173,10 @@ def gather_pass(one: Query, parts: Sequence[Path], out: Results[Path]) -> CallCo
         prompt=one.prompt,
         answers=one.answers,
         temperature=one.temperature,
-        not_run=None if ran else without_machine_paths(tally.unavailable),
+        not_run=None if ran else tally.public_unavailable,
     )
+    if tally.doubts:
+        asked["doubts"] = tally.doubts
     write_json(out.asked(one.task, one.model), asked)
     return tally
 

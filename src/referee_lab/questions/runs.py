@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from referee_lab.errors import UserError
-from referee_lab.models.cache import REPLY_FIELDS
 from referee_lab.models.calls import Identity, Prompt, Reply
 from referee_lab.questions.queries import Query
 from referee_lab.questions.reading import read_reply
@@ -18,6 +17,8 @@ from referee_lab.storage.paths import Results
 
 
 class Asked(TypedDict):
+    """A file of asked/: which model was asked what."""
+
     task: str
     model: str
     identity: Identity
@@ -27,6 +28,7 @@ class Asked(TypedDict):
     answers: Sequence[str]
     temperature: float
     not_run: str | None
+    doubts: NotRequired[list[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,16 +62,9 @@ class Run:
         return cls(*(stored.get(name) for name in cls.__slots__))  # type: ignore[arg-type]
 
 
-def without_machine_paths(text: str | None) -> str | None:
-    for folder, short in ((Path.cwd(), "."), (Path.home(), "~")) if text else ():
-        if text and len(folder.parts) > 1:
-            text = text.replace(str(folder), short)
-    return text
-
-
 def scored_line(exchange: Exchange, answers: Sequence[str], truth: str | None) -> str:
-    """A reply that names no answer is wrong; a failed call is neither right nor wrong."""
-    reply = exchange.reply
+    """Score a call as a line of runs/. No answer is wrong, and a failed call is neither right nor wrong."""
+    reply, stored = exchange.reply, exchange.reply.stored()
     answer, probabilities = (reading := read_reply(reply, answers)).answer, reading.probabilities
     scored = {
         "id": exchange.id,
@@ -77,16 +72,13 @@ def scored_line(exchange: Exchange, answers: Sequence[str], truth: str | None) -
         "reply": reply.reply,
         "answer": answer,
         "correct": None if reply.error is not None or truth is None else answer == truth,
-        "error": without_machine_paths(reply.error),
+        "error": stored["error"],
         "probability": probabilities[answer] if probabilities and answer else None,
         "probabilities": probabilities,
         "temperature": exchange.temperature,
         "request": exchange.request,
     }
-    return (
-        json.dumps(scored | {name: getattr(reply, name) for name in REPLY_FIELDS if name not in scored})
-        + "\n"
-    )
+    return json.dumps(scored | stored) + "\n"
 
 
 def read_runs(path: Traversable) -> Iterator[Run]:
@@ -95,16 +87,17 @@ def read_runs(path: Traversable) -> Iterator[Run]:
 
 def read_exchanges(path: Traversable) -> Iterator[Exchange]:
     for stored in read_jsonl(path):
-        reply = Reply(**{name: stored[name] for name in REPLY_FIELDS})
+        reply = Reply.from_stored(stored)
         yield Exchange(stored["id"], stored["repeat"], stored["temperature"], stored["request"], reply)
 
 
-def runs_by_model(results: Results[Path], passes: Sequence[Query]) -> dict[str, list[Run]]:
-    return {one.model: list(read_runs(results.runs(one.task, one.model))) for one in passes}
+def runs_by_model(results: Results[Path], queries: Sequence[Query]) -> dict[str, list[Run]]:
+    return {query.model: list(read_runs(results.runs(query.task, query.model))) for query in queries}
 
 
-def not_run(results: Results[Path], passes: Sequence[Query]) -> dict[str, str]:
-    reasons = {one.model: read_json(results.asked(one.task, one.model))["not_run"] for one in passes}
+def not_run(results: Results[Path], queries: Sequence[Query]) -> dict[str, str]:
+    """Map each model that could not be run to the reason."""
+    reasons = {query.model: read_json(results.asked(query.task, query.model))["not_run"] for query in queries}
     return {name: reason for name, reason in reasons.items() if reason}
 
 
@@ -120,6 +113,7 @@ def lost_clips(runs: Iterable[Run]) -> dict[str, str]:
 
 
 def check_losses(lost: Mapping[str, str], clips: int, max_lost: float) -> None:
+    """Refuse to go on if more than `max_lost` of the clips had a failed call, or all did."""
     if lost and (len(lost) > max_lost * clips or len(lost) == clips):
         cause = Counter(lost.values()).most_common(1)[0][0]
         raise UserError(

@@ -1,14 +1,17 @@
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
 
+from referee_lab.config import OpenAIModel
 from referee_lab.errors import UserError
 from referee_lab.models.backends import backend_for
-from referee_lab.models.backends.openai.errors import retry_after
+from referee_lab.models.backends.openai.errors import Complaint, retry_after
+from referee_lab.models.backends.openai.request import RequestFields
 from referee_lab.models.cache import require_writable_cache
-from referee_lab.models.calls import MAX_REPLY_CHARS
+from referee_lab.models.calls import MAX_REPLY_CHARS, Prompt, Sample
 from referee_lab.models.client import Ask
 from tests.support.asking import ONCE, PROMPT, ask, asks, client_for, endpoint, jpeg, texts
 from tests.support.model_server import Refusal
@@ -36,6 +39,38 @@ def test_repeats_get_the_same_distinct_seeds_however_the_server_treats_n(
 def test_an_option_that_the_server_refuses_by_name_is_dropped(server, tmp_path, option, complaint):
     server.script = lambda call, seed: Refusal(400, complaint) if option in call.body else "Yes"
     assert texts(ask(endpoint(server), tmp_path, 4)[0]) == [["Yes", "Yes"]] * 4
+
+
+def test_a_server_that_allows_five_logprobs_is_asked_for_five(server, tmp_path):
+    refusal, script = Refusal(400, "top_logprobs must be at most 5"), server.script
+    server.script = lambda call, seed: refusal if call.body["top_logprobs"] > 5 else script(call, seed)
+    replies, _ = ask(endpoint(server), tmp_path, 20)
+    assert all(reply.tokens for clip in replies for reply in clip)
+
+
+def test_a_request_that_is_quoted_back_costs_none_of_its_fields(server, tmp_path):
+    server.script = lambda call, seed: Refusal(400, f"no good: {json.dumps(call.body)}")
+    _, client = ask(endpoint(server), tmp_path, prompt=Prompt("Seeds.", "Is a seed at this temperature?"))
+    assert client.unavailable is None
+    assert all({"logprobs", "seed"} <= call.body.keys() for call in server.calls)
+
+
+def test_openrouter_must_pick_providers_that_honour_the_fields():
+    model = OpenAIModel(
+        backend="openai", url="https://openrouter.ai/api/v1", extra_body={"provider": {"only": ["a"]}}
+    )
+    fields, once = RequestFields(model), [Sample(0.7, 0, 1)]
+    assert fields.of(once)["provider"] == {"require_parameters": True, "only": ["a"]}
+    none = Complaint("No endpoints found that can handle the requested parameters.", 404, "").failure()
+    while "logprobs" in fields.of(once):
+        assert fields.adapt(fields.of(once), none)
+    assert {"seed", "temperature"} <= fields.of(once).keys()
+
+
+def test_the_provider_is_recorded(server, tmp_path):
+    response = {"choices": [{"message": {"content": "No"}}], "model": "org/m", "provider": "Fast Co"}
+    server.script = lambda call, seed: json.dumps(response).encode()
+    assert ask(endpoint(server), tmp_path)[0][0][0].served_by == "org/m Fast Co"
 
 
 def test_the_shared_text_leads_and_the_record_is_whole(server, tmp_path):
@@ -124,7 +159,7 @@ def test_only_settings_that_can_change_an_answer_miss_the_cache(server, tmp_path
 def test_a_damaged_entry_is_a_miss(server, tmp_path):
     first = texts(ask(endpoint(server), tmp_path, 3)[0])
     server.take()
-    entries = sorted(path for path in tmp_path.rglob("*") if path.is_file())
+    entries = sorted((tmp_path / "v1/replies").glob("*/*/*"))
     entries[0].write_bytes(b"")
     entries[1].write_bytes(entries[1].read_bytes()[:-9] + b"garbled}}")
     entries[2].write_bytes(entries[3].read_bytes())

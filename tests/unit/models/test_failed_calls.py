@@ -2,16 +2,16 @@ import asyncio
 import json
 import math
 import time
-from dataclasses import asdict
 from types import SimpleNamespace
 
 import pytest
 
 from referee_lab.models.backends.openai import pacing
-from referee_lab.models.calls import Reply
+from referee_lab.models.backends.openai.errors import Complaint, FailureKind
+from referee_lab.models.calls import Prompt, Reply
 from referee_lab.questions.reading import read_reply
 from referee_lab.storage.cache import Store
-from tests.support.asking import ONCE, ask, completion, endpoint, texts
+from tests.support.asking import ONCE, ask, completion, endpoint, jpeg, texts
 from tests.support.model_server import Refusal
 from tests.support.studies import jsonl, shared_data
 
@@ -34,6 +34,10 @@ def said(content, finish_reason="stop", **more):
     return {"message": {"content": content, **more}, "finish_reason": finish_reason}
 
 
+def coded(status, code, message):
+    return Refusal(status, json.dumps({"error": {"code": code, "message": message}}))
+
+
 def test_the_shared_faulty_replies_are_read_rightly(server, tmp_path):
     for number, case in enumerate(jsonl(shared_data("../faults/replies.jsonl"))):
         server.script = lambda call, seed, case=case: completion(case["choice"])
@@ -53,8 +57,6 @@ def test_the_shared_faulty_replies_are_read_rightly(server, tmp_path):
         (json.dumps({"choices": [said("Yes")], "error": "upstream died"}).encode(), "upstream died", False),
         (completion(said("Yes") | {"error": {"code": 400, "message": "upstream died"}}), "died", False),
         (completion(said("Yes", "abort")), "abort", False),
-        (completion(said(None, "length", reasoning="Yes, if")), "`max_tokens`", False),
-        (completion(said([{"type": "thinking", "text": "Yes"}], "MAX_TOKENS")), "`max_tokens`", False),
         (completion(said("Yes", "content_filter")), "content_filter", True),
         (completion(said("") | {"native_finish_reason": "SAFETY"}), "SAFETY", True),
         (completion({"finish_reason": "PROHIBITED_CONTENT"}), "PROHIBITED", True),
@@ -86,12 +88,13 @@ def test_only_the_choice_that_failed_is_asked_again(server, tmp_path, clock):
         ("", "length", 1),
         ("", "stop", 0),
         ("No, a", "length", 0),
+        ("<think>Yes, if", "length", 0),
     ],
 )
 def test_of_an_old_cache_only_the_failures_are_asked_again(server, tmp_path, text, finish_reason, calls):
     ask(endpoint(server), tmp_path, draws=ONCE)
     [entry] = (tmp_path / "v1/replies").glob("*/*/*")
-    stored = asdict(Reply(text, finish_reason=finish_reason))
+    stored = Reply(text, finish_reason=finish_reason).stored()
     Store(tmp_path, f"replies/{entry.parts[-3]}").put_json(entry.name, stored)
     assert [ask(endpoint(server), tmp_path, draws=ONCE)[1].calls for _ in range(2)] == [calls, 0]
 
@@ -123,8 +126,13 @@ def test_a_fault_that_cannot_pass_stops_at_once_and_the_next_run_goes_on(server,
     [
         (completion(said("", "length")), "Raise `max_tokens`"),
         (Refusal(500, "the input length exceeds the context length"), "OLLAMA_CONTEXT_LENGTH=8192"),
+        (Refusal(400, "qwen/nope is not a valid model ID"), "qwen/nope is not a valid model ID"),
+        (
+            coded(429, "rate_limit_exceeded", "Request too large for m on tokens per min (TPM)"),
+            "too large for m",
+        ),
     ],
-    ids=["reasoning", "context"],
+    ids=["reasoning", "context", "model", "size"],
 )
 def test_a_setting_that_fails_every_call_is_named_after_twenty(server, tmp_path, response, fix):
     server.script = lambda call, seed: response
@@ -132,18 +140,72 @@ def test_a_setting_that_fails_every_call_is_named_after_twenty(server, tmp_path,
     assert len(server.calls) == 20
 
 
-def test_a_thought_that_is_cut_off_names_max_tokens_once(server, tmp_path, caplog):
-    server.script = lambda call, seed: completion(said("<think>The answer is yes", "length"))
-    ask(endpoint(server), tmp_path, 3)
-    assert caplog.text.count("Raise `max_tokens`") == 1
+def test_failures_with_successes_between_stop_nothing_nor_do_they_on_the_next_run(server, tmp_path):
+    bad = {jpeg(number) for number in range(1, 60, 2)}
+    server.script = lambda call, seed: Refusal(400, "a bad image") if call.frames[0] in bad else "Yes"
+    for _ in range(2):
+        assert ask(endpoint(server, concurrency=1), tmp_path, 60, ONCE)[1].unavailable is None
 
 
-@pytest.mark.parametrize(("prompt_tokens", "warnings"), [(300, 0), (3200, 1), (4400, 0)])
-def test_a_prompt_that_ollama_may_have_cut_is_warned_of(server, tmp_path, caplog, prompt_tokens, warnings):
-    response = {"choices": [said("No")], "usage": {"prompt_tokens": prompt_tokens}}
-    server.script = lambda call, seed: json.dumps(response | {"system_fingerprint": "fp_ollama"}).encode()
-    ask(endpoint(server), tmp_path, 2)
-    assert caplog.text.count("OLLAMA_CONTEXT_LENGTH=8192") == warnings
+def test_a_rejection_that_is_not_about_n_is_soon_not_tried_singly(server, tmp_path):
+    server.script = lambda call, seed: Refusal(400, "not a valid model ID")
+    ask(endpoint(server, concurrency=1), tmp_path, 100)
+    assert len(server.calls) == 22
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        {"choices": [said("<think>The answer is yes", "length")]},
+        {"choices": [said("[THINK]Yes, if", "length")]},
+        {"choices": [said(None, "length", reasoning="Yes, if")]},
+        {"choices": [said([{"type": "thinking", "text": "Yes"}], "MAX_TOKENS")]},
+        {
+            "choices": [said("The", "length")],
+            "usage": {"completion_tokens_details": {"reasoning_tokens": 255}},
+        },
+    ],
+    ids=str,
+)
+def test_a_reply_cut_short_by_its_reasoning_names_max_tokens_and_is_not_retried(server, tmp_path, response):
+    server.script = lambda call, seed: json.dumps(response).encode()
+    [[reply]], client = ask(endpoint(server, retries=2), tmp_path, draws=ONCE)
+    assert "Raise `max_tokens`" in reply.error
+    assert len(server.calls) == 1
+    assert client.cache.is_empty()
+
+
+def test_a_reply_that_is_cut_short_after_its_thought_is_kept(server, tmp_path):
+    server.script = lambda call, seed: completion(said("<think>Hm.</think>Yes, as the", "length"))
+    assert ask(endpoint(server), tmp_path, draws=ONCE)[0][0][0].error is None
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["Is a credit card visible?", "Is the rate limit sign flagged?", 'Does it say "invalid API key"?'],
+)
+@pytest.mark.parametrize("quoted", [str, json.dumps, lambda text: text[:20]], ids=["as is", "escaped", "cut"])
+def test_an_error_that_quotes_the_question_is_one_failed_call(server, tmp_path, question, quoted):
+    server.script = lambda call, seed: Refusal(400, f"cannot process: {quoted(question)}")
+    [[reply]], client = ask(endpoint(server, retries=2), tmp_path, draws=ONCE, prompt=Prompt("", question))
+    assert reply.public_error == "HTTP 400 (rejected)"
+    assert client.unavailable is None
+
+
+@pytest.mark.parametrize(
+    ("response", "kind"),
+    [
+        (coded(429, "rate_limit_exceeded", "Add a payment method on the billing page"), FailureKind.LIMITED),
+        (coded(429, "insufficient_quota", "Try again in a minute"), FailureKind.FATAL),
+        (coded(400, "context_length_exceeded", "It is flagged as too much"), FailureKind.REJECTED),
+        (coded(400, "model_not_found", "No."), FailureKind.FATAL),
+        (Refusal(401, "flagged for a rate limit"), FailureKind.FATAL),
+        (Refusal(503, "billing is down"), FailureKind.TRANSIENT),
+    ],
+    ids=str,
+)
+def test_a_code_or_a_plain_status_counts_before_the_words(response, kind):
+    assert Complaint(response.text, response.status, sent="").failure().kind is kind
 
 
 @pytest.mark.parametrize("words", ["slow down", "You exceeded your current quota. Please retry in 20.04s."])

@@ -11,6 +11,8 @@ from referee_lab.config import Clips, Model
 from referee_lab.errors import UserError
 from referee_lab.models.calls import Connection, Identity, ModelUnavailableError
 from referee_lab.models.cost import Account
+from referee_lab.models.identity import model_key
+from referee_lab.models.public import public_setting
 
 # Any setting that is not listed here is part of the identity, so a new one is safe by default.
 OPERATIONAL = {
@@ -25,8 +27,17 @@ class Resources(NamedTuple):
     mem_mb: int
 
 
+class FrameLimits(NamedTuple):
+    """The most that one call holds, which a server may set memory aside for."""
+
+    keyframes: int
+    longest_side: int
+
+
 @dataclass(frozen=True)
 class Backend(ABC):
+    """One entry under `models`. It knows its identity, its needs, whether it can run, and how to open."""
+
     name: str
     model: Model
     cache: Path
@@ -47,38 +58,52 @@ class Backend(ABC):
         """Where a server that we do not start listens."""
         return None
 
-    def settings(self) -> Identity:
-        """The identity as the config states it, before the weights are looked up."""
+    def _stated(self) -> Identity:
         return self.model.model_dump(mode="json", exclude=OPERATIONAL)
 
+    def settings(self) -> Identity:
+        """Return the identity as the config states it, before anything is looked up. It holds no path."""
+        settings: Identity = public_setting(self._stated())
+        return settings
+
+    @abstractmethod
     def identity(self) -> Identity:
-        """Everything that can change an answer, and nothing else."""
-        return self.settings()
+        """Return everything that can change an answer, and nothing else. The cache keeps what it looks up."""
+
+    def key(self) -> str:
+        """Return the hash of the identity that this model's answers are bound to."""
+        return model_key(self.cache, self.identity())
+
+    def served_weights(self) -> str | None:
+        """Return what another's server says of its weights, or else last said. It stores nothing."""
+        return None
 
     def named_files(self) -> list[Path]:
-        """Local files whose content decides the answers: weights, and a chat template or the like."""
+        """List the local files whose content decides the answers: weights, a chat template or the like."""
         return []
 
     def is_resolved(self) -> bool:
-        """Whether `identity` can answer without the network."""
+        """Tell whether `identity` can answer even without the network."""
         return True
 
     @abstractmethod
     def resources(self, gpus: int) -> Resources:
-        """What one job needs, on a machine with that many GPUs."""
+        """Return what one job needs, on a machine with that many GPUs."""
 
     @abstractmethod
     def jobs(self, clips: int | None, gpus: int, batches: int | None) -> int:
-        """How many jobs share the clips. Their number may be unknown, and `batches` is the user's wish."""
+        """Return how many jobs share the clips, whose number may be unknown. `batches` is the user's wish."""
 
     @abstractmethod
     def callers(self, jobs: int) -> int:
-        """How many clips each of that many jobs asks about at once."""
+        """Return how many clips each of that many jobs asks about at once."""
 
     def check_ready(self, runs_here: bool = True, clips: Clips | None = None) -> None:
         """Refuse before any large download or call. A login node's hardware is not where the job runs."""
         try:
             self._check(runs_here, clips)
+        except ModelUnavailableError:
+            raise
         except UserError as error:
             raise ModelUnavailableError(str(error)) from None
 
@@ -89,5 +114,7 @@ class Backend(ABC):
         """Refuse, before the model is opened, a clip that is too much for its context."""
 
     @abstractmethod
-    def open(self, keyframes: int, log: Path, account: Account) -> AbstractAsyncContextManager[Connection]:
+    def open(
+        self, frames: FrameLimits, log: Path, account: Account
+    ) -> AbstractAsyncContextManager[Connection]:
         """Load, start or connect to the model. Each call is charged to `account` before it is made."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from referee_lab.config import TransformersModel
+from referee_lab.models.backends.base import FrameLimits
 from referee_lab.models.backends.weights import WeightsBackend
 from referee_lab.models.calls import Connection, Identity
 from referee_lab.models.cost import Account
@@ -24,8 +25,8 @@ class TransformersBackend(WeightsBackend):
     def dtype(self) -> str:
         return fastest_dtype(self.model.device) if self.model.dtype == "auto" else self.model.dtype
 
-    def identity(self) -> Identity:
-        return super().identity() | {"dtype": self.dtype}
+    def _resolved(self) -> Identity:
+        return super()._resolved() | {"dtype": self.dtype}
 
     def callers(self, jobs: int) -> int:
         return self.model.batch_size
@@ -34,7 +35,7 @@ class TransformersBackend(WeightsBackend):
         require_torch("the transformers backend")
 
     @asynccontextmanager
-    async def open(self, keyframes: int, log: Path, account: Account) -> AsyncIterator[Connection]:
+    async def open(self, frames: FrameLimits, log: Path, account: Account) -> AsyncIterator[Connection]:
         from referee_lab.models.backends.transformers_engine import LocalModel
 
         logger.info("Loading %s in %s.", self.known_as, self.dtype)

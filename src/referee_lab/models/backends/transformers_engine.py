@@ -33,7 +33,7 @@ class _Request:
 
 
 class _SeededSampler(transformers.LogitsProcessor):
-    """Each row draws from its own generator, so a reply does not depend on its neighbours in the batch."""
+    """Samples each row from its own generator, so that a reply does not depend on the rest of its batch."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
         self._rows = [(s.temperature, torch.Generator().manual_seed(s.seed)) for s in samples]
@@ -70,7 +70,8 @@ class LocalModel:
         except (OSError, ValueError, ImportError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:300]
             raise ModelUnavailableError(
-                f"transformers could not load it ({cause}). Check `weights`."
+                f"transformers could not load it ({cause}). Check `weights`.",
+                public=f"transformers could not load it ({type(error).__name__}).",
             ) from None
         self._processor.tokenizer.padding_side = "left"
         self._image_options: dict[str, Any] = dict(model.image)
@@ -98,7 +99,9 @@ class LocalModel:
         await asyncio.sleep(0.005)  # Lets the other callers join this batch.
         if not answered.done():
             batch, self._waiting = self._waiting, []
-            for (_, future), replies in zip(batch, self._answer([r for r, _ in batch]), strict=True):
+            for (_, future), replies in zip(
+                batch, self._answer([request for request, _ in batch]), strict=True
+            ):
                 future.set_result(replies)
         for pair in zip(samples, answered.result(), strict=True):
             yield pair
@@ -110,7 +113,10 @@ class LocalModel:
             if len(requests) > 1:  # One clip's fault, or a batch too large for memory.
                 return [self._answer([request])[0] for request in requests]
             self._account.refund(len(requests[0].samples))
-            return [[Reply(error=str(error)[:300]) for _ in requests[0].samples]]
+            failed = Reply(
+                error=str(error)[:300], public_error=f"transformers failed ({type(error).__name__})"
+            )
+            return [[failed for _ in requests[0].samples]]
 
     def _encode(self, requests: list[_Request]) -> Any:
         texts = []

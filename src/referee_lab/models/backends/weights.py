@@ -13,6 +13,8 @@ from referee_lab.errors import UserError
 from referee_lab.models.backends.base import Backend, Resources
 from referee_lab.models.calls import Identity, ModelUnavailableError
 from referee_lab.models.gpus import Gpu, visible_gpus
+from referee_lab.models.identity import FILES, keep_replies_of, recorded_identity
+from referee_lab.models.public import base_name, public_setting
 from referee_lab.storage.cache import remembered_sha256
 from referee_lab.storage.files import digest, files_under, read_json, require_disk
 from referee_lab.storage.hub import call_hub, known_commit, resolve_commit
@@ -30,7 +32,8 @@ class WeightsBackend(Backend):
 
     @property
     def known_as(self) -> str:
-        return public_name(self.model.weights)
+        weights = self.model.weights
+        return public_name(weights) if self.folder or is_hub_id(weights) else base_name(weights)
 
     @property
     def stated_revision(self) -> str | None:
@@ -45,29 +48,44 @@ class WeightsBackend(Backend):
         return local_folder(self.model.weights)
 
     def commit(self) -> str:
-        """Of weights on the Hub."""
+        """Return the commit of weights on the Hub. A branch is resolved once for each cache."""
         if not is_hub_id(self.model.weights):
             raise UserError(f"{self.model.weights} is neither a folder nor a Hub id. Correct `weights`.")
         return resolve_commit(self.cache, "model", self.model.weights, self.model.revision)
 
-    def settings(self) -> Identity:
-        return super().settings() | {"weights": self.known_as}
+    def _stated(self) -> Identity:
+        return super()._stated() | {"weights": self.known_as}
+
+    def _resolved(self) -> Identity:
+        """Return the stated settings, with whatever they leave to this machine or the Hub filled in."""
+        is_on_hub = not self.folder and is_hub_id(self.model.weights)
+        return self._stated() | {"revision": self.commit()} if is_on_hub else self._stated()
 
     def identity(self) -> Identity:
-        stated = self.settings()
-        if files := self.named_files():
-            stated["files"] = digest([(file.name, remembered_sha256(file, self.cache)) for file in files])
         try:
-            return stated if self.folder else stated | {"revision": self.commit()}
+            identity = self._resolved()
+            if files := self.named_files():
+                identity[FILES] = digest([(file.name, remembered_sha256(file, self.cache)) for file in files])
+            elif recorded := recorded_identity(self.cache, public_setting(identity)):
+                return recorded
+            elif not self.folder:
+                self.commit()  # Refuses a folder that is not there.
         except UserError as error:
             raise ModelUnavailableError(str(error)) from None
+        keep_replies_of(self.cache, identity)
+        return dict(public_setting(identity))
 
     def named_files(self) -> list[Path]:
         folder = self.folder
         return [folder / name for name in files_under(folder)] if folder else []
 
     def is_resolved(self) -> bool:
-        return bool(self.folder or known_commit(self.cache, "model", self.model.weights, self.model.revision))
+        weights = self.model.weights
+        if self.folder:
+            return True
+        if is_hub_id(weights):
+            return known_commit(self.cache, "model", weights, self.model.revision) is not None
+        return recorded_identity(self.cache, public_setting(self._resolved())) is not None
 
     def resources(self, gpus: int) -> Resources:
         if taken := min(self.gpus_needed, max(1, gpus)):
@@ -123,7 +141,7 @@ class WeightsBackend(Backend):
             return {}
 
     def _weights_size(self) -> int:
-        """In bytes, or 0 where the Hub does not say."""
+        """Return their size in bytes, or 0 where the Hub does not say, after checking access and disk."""
         if folder := self.folder:
             return sum(file.stat().st_size for file in folder.glob("*.safetensors"))
         from huggingface_hub import HfApi, constants, hf_hub_download, try_to_load_from_cache
@@ -146,6 +164,7 @@ class WeightsBackend(Backend):
         return size
 
     def memory_share(self, gpu: Gpu) -> float:
+        """Return the share of a GPU's memory that the model may take."""
         return 1
 
     def _check_memory(self, size: int, gpus: list[Gpu]) -> None:
@@ -153,7 +172,7 @@ class WeightsBackend(Backend):
             available = min(gpu.memory for gpu in gpus) * self.memory_share(gpus[0]) * self.gpus_needed
         else:
             available = psutil.virtual_memory().total
-        if size + _OVERHEAD_BYTES * bool(gpus) > available:
+        if (size + _OVERHEAD_BYTES if gpus else size) > available:
             raise UserError(
                 f"its weights take {size / 1e9:.0f} GB, and it may use {available / 1e9:.0f} GB of "
                 f"{'GPU ' if gpus else ''}memory. Choose smaller or quantized weights, or raise "

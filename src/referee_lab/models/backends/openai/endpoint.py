@@ -4,20 +4,22 @@ import asyncio
 import itertools
 import json
 import logging
-import os
 import random
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+from functools import partial
+from typing import NamedTuple
 
 import aiohttp
 
 from referee_lab.config import OpenAIModel
 from referee_lab.config.secrets import SHORTEST_KEY
-from referee_lab.models.backends.openai.errors import Failure, FailureKind, reported_failure, retry_after
+from referee_lab.models.backends.openai.access import api_key, authorization, proxy_for, url_of
+from referee_lab.models.backends.openai.errors import Complaint, Failure, FailureKind, retry_after
+from referee_lab.models.backends.openai.ollama import FrameCheck, is_from_ollama
 from referee_lab.models.backends.openai.pacing import Pacer, backoff
 from referee_lab.models.backends.openai.request import RequestFields, encode_request, message_content
 from referee_lab.models.backends.openai.response import excerpt, read_completion
@@ -26,69 +28,78 @@ from referee_lab.models.cost import Account
 
 log = logging.getLogger(__name__)
 MAX_RESPONSE_BYTES = 64_000_000
-_GIVE_UP_AFTER = 20
 _SILENT_SECONDS = 10
 _CHECK_SERVER = "Check on the server."
 
 
-def api_key(model: OpenAIModel) -> str | None:
-    if not model.api_key_env:
-        return None
-    # The variable goes unnamed: a key pasted in its place would reach the logs.
-    if not (key := os.environ.get(model.api_key_env, "").strip()):
-        named = model.api_key_env if model.api_key_env.isupper() else "named in api_key_env"
-        raise ModelUnavailableError(f"the variable {named} is not set. Export the key in it.")
-    if not (key.isascii() and key.isprintable()):
-        raise ModelUnavailableError(
-            "the API key holds a line break or a non-ASCII character. Export it anew."
-        )
-    return key
+class _Message(NamedTuple):
+    content: bytes
+    text: str
+    """All that we wrote in its request, which an error may quote."""
 
 
 def _requests(samples: Sequence[Sample]) -> Iterator[list[Sample]]:
-    """Consecutive repeats at one temperature can share a request."""
-    for _, run in itertools.groupby(enumerate(samples), lambda p: (p[1].temperature, p[1].seed - p[0])):
+    """Group the samples that can share a request: consecutive repeats at one temperature above 0."""
+    for _, run in itertools.groupby(enumerate(samples), lambda at: (at[1].temperature, at[1].seed - at[0])):
         group = [sample for _, sample in run]
-        yield from [group] if group[0].temperature else ([sample] for sample in group)
+        if group[0].temperature:
+            yield group
+        else:
+            yield from ([sample] for sample in group)
 
 
 class Endpoint:
-    def __init__(
-        self, model: OpenAIModel, session: aiohttp.ClientSession, key: str | None, account: Account
-    ) -> None:
+    def __init__(self, model: OpenAIModel, session: aiohttp.ClientSession, account: Account) -> None:
         self._model, self._session, self._account = model, session, account
-        self._key = key if key and len(key) >= SHORTEST_KEY else None
-        address = urlsplit(model.url)
-        self._url = address._replace(path=f"{address.path}/chat/completions").geturl()
+        self._key = key if (key := api_key(model)) and len(key) >= SHORTEST_KEY else None
+        self._url = url_of(model, "/chat/completions")
         self._fields, self._pacer = RequestFields(model), Pacer(account.model, model.max_wait)
-        self._failed_in_a_row = 0
+        self._frame_check = FrameCheck(model)
+        self._not_about_n = deque[str](maxlen=8)
+        """The latest words with which a request for a single sample was rejected."""
         self._stopped: ModelUnavailableError | None = None
 
     async def ask(
         self, prompt: Prompt, frames: Sequence[bytes], samples: Sequence[Sample]
     ) -> AsyncIterator[tuple[Sample, Reply]]:
-        content = message_content(prompt, frames, self._model.between_frames)
+        message = self._message(prompt, frames)
         try:
             for group in _requests(samples):
-                async for answered in self._answer(content, group):
-                    yield answered
+                async for sample, reply in self._answer(message, group):
+                    if is_from_ollama(reply):
+                        with_one_fewer = partial(self._prompt_tokens, prompt, frames[1:], sample)
+                        reply = await self._frame_check.checked(reply, len(frames), with_one_fewer)
+                    yield sample, reply
         except ModelUnavailableError as error:
             self._stopped = error  # The callers that are waiting to try again stop too.
             raise
 
-    async def _answer(self, content: bytes, samples: list[Sample]) -> AsyncIterator[tuple[Sample, Reply]]:
+    def _message(self, prompt: Prompt, frames: Sequence[bytes]) -> _Message:
+        model = self._model
+        text = f"{prompt.before} {prompt.after} {model.name} {model.between_frames} {model.extra_body}"
+        return _Message(message_content(prompt, frames, model.between_frames), text)
+
+    async def _prompt_tokens(self, prompt: Prompt, frames: Sequence[bytes], sample: Sample) -> int | None:
+        [(_, reply)] = [answered async for answered in self._answer(self._message(prompt, frames), [sample])]
+        return reply.prompt_tokens
+
+    async def _answer(self, message: _Message, samples: list[Sample]) -> AsyncIterator[tuple[Sample, Reply]]:
+        """Ask until each sample has a reply or has had its last try."""
         attempts = dict.fromkeys(samples, 0)
         together, doubts_n = True, False
         while attempts:
             asked = list(attempts)[: None if together and self._fields.send_n else 1]
             fields = self._fields.of(asked)
-            outcomes = await self._call(encode_request(fields, content), len(asked))
+            outcomes = await self._call(encode_request(fields, message.content), message.text, len(asked))
             if isinstance(outcomes, Failure):
                 if self._fields.adapt(fields, outcomes):
                     continue
-                if len(asked) > 1 and outcomes.kind is FailureKind.REJECTED and outcomes.status in (400, 422):
-                    together, doubts_n = False, True  # It may be n that it refuses, in words of its own.
-                    continue
+                if outcomes.kind is FailureKind.REJECTED and outcomes.status in (400, 422):
+                    if len(asked) == 1:
+                        self._not_about_n.append(outcomes.said)
+                    elif outcomes.said not in self._not_about_n:
+                        together, doubts_n = False, True  # It may be n that it refuses, in words of its own.
+                        continue
                 outcomes = [outcomes] * len(asked)
             else:
                 # A server that ignores n answers once. The other repeats then go with their own seeds.
@@ -100,19 +111,20 @@ class Endpoint:
                     failures[sample] = outcome
                     continue
                 self._pacer.answered()
-                self._failed_in_a_row = 0
                 del attempts[sample]
                 yield sample, outcome
             for sample in await self._given_up(failures, attempts):
                 del attempts[sample]
-                yield sample, Reply(error=str(failures[sample]))
+                yield sample, failures[sample].as_reply()
 
     async def _given_up(self, failures: dict[Sample, Failure], attempts: dict[Sample, int]) -> list[Sample]:
-        """The samples that have had their last try. For the others, it waits until the next is due."""
+        """Return the samples that have had their last try, after waiting until the others' next is due."""
         lost, pause = [], 0.0
         for sample, failure in failures.items():
             if failure.kind is FailureKind.FATAL:
-                raise TurnedAwayError(f"its server answered {failure}")
+                raise TurnedAwayError(
+                    f"its server answered {failure}", f"its server answered {failure.public}"
+                )
             if failure.kind is FailureKind.LIMITED:
                 self._pacer.limited(failure)
             elif not failure.may_pass or attempts[sample] >= self._model.retries:
@@ -121,30 +133,26 @@ class Endpoint:
                 due = backoff(attempts[sample]) * random.uniform(0.75, 1.25)
                 pause = due if failure.wait is None else failure.wait
                 attempts[sample] += 1
-        if lost:
-            self._failed_in_a_row = self._failed_in_a_row + 1 if failures[lost[0]].advice else 0
-            if self._failed_in_a_row >= _GIVE_UP_AFTER:
-                raise ModelUnavailableError(f"{_GIVE_UP_AFTER} calls in a row failed: {failures[lost[0]]}")
         if pause > _SILENT_SECONDS:
             log.warning("%s: a call failed. Waiting %.0f s to try again.", self._account.model, pause)
         if pause:
             await asyncio.sleep(pause)
         return lost
 
-    async def _call(self, request: bytes, wanted: int) -> list[Reply | Failure] | Failure:
-        """Each choice that comes back stays on the meter, usable or not, since the server bills it."""
+    async def _call(self, request: bytes, text: str, wanted: int) -> list[Reply | Failure] | Failure:
+        """Make one paced request. Each choice that comes back stays on the meter, as the server bills it."""
         async with self._pacer.turn():
             if self._stopped:
                 raise self._stopped
             self._account.charge(wanted)
-            outcomes = await self._post(request)
+            outcomes = await self._post(request, text)
         if isinstance(outcomes, Failure):
             self._account.refund(wanted)
             return outcomes
         self._account.refund(max(0, wanted - len(outcomes)))
         return outcomes
 
-    async def _post(self, request: bytes) -> list[Reply | Failure] | Failure:
+    async def _post(self, request: bytes, text: str) -> list[Reply | Failure] | Failure:
         began, received = time.monotonic(), bytearray()
         try:
             # No redirects: they would carry the frames to an address that the config does not name.
@@ -156,20 +164,22 @@ class Endpoint:
                             FailureKind.REJECTED, f"the response is over {MAX_RESPONSE_BYTES:,} bytes"
                         )
         except TimeoutError:
-            return Failure(FailureKind.TRANSIENT, f"no reply within {self._model.timeout:g} s", _CHECK_SERVER)
+            return Failure(
+                FailureKind.TRANSIENT, f"no reply within {self._model.timeout:g} s", advice=_CHECK_SERVER
+            )
         except aiohttp.ClientError as error:
             return Failure(
-                FailureKind.TRANSIENT, f"the connection failed ({type(error).__name__})", _CHECK_SERVER
+                FailureKind.TRANSIENT, f"the connection failed ({type(error).__name__})", advice=_CHECK_SERVER
             )
         body = self._redact(bytes(received))
         if response.status != 200:
             wait = retry_after(response.headers.get("Retry-After"))
-            return reported_failure(f"HTTP {response.status}: {excerpt(body)}", response.status, wait)
-        outcomes = read_completion(body, round(time.monotonic() - began, 3))
+            return Complaint(excerpt(body), response.status, text, wait).failure()
+        outcomes = read_completion(body, round(time.monotonic() - began, 3), text)
         if body == received or isinstance(outcomes, Failure):
             return outcomes
         # The tokens would spell the key out.
-        return [replace(one, tokens=None) if isinstance(one, Reply) else one for one in outcomes]
+        return [replace(choice, tokens=None) if isinstance(choice, Reply) else choice for choice in outcomes]
 
     def _redact(self, body: bytes) -> bytes:
         if self._key:
@@ -181,19 +191,10 @@ class Endpoint:
 
 @asynccontextmanager
 async def open_endpoint(model: OpenAIModel, account: Account) -> AsyncIterator[Endpoint]:
-    key = api_key(model)
-    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
     async with aiohttp.ClientSession(
-        headers=headers,
+        headers={"Content-Type": "application/json"} | authorization(model),
         timeout=aiohttp.ClientTimeout(total=model.timeout),
         connector=aiohttp.TCPConnector(limit=0),
-        proxy=proxy_for(model.url),
+        proxy=proxy_for(url_of(model, "")),
     ) as session:
-        yield Endpoint(model, session, key, account)
-
-
-def proxy_for(url: str) -> str | None:
-    """Looked up once: aiohttp's own `trust_env` does it again, in a thread, for every call."""
-    parts = urlsplit(url)
-    local = parts.hostname in ("127.0.0.1", "localhost", "::1")
-    return None if local or proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+        yield Endpoint(model, session, account)

@@ -16,18 +16,20 @@ from pathlib import Path
 from referee_lab.config import Clips, OpenAIModel, VllmModel
 from referee_lab.config.secrets import holds_secret
 from referee_lab.errors import MissingExtraError, UserError
+from referee_lab.models.backends.base import FrameLimits
 from referee_lab.models.backends.vllm.frame_tokens import frame_tokens
 from referee_lab.models.backends.weights import WeightsBackend
 from referee_lab.models.calls import Connection, Identity, ModelUnavailableError
 from referee_lab.models.cost import Account
-from referee_lab.models.gpus import Gpu, gpu_version, lease
+from referee_lab.models.gpus import Gpu, free_memory, gpu_version, is_leased, lease, visible_gpus
 from referee_lab.models.readiness import program_path
 from referee_lab.storage.hub import call_hub
 
 logger = logging.getLogger(__name__)
 _OLDEST_DRIVER = 580  # CUDA 13's.
-_NEEDED = ["*.safetensors", "*.json", "*.txt", "*.model", "*.jinja"]
+_NEEDED = ["*.safetensors", "*.json", "*.txt", "*.model", "*.tiktoken", "*.jinja", "*.py"]
 _COPIES = ["*/*", "consolidated*"]  # The same weights in other formats.
+_LOADS_ITS_OWN = re.compile(r"--(download[-_]dir|(load|config)[-_]format|tokenizer[-_]mode)")
 _SECRET_FLAG = re.compile(r"--(api[-_]key|hf[-_]token)")
 
 
@@ -40,7 +42,7 @@ class VllmBackend(WeightsBackend):
     def gpus_needed(self) -> int:
         return super().gpus_needed * self.model.tensor_parallel
 
-    def settings(self) -> Identity:
+    def _stated(self) -> Identity:
         in_command = itertools.dropwhile(lambda word: not word.startswith("--"), self.model.command)
         flags = [*in_command, *self.model.extra_args]
         if any(_SECRET_FLAG.match(flag) or holds_secret(flag) for flag in flags):
@@ -48,7 +50,7 @@ class VllmBackend(WeightsBackend):
                 f"models.{self.name}: a key among the server's arguments would be stored with the results. "
                 "Remove it: the server listens on loopback only, and reads HF_TOKEN from the environment."
             )
-        return super().settings() | {"extra_args": [_without_folder(flag) for flag in flags]}
+        return super()._stated() | {"extra_args": [_without_folder(flag) for flag in flags]}
 
     def named_files(self) -> list[Path]:
         return [*super().named_files(), *filter(None, map(_named_file, self.model.extra_args))]
@@ -96,18 +98,38 @@ class VllmBackend(WeightsBackend):
 
     def _check_memory(self, size: int, gpus: list[Gpu]) -> None:
         super()._check_memory(size // 4 if self.model.quantization else size, gpus)
+        if len(roomy := self._gpus_with_room()) < self.gpus_needed:
+            free = free_memory()
+            gpu = max((gpu for gpu in gpus if gpu not in roomy), key=lambda gpu: free[gpu.device])
+            raise UserError(
+                f"vLLM needs {self.memory_share(gpu):.0%} of a GPU's memory to be free, and GPU {gpu.device} "
+                f"has {free[gpu.device] / gpu.memory:.0%}. Stop what is using it, or lower gpu_memory_share."
+            )
 
-    def _command(self, port: int, keyframes: int, gpus: Sequence[Gpu]) -> list[str]:
+    def _gpus_with_room(self) -> list[Gpu]:
+        """List the GPUs whose share is free, or will be once another job of ours ends."""
+        if not self.gpus_needed:
+            return []
+        free = free_memory()
+        return [
+            gpu
+            for gpu in visible_gpus()
+            if free.get(gpu.device, gpu.memory) >= self.memory_share(gpu) * gpu.memory or is_leased(gpu)
+        ]
+
+    def _command(self, folder: Path | None, port: int, frames: FrameLimits, gpus: Sequence[Gpu]) -> list[str]:
         model = self.model
+        # Without their size, it sets memory aside for the largest images that the model takes.
+        images = {"count": frames.keyframes, "width": frames.longest_side, "height": frames.longest_side}
         options = {
             "--host": "127.0.0.1",
             "--port": port,
-            "--revision": None if self.folder else self.commit(),
+            "--revision": None if folder else self.commit(),
             "--served-model-name": self.name,
             # Else the model's own defaults apply, and top_k=1 among them makes every repeat the same.
             "--generation-config": "vllm",
             "--max-model-len": model.max_model_len,
-            "--limit-mm-per-prompt": json.dumps({"image": keyframes, "video": 0}),
+            "--limit-mm-per-prompt": json.dumps({"image": images, "video": 0}),
             "--dtype": model.dtype,
             "--quantization": model.quantization,
             "--mm-processor-kwargs": json.dumps(model.image) if model.image else None,
@@ -119,15 +141,19 @@ class VllmBackend(WeightsBackend):
             program_path(program) or program,
             *arguments,
             *([] if model.command[-1] == "serve" else ["--model"]),
-            str(self.folder or model.weights),
+            str(folder or model.weights),
             *(word for flag, value in options.items() if value is not None for word in (flag, str(value))),
             *model.extra_args,
         ]
 
-    def _download(self) -> None:
-        """Here it shows its progress, holds no GPU and does not count against startup_timeout."""
-        if self.folder or any(re.match("--download[-_]dir", flag) for flag in self.model.extra_args):
-            return
+    def _download(self) -> Path | None:
+        """Fetch the weights and return their folder, or None where vLLM must fetch them itself.
+
+        Here it shows its progress, holds no GPU and does not count against startup_timeout. Given the Hub id
+        instead, vLLM would look for the whole repository, which fails offline.
+        """
+        if self.folder or any(map(_LOADS_ITS_OWN.match, self.model.extra_args)):
+            return self.folder
         from huggingface_hub import snapshot_download
 
         repo = self.model.weights
@@ -136,25 +162,26 @@ class VllmBackend(WeightsBackend):
             snapshot_download, revision=self.commit(), allow_patterns=_NEEDED, ignore_patterns=_COPIES
         )
         try:
-            call_hub(repo, lambda: download(repo))
+            snapshot = Path(call_hub(repo, lambda: download(repo)))
         except UserError as error:
             raise ModelUnavailableError(str(error)) from None
+        return snapshot if any(snapshot.glob("*.safetensors")) else None
 
     @asynccontextmanager
-    async def open(self, keyframes: int, log: Path, account: Account) -> AsyncIterator[Connection]:
+    async def open(self, frames: FrameLimits, log: Path, account: Account) -> AsyncIterator[Connection]:
         from referee_lab.models.backends.openai.endpoint import open_endpoint
         from referee_lab.models.backends.vllm.server import VllmServer, free_port, kept_running
 
-        self._download()
-        with lease(self.gpus_needed) as (gpus, locks):
+        folder = self._download()
+        with lease(self.gpus_needed, self._gpus_with_room()) as (gpus, locks):
             port = free_port(self.model.port)
             shared = self.model.model_dump(include={"max_tokens", "timeout", "retries"})
             served = OpenAIModel(
                 backend="openai", url=f"http://127.0.0.1:{port}/v1", name=self.name, **shared
             )
-            with kept_running(self._command(port, keyframes, gpus), gpus, locks, log) as keeper:
+            with kept_running(self._command(folder, port, frames, gpus), gpus, locks, log) as watchdog:
                 async with open_endpoint(served, account) as endpoint:
-                    server = VllmServer(keeper, endpoint, log)
+                    server = VllmServer(watchdog, endpoint, log)
                     await server.wait_until_healthy(port, self.model.startup_timeout)
                     yield server
 

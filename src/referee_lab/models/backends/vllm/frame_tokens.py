@@ -8,7 +8,7 @@ _FEWEST = 64  # SmolVLM's, for a single tile.
 
 
 def frame_tokens(config: Mapping[str, Any], processor: Mapping[str, Any], size: tuple[int, int]) -> int:
-    """`config` and `processor` are the weights' own settings."""
+    """Return the fewest tokens that a frame of this size takes, by the weights' own two settings files."""
     vision = config.get("vision_config") or {}
     if "spatial_merge_size" in vision and "patch_size" in vision:  # As Qwen's: a token for each cell.
         most = processor.get("max_pixels") or (processor.get("size") or {}).get("longest_edge") or math.inf

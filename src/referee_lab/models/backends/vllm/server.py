@@ -27,7 +27,7 @@ _POINTS_ELSEWHERE = re.compile(r"initialization failed|root cause|See stack trac
 
 
 def cause_of_death(lines: Sequence[str]) -> str:
-    """The engine fails in a process of its own. The server's last exception only says that it did."""
+    """Find the engine's own exception in the log. The server's last one only says that the engine failed."""
     found = (_EXCEPTION.search(line) for line in lines if "WARNING" not in line)
     exceptions = [match[0] for match in found if match]
     causes = list(itertools.takewhile(lambda text: not _POINTS_ELSEWHERE.search(text), exceptions))
@@ -36,6 +36,7 @@ def cause_of_death(lines: Sequence[str]) -> str:
 
 
 def free_port(wanted: int | None) -> int:
+    """Return the `wanted` port if it is free, or without one, any that is."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
@@ -46,18 +47,20 @@ def free_port(wanted: int | None) -> int:
 
 
 class VllmServer:
-    def __init__(self, keeper: "subprocess.Popen[bytes]", endpoint: Endpoint, log_file: Path) -> None:
-        self._keeper, self._endpoint, self._log_file = keeper, endpoint, log_file
+    def __init__(self, watchdog: "subprocess.Popen[bytes]", endpoint: Endpoint, log_file: Path) -> None:
+        self._watchdog, self._endpoint, self._log_file = watchdog, endpoint, log_file
 
     def failure(self, what: str) -> ModelUnavailableError:
+        """Log the server's last lines, and return an error that gives the cause."""
         lines = self._log_file.read_text(errors="replace").splitlines()
         log.error("vLLM's last words:\n%s", "\n".join(f"  | {line}" for line in lines[-_LAST_LINES:]))
-        return ModelUnavailableError(f"vLLM {what} ({cause_of_death(lines)[:400]}). See {self._log_file}.")
+        message = f"vLLM {what} ({cause_of_death(lines)[:400]}). See {self._log_file}."
+        return ModelUnavailableError(message, public=f"vLLM {what}.")
 
     async def wait_until_healthy(self, port: int, timeout: float) -> None:
         deadline = time.monotonic() + timeout
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session:
-            while self._keeper.poll() is None:
+            while self._watchdog.poll() is None:
                 with suppress(aiohttp.ClientError, TimeoutError):
                     async with session.get(f"http://127.0.0.1:{port}/health") as response:
                         if response.status == 200:
@@ -71,7 +74,7 @@ class VllmServer:
         self, prompt: Prompt, frames: Sequence[bytes], samples: Sequence[Sample]
     ) -> AsyncIterator[tuple[Sample, Reply]]:
         async for sample, reply in self._endpoint.ask(prompt, frames, samples):
-            if reply.error and self._keeper.poll() is not None:
+            if reply.error and self._watchdog.poll() is not None:
                 raise self.failure("stopped during the run")
             yield sample, reply
 
@@ -80,6 +83,7 @@ class VllmServer:
 def kept_running(
     command: list[str], gpus: Sequence[Gpu], locks: Sequence[int], log_file: Path
 ) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run the server under a watchdog, on these GPUs, until the block ends."""
     # With VLLM_API_KEY set for some other server, this one would refuse us.
     environment = {key: value for key, value in os.environ.items() if key != "VLLM_API_KEY"}
     environment.setdefault("VLLM_NO_USAGE_STATS", "1")
@@ -92,7 +96,7 @@ def kept_running(
     log.info("Starting vLLM. Its output goes to %s.", log_file)
     log_file.parent.mkdir(parents=True, exist_ok=True)
     with log_file.open("wb") as output:
-        keeper = subprocess.Popen(
+        watchdog = subprocess.Popen(
             [sys.executable, "-m", "referee_lab.models.backends.vllm.watchdog", *command],
             stdin=subprocess.PIPE,
             stdout=output,
@@ -102,6 +106,6 @@ def kept_running(
             start_new_session=True,
         )
     try:
-        yield keeper
+        yield watchdog
     finally:
-        keeper.communicate()
+        watchdog.communicate()

@@ -15,7 +15,8 @@ import psutil
 GRACE_SECONDS = 15
 
 
-def keep(command: list[str]) -> int:
+def supervise(command: list[str]) -> int:
+    """Run the command until it ends or our input closes, and return its exit status."""
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(stop, lambda *_: sys.exit(1))
     server = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
@@ -29,7 +30,7 @@ def keep(command: list[str]) -> int:
 
 
 def _stop(server: "subprocess.Popen[bytes]") -> None:
-    """vLLM's workers outlive their parent, so the whole group goes, and any child that left it."""
+    """Stop the whole process group, and any child that left it: vLLM's workers outlive their parent."""
     children: list[psutil.Process] = []
     with suppress(psutil.Error):
         children = psutil.Process(server.pid).children(recursive=True)
@@ -44,4 +45,4 @@ def _stop(server: "subprocess.Popen[bytes]") -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(sys.argv[1:]))
+    sys.exit(supervise(sys.argv[1:]))

@@ -51,3 +51,9 @@ def test_a_damaged_record_is_named_and_not_taken_for_zero(tmp_path):
     (tmp_path / "spent.json").write_text('{"spent": {"m": [3')
     with pytest.raises(UserError, match=r"spent\.json.*damaged"):
         Meter(tmp_path / "spent.json", 1).add("m", 1, 1)
+
+
+def test_a_cap_is_refused_for_a_model_without_a_price(server, tmp_path):
+    with pytest.raises(UserError, match="has no `cost`"):
+        ask(endpoint(server), tmp_path, meter=Meter(tmp_path / "spent.json", 5))
+    assert not server.calls
