@@ -1,4 +1,4 @@
-"""Learning a referee from the judge's answers. Arrays in, arrays out, and the same result each time."""
+"""Active learning of a referee from the judge's answers, on arrays, with the same result each time."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
-from referee_lab.audit.learning.logistic import Inputs, Logistic, softmax
+from referee_lab.audit.learning.logistic import Inputs, Logistic
 from referee_lab.audit.learning.pca import Components, Floats
 from referee_lab.audit.learning.stopping import CostForecast
 from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED, Promises, fewest_answers
@@ -15,14 +16,14 @@ from referee_lab.audit.readings import Readings
 
 Positions = NDArray[np.intp]
 FIRST_ROUND, LATER_ROUND, MOST_TRAINING = 20, 10, 1000
-_GROWTH = 0.15
+ROUND_GROWTH = 0.15
 _BUDGET_SHARE = 1 / 3
 _MOST_FITTED = 2000
 _LOOKED_AT = 10_000
 """A round looks at a sample of so many clips, so that it takes no longer in a larger pool."""
 _SHORTLIST = 4
-_BOLD_FROM, _BOLDEST = 35, 1.5
-_TELLING, _IDLE = 300.0, 0.3
+_SHARPEN_FROM, _MOST_SHARPENING = 35, 1.5
+_WIDE_PRIOR, _NARROW_PRIOR = 300.0, 0.3
 """The variance that features add to the logits, if they tell the answers apart and if they do not."""
 
 
@@ -35,7 +36,7 @@ class Examples(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """One check. Arrays have an entry for each of its clips."""
+    """All that learning knows of one check. Arrays have an entry for each of its clips."""
 
     rows: Positions
     """Each clip's row among the components."""
@@ -65,63 +66,64 @@ class Learned:
     """The model as plain arrays. It is stored with the attempt, beside the encoder's identity."""
 
 
-def learn(components: Components, lesson: TrainingSet) -> MoreAnswers | Learned:
-    """The next round of training, or the referee once more training would not pay."""
-    unasked = np.flatnonzero(lesson.verdicts == UNASKED)
-    asked = len(lesson.verdicts) - len(unasked)
-    room = min(len(unasked), _allowance(lesson, asked))
-    rng = np.random.default_rng([lesson.seed, asked])
+def learn(components: Components, training: TrainingSet) -> MoreAnswers | Learned:
+    """Return the next round of training, or the referee once more training would not pay."""
+    unasked = np.flatnonzero(training.verdicts == UNASKED)
+    asked = len(training.verdicts) - len(unasked)
+    room = min(len(unasked), _allowance(training, asked))
+    rng = np.random.default_rng([training.seed, asked])
     sample = rng.permutation(unasked)[:_LOOKED_AT]
-    if room > 0 and asked < FIRST_ROUND and not lesson.earlier:
+    if room > 0 and asked < FIRST_ROUND and not training.earlier:
         return MoreAnswers(sample[: min(room, FIRST_ROUND - asked)], min(room, 4 * FIRST_ROUND))
-    referee = _Referee(components, lesson, rng)
+    referee = _Referee(components, training, rng)
     if room <= 0:
         return referee.frozen()
     inputs = referee.inputs(sample)
-    logits, caution = referee.model.predict(inputs)
-    size = min(room, max(LATER_ROUND, round(_GROWTH * asked)))
-    # The caution helps to rank clips, but overstates their errors. In time even the bare logits do,
+    logits, temperature = referee.model.predict(inputs)
+    size = min(room, max(LATER_ROUND, round(ROUND_GROWTH * asked)))
+    # The temperature helps to rank clips, but overstates their errors. In time even the bare logits do,
     # since the model is trained on the hardest clips.
-    boldness = np.clip(np.sqrt(referee.trained / _BOLD_FROM), 1, _BOLDEST)
-    prospect = _prospect(lesson, softmax(boldness * logits), len(unasked))
-    more = prospect.best_training(referee.trained, size, room)
+    sharpening = np.clip(np.sqrt(referee.trained / _SHARPEN_FROM), 1, _MOST_SHARPENING)
+    costs = forecast(training, softmax(sharpening * logits, axis=1), len(unasked))
+    more = costs.best_training(referee.trained, size, room)
     if not more and asked:  # What earlier audits taught is tried on one round of today's clips at least.
         return referee.frozen()
-    doubts = _doubts(softmax(logits / caution))
+    doubts = _doubts(softmax(logits / temperature, axis=1))
     doubtful = np.argsort(-doubts, kind="stable")[: _SHORTLIST * size]
-    picked = referee.model.most_instructive(inputs.features[doubtful], doubts[doubtful], size)
+    picked = referee.model.acquire(inputs.features[doubtful], doubts[doubtful], size)
     return MoreAnswers(sample[doubtful[picked]], max(more, size))
 
 
-def _allowance(lesson: TrainingSet, asked: int) -> int:
-    """How many more answers training may take at most. A budget has to pay for the draw too."""
-    if (left := lesson.budget_left) is None:
+def _allowance(training: TrainingSet, asked: int) -> int:
+    """Return the most that training may still ask for. A budget has to pay for the draw too."""
+    if (left := training.budget_left) is None:
         return MOST_TRAINING - asked
-    spare = left - fewest_answers(len(lesson.verdicts), lesson.promises)
+    spare = left - fewest_answers(len(training.verdicts), training.promises)
     return min(min(MOST_TRAINING, int(_BUDGET_SHARE * (asked + left))) - asked, max(spare, left // 10))
 
 
 def _doubts(chances: Floats) -> NDArray[np.float64]:
-    """The chance of any answer but the likeliest. Summed, since 1 - the largest would round to 0."""
+    """Sum the chances of all answers but the likeliest, since 1 less the largest would round to 0."""
     return np.asarray(np.sort(chances, axis=1)[:, :-1].sum(axis=1), float)
 
 
-def _prospect(lesson: TrainingSet, chances: Floats, unasked: int) -> CostForecast:
-    failing = chances[:, ~lesson.passing].sum(axis=1)
-    defects = failing.mean() * unasked + (~lesson.passing[lesson.verdicts[lesson.verdicts >= 0]]).sum()
-    misses = failing * lesson.passing[chances.argmax(axis=1)]
-    return CostForecast(_doubts(chances), misses, defects, unasked, len(lesson.verdicts), lesson.promises)
+def forecast(training: TrainingSet, chances: Floats, unasked: int) -> CostForecast:
+    """Forecast the rest of the audit from the `chances` of a uniform sample of the unasked clips."""
+    failing = chances[:, ~training.passing].sum(axis=1)
+    defects = failing.mean() * unasked + (~training.passing[training.verdicts[training.verdicts >= 0]]).sum()
+    misses = failing * training.passing[chances.argmax(axis=1)]
+    return CostForecast(_doubts(chances), misses, defects, unasked, len(training.verdicts), training.promises)
 
 
 class _Referee:
-    """Fitted to all that is known so far."""
+    """The model, fitted to all the answers that are known so far."""
 
-    def __init__(self, components: Components, lesson: TrainingSet, rng: np.random.Generator) -> None:
-        self._components, self._lesson, self._signals = components, lesson, _signals(lesson)
-        known = rng.permutation(np.flatnonzero(lesson.verdicts >= 0))[:_MOST_FITTED]
-        today, verdicts = self.inputs(known), lesson.verdicts[known]
+    def __init__(self, components: Components, training: TrainingSet, rng: np.random.Generator) -> None:
+        self._components, self._training, self._signals = components, training, _signals(training)
+        known = rng.permutation(np.flatnonzero(training.verdicts >= 0))[:_MOST_FITTED]
+        today, verdicts = self.inputs(known), training.verdicts[known]
         features, signals = today.features, today.signals
-        if earlier := lesson.earlier:
+        if earlier := training.earlier:
             kept = slice(_MOST_FITTED - len(known))
             verdicts = np.append(verdicts, earlier.verdicts[kept])
             features = np.vstack([features, _with_constant(earlier.components[kept])])
@@ -133,19 +135,20 @@ class _Referee:
         # Features can fit any few verdicts, and would then blur a referee model that is better alone.
         models = (
             Logistic.fit(Inputs(features, signals), verdicts, np.append(view_of, views), variance * start)
-            for variance in ([_TELLING, _IDLE] if lesson.readings else [_TELLING])
+            for variance in ([_WIDE_PRIOR, _NARROW_PRIOR] if training.readings else [_WIDE_PRIOR])
         )
         self.model = max(models, key=lambda model: model.evidence)
 
     def inputs(self, positions: Positions) -> Inputs:
-        components = self._components[self._lesson.rows[positions]]
+        components = self._components[self._training.rows[positions]]
         return Inputs(_with_constant(components), self._signals[positions])
 
     def frozen(self) -> Learned:
-        clips = len(self._lesson.rows)
+        """Answer and score every clip."""
+        clips = len(self._training.rows)
         chunks = np.array_split(np.arange(clips), -(-clips // _LOOKED_AT))
         chances = np.concatenate(
-            [softmax(np.divide(*self.model.predict(self.inputs(one)))) for one in chunks]
+            [softmax(np.divide(*self.model.predict(self.inputs(chunk))), axis=1) for chunk in chunks]
         )
         weights, intercepts = self._components.basis.on_features(self.model.weights[:-1])
         arrays = {
@@ -162,11 +165,11 @@ def _with_constant(components: Floats) -> Floats:
     return np.pad(components, [(0, 0), (0, 1)], constant_values=1)
 
 
-def _signals(lesson: TrainingSet) -> Floats:
-    """For each answer: whether the referee model gave it, how surely among its others, and its log chance."""
-    if (readings := lesson.readings) is None:
-        return np.empty((len(lesson.rows), len(lesson.passing), 0), np.float32)
-    given = readings.answers[:, None] == np.arange(len(lesson.passing))
+def _signals(training: TrainingSet) -> Floats:
+    """Return, for each answer: whether the referee model gave it, how surely, and its log chance."""
+    if (readings := training.readings) is None:
+        return np.empty((len(training.rows), len(training.passing), 0), np.float32)
+    given = readings.answers[:, None] == np.arange(len(training.passing))
     surer_than = 1 - np.searchsorted(np.sort(scores := readings.scores), scores, "right") / len(scores)
     logs = np.nan_to_num(np.log(readings.probabilities + 1e-6))
     signals = np.stack([given, given * surer_than[:, None], logs], 2, dtype=np.float32)

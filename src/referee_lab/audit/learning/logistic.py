@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from referee_lab.audit.learning.pca import Floats
 
@@ -35,7 +36,7 @@ class Logistic:
     def fit(
         cls, inputs: Inputs, verdicts: NDArray[np.intp], views: NDArray[np.intp], start: Floats
     ) -> "Logistic":
-        """`start` has a variance for each view's weights. MacKay's rule moves it towards the evidence."""
+        """Fit the weights, and by MacKay's rule the prior variance of each view, from its `start`."""
         from scipy.linalg import solve_triangular
 
         answers, variances = inputs.signals.shape[1], start
@@ -45,7 +46,7 @@ class Logistic:
             scale = np.sqrt(variances[views, None])
             scaled = Inputs(inputs.features * scale.T, inputs.signals)
             unit, tied, loss = _most_probable(scaled, verdicts, weights / scale, tied)
-            weights, chances = unit * scale, softmax(scaled.features @ unit + inputs.signals @ tied)
+            weights, chances = unit * scale, softmax(scaled.features @ unit + inputs.signals @ tied, axis=1)
             # One curvature serves all pairs of answers. With two answers it is exact.
             curvature = (1 - np.square(chances).sum(axis=1, keepdims=True)) / (2 * (answers - 1))
             precision = scaled.features.T @ (scaled.features * curvature) + np.eye(len(views))
@@ -57,33 +58,31 @@ class Logistic:
         return cls(weights.astype(np.float32), tied, (root * scale).astype(np.float32), evidence)
 
     def predict(self, inputs: Inputs) -> tuple[Floats, Floats]:
-        """The logits, and a caution to divide them by, which is larger for a clip unlike those seen."""
+        """Return the logits, and a temperature for them that is higher for a clip unlike those seen."""
         logits = inputs.features @ self.weights + inputs.signals @ self.signal_weights
         return logits, np.sqrt(
             1 + np.pi / 8 * np.square(inputs.features @ self.root).sum(axis=1, keepdims=True)
         )
 
-    def most_instructive(self, features: Floats, doubts: Floats, count: int) -> list[int]:
-        """Clips that are both doubtful and new. Each that is picked makes its likes less new."""
+    def acquire(self, features: Floats, doubts: Floats, count: int) -> list[int]:
+        """Pick clips greedily by doubt and posterior variance. Each pick lowers the variance of its likes."""
         spreads = features @ self.root
         covariance, picked = (spreads @ spreads.T).astype(float), list[int]()
         for _ in range(min(count, len(features))):
-            worth = np.diag(covariance) * doubts**2
-            worth[picked] = -np.inf
-            picked.append(best := int(worth.argmax()))
+            gain = np.diag(covariance) * doubts**2
+            gain[picked] = -np.inf
+            picked.append(best := int(gain.argmax()))
             covariance -= np.outer(covariance[best], covariance[best] / (covariance[best, best] + 8 / np.pi))
         return picked
-
-
-def softmax(logits: Floats) -> Floats:
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
 def _most_probable(
     inputs: Inputs, verdicts: NDArray[np.intp], weights: Floats, tied: Floats
 ) -> tuple[Floats, Floats, float]:
-    """With their loss. The difference of two answers' weights has a standard normal prior."""
+    """Find the most probable weights by L-BFGS, and their loss.
+
+    The difference of two answers' weights has a standard normal prior.
+    """
     from scipy.optimize import minimize
 
     given = verdicts[:, None] == np.arange(weights.shape[1])
@@ -93,7 +92,7 @@ def _most_probable(
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         own, shared = split(flat)
-        chances = softmax(inputs.features @ own + inputs.signals @ shared)
+        chances = softmax(inputs.features @ own + inputs.signals @ shared, axis=1)
         pull = (shared - _SIGNAL_MEAN) / _SIGNAL_VARIANCE
         value = (
             -np.log(chances[given] + 1e-300).sum() + np.square(own).sum() + pull @ (shared - _SIGNAL_MEAN) / 2

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from referee_lab.config import Probe
 from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.models.encoder import torch_precision
 from referee_lab.models.features import clip_features, precision_of
 from referee_lab.storage.files import replacing
 
@@ -130,11 +131,11 @@ def write_pool_components(
 
 
 def write_components(
-    path: Path, basis: Basis, features: Iterable[Views], clips: int, precision: str = "float32"
+    path: Path, basis: Basis, features: Iterable[Views], clips: int, precision: str | None = None
 ) -> None:
     """Write a .npy file with a row for each clip, as the clips come, and the basis beside it."""
     with replacing(path.with_suffix(".basis.npz"), "wb") as file:
-        np.savez(file, precision=precision, **basis.arrays())
+        np.savez(file, precision=precision or torch_precision(), **basis.arrays())
     remaining = iter(features)
     with replacing(path, "wb") as file:
         header = {"descr": "<f2", "fortran_order": False, "shape": (clips, len(basis.view_of))}
@@ -150,7 +151,7 @@ class Components:
         self._path = path
         self.clips, width = np.load(path, mmap_mode="r").shape
         self._shift, self._scale = np.zeros(width, np.float32), np.ones(width, np.float32)
-        self.precision = "float32"
+        self.precision = torch_precision()
         """Of the encoder that gave the features."""
         if (beside := path.with_suffix(".basis.npz")).exists():
             with np.load(beside) as arrays:

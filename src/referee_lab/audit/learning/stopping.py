@@ -1,4 +1,4 @@
-"""Whether more training would pay. It is a guess, and no promise rests on it.
+"""The stopping rule: whether more training would pay. It is a guess, and no promise rests on it.
 
 The clips that teach most are the doubtful ones, which the judge would have to answer anyway. So training
 is free while it takes those, and has to earn its cost once it takes clips that would be accepted.
@@ -10,7 +10,8 @@ from referee_lab.audit.learning.pca import Floats
 from referee_lab.audit.method.attempt import Promises
 from referee_lab.audit.method.looks import plan_looks
 
-_LUCK = np.linspace(0.05, 0.95, 10)
+_DRAW_QUANTILES = np.linspace(0.05, 0.95, 10)
+"""The cost is averaged over draws from the unlucky to the lucky."""
 _LEARNING_RATE = 0.5
 """The errors are taken to fall as this power of the training answers."""
 _MISSES_USED = 0.4
@@ -23,7 +24,7 @@ class CostForecast:
     def __init__(
         self, errors: Floats, misses: Floats, defects: float, unasked: int, clips: int, promises: Promises
     ) -> None:
-        """For each clip, the chance that its answer is wrong, and that it passes a defect."""
+        """`errors` and `misses` are each clip's chances of a wrong answer, and of passing a defect."""
         from scipy.special import gammaincinv
 
         order = np.argsort(errors)
@@ -34,11 +35,15 @@ class CostForecast:
         self._unasked, looks = unasked, plan_looks(unasked, clips, promises)
         self._draws = np.array([[max(1, look.size)] for look in looks])
         # The cut lies at the first error of the draw that is not spare.
-        self._errors_below = gammaincinv([[look.spare + 1] for look in looks], _LUCK) * unasked / self._draws
-        self._misses_below = promises.max_missed and _MISSES_USED * promises.max_missed * defects
+        self._errors_below = (
+            gammaincinv([[look.spare + 1] for look in looks], _DRAW_QUANTILES) * unasked / self._draws
+        )
+        self._misses_below: float | None = None
+        if promises.max_missed is not None:
+            self._misses_below = _MISSES_USED * promises.max_missed * defects
 
     def cost(self, trained: int, more: int) -> float:
-        """The answers still to come, if `more` of the most doubtful clips train the referee first."""
+        """Forecast the answers to come, if `more` of the most doubtful clips train the referee first."""
         left, gain = self._unasked - more, (1 + more / max(1, trained)) ** _LEARNING_RATE
         trusted = np.interp(self._errors_below * gain, self._errors, self._places)
         if self._misses_below is not None:
@@ -49,6 +54,6 @@ class CostForecast:
         return float(self._unasked - accepted.max(axis=0).mean())
 
     def best_training(self, trained: int, least: int, most: int) -> int:
-        """How many more answers would make the audit cheapest: none, or from `least` to `most`."""
+        """Return the further training that makes the audit cheapest: none, or from `least` to `most`."""
         options = [0, *np.geomspace(least, most, 12).round().astype(int).tolist()]
         return min(options, key=lambda more: self.cost(trained, more))

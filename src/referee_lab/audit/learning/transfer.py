@@ -1,6 +1,8 @@
 """What one audit leaves for a later one, and what that one takes. The earlier folder is only read."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +16,14 @@ from referee_lab.audit.learning.pca import Basis, Floats
 from referee_lab.audit.pool import CheckPool
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers
+from referee_lab.models.encoder import torch_precision
 from referee_lab.storage.files import replacing
 
+log = logging.getLogger(__name__)
 MAX_EXAMPLES = 2000
 
 
-class Keepsake(NamedTuple):
+class StoredExamples(NamedTuple):
     """What an audit keeps of one question: the first clips that were judged, and what its pool was like."""
 
     contents: NDArray[np.str_]
@@ -29,7 +33,22 @@ class Keepsake(NamedTuple):
     basis: Basis
 
 
-def _left_by(audit: Earlier, question: str) -> Keepsake | None:
+def _precision_in(folder: AuditFolder) -> str | None:
+    """Return the precision of the features that an audit learned from, if it learned."""
+    if not folder.examples.exists():
+        return None
+    with np.load(folder.examples) as arrays:
+        # Audit format 1 does not record it, and always computed in torch.
+        return str(arrays["precision"]) if "precision" in arrays else torch_precision()
+
+
+def precision_after(audits: Path, after: Sequence[str]) -> str | None:
+    """Return the precision that today's features need to learn from the newest of these audits."""
+    precisions = (_precision_in(AuditFolder(audits / name)) for name in reversed(after))
+    return next(filter(None, precisions), None)
+
+
+def _left_by(audit: Earlier, question: str) -> StoredExamples | None:
     """Read what an audit kept of a question. It is None if it did not learn a referee for it."""
     if not audit.folder.examples.exists():
         return None
@@ -37,16 +56,24 @@ def _left_by(audit: Earlier, question: str) -> Keepsake | None:
         if f"{question}.basis" not in arrays:
             return None
         contents, answers, components, clips, basis = (
-            arrays[f"{question}.{key}"] for key in Keepsake._fields
+            arrays[f"{question}.{key}"] for key in StoredExamples._fields
         )
-        return Keepsake(contents, answers, components, int(clips), Basis.of(arrays, str(basis)))
+        return StoredExamples(contents, answers, components, int(clips), Basis.of(arrays, str(basis)))
 
 
 def examples_from(earlier: Sequence[Earlier], material: CheckPool, question: str) -> Examples | None:
-    """The newest first. Without clips that today's pool holds too: their answers are in today's ledger."""
+    """Gather the earlier audits' examples in today's components, the newest first.
+
+    Clips that today's pool holds too are left out, since their answers are in today's ledger.
+    """
     met, components, verdicts = set(material.items.contents), [], []
     for audit in reversed(earlier):
         if material.components and (left := _left_by(audit, question)):
+            if _precision_in(audit.folder) != material.components.precision:
+                log.warning(
+                    'audit.after: "%s" has features of another precision, so it trains nothing.', audit.name
+                )
+                continue
             rows = material.components.basis.taken_over(left.components, left.basis)
             for content, answer, row in zip(left.contents, left.answers, rows, strict=True):
                 if content not in met:
@@ -57,35 +84,36 @@ def examples_from(earlier: Sequence[Earlier], material: CheckPool, question: str
 
 
 def write_examples(
-    folder: AuditFolder, material: Mapping[str, CheckPool], tallies: Mapping[str, JudgeAnswers]
+    folder: AuditFolder, material: Mapping[str, CheckPool], answers_by_check: Mapping[str, JudgeAnswers]
 ) -> None:
-    """The first clips that were judged are those that trained the referee, and then the draw."""
+    """Store the first clips that were judged: those that trained the referee, and then the draw."""
     arrays: dict[str, Any] = {}
-    for name, one in material.items():
-        if one.components is None:
+    for name, pool in material.items():
+        if pool.components is None:
             continue
-        tally, basis = tallies[name], f"{one.check.per}.{one.check.camera or ''}"
-        positions = [position for position in tally.history if tally.verdicts[position] >= 0][:MAX_EXAMPLES]
-        kept = Keepsake(
-            contents=np.array([one.items.contents[position] for position in positions], str),
-            answers=np.array(one.check.answers)[tally.verdicts[positions]],
-            components=one.components[one.rows[positions]].astype(np.float16),
-            clips=one.components.clips,
-            basis=one.components.basis,
+        judged, basis = answers_by_check[name], f"{pool.check.per}.{pool.check.camera or ''}"
+        positions = [position for position in judged.history if judged.verdicts[position] >= 0][:MAX_EXAMPLES]
+        kept = StoredExamples(
+            contents=np.array([pool.items.contents[position] for position in positions], str),
+            answers=np.array(pool.check.answers)[judged.verdicts[positions]],
+            components=pool.components[pool.rows[positions]].astype(np.float16),
+            clips=pool.components.clips,
+            basis=pool.components.basis,
         )
         # Questions on the same clips share one copy of the basis.
         arrays |= {
-            f"{tally.question}.{key}": value for key, value in (kept._asdict() | {"basis": basis}).items()
+            f"{judged.question}.{key}": value for key, value in (kept._asdict() | {"basis": basis}).items()
         }
-        arrays |= kept.basis.arrays(basis)
+        arrays |= kept.basis.arrays(basis) | {"precision": pool.components.precision}
     if arrays or folder.examples.exists():
         with replacing(folder.examples, "wb") as file:
             np.savez(file, **arrays)
 
 
 def rig_changes(last: Earlier, rig: Rig, material: Mapping[str, CheckPool]) -> Iterator[str]:
+    """Describe how today's footage differs from the last audit's."""
     yield from rig.changes_since(last.subject.rig)
-    for name, question in question_keys([one.check for one in material.values()]).items():
+    for name, question in question_keys([pool.check for pool in material.values()]).items():
         if (today := material[name].components) and (left := _left_by(last, question)):
             if scene_has_changed(left.basis, today.basis, [left.clips, today.clips]):
                 yield "the encoder sees a different scene"
