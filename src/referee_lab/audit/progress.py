@@ -13,6 +13,9 @@ from referee_lab.audit.store.certificate import CheckResult
 _ANSWERS_PER_DROP = 3
 # Second, third and control looks add this much when about a tenth of the answers differ from the referee's.
 _REPEATS = 0.25
+# From so many drawn answers on, the method's own guess says something. Twice that guess, with these to spare,
+# was enough over nine times in ten on simulated pools of 600 to 20,000 clips.
+_TELLING_DRAW, _SPARE_SHARE, _SPARE_ANSWERS = 40, 0.05, 50
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,18 @@ def progress_of(
 
 
 def _most_to_come(check: CheckState, state: State, is_training: bool, episodes: int) -> int:
-    """Until the draw has ended, any clip may be wanted.
-
-    After that, only the rest of the round and the drops.
-    """
-    unasked, settings = int((~check.asked).sum()), state.settings
-    if is_training or (check.standing.drawing and len(check.wanted) and not check.confirms):
-        return unasked + (
-            round(_REPEATS * min(unasked, 2 * len(check.wanted))) if settings.second_looks else 0
+    """Bound one question's answers from the rest of its draw, the clips above the cut, and the drops."""
+    standing, attempt, settings = check.standing, check.attempt, state.settings
+    unasked, most = int((~check.asked).sum()), len(check.wanted)
+    if is_training or (standing.drawing and most and not check.confirms):
+        guess = 2 * standing.remaining + round(_SPARE_SHARE * len(check.verdicts)) + _SPARE_ANSWERS
+        most = max(
+            most, unasked if is_training or (check.asked & ~attempt.seen).sum() < _TELLING_DRAW else guess
         )
-    failing = int((check.standing.accepted & ~check.attempt.passes(check.attempt.answers)).sum())
-    drops = min(failing, len(check.wanted) if check.confirms else episodes) if settings.confirm_drops else 0
-    return len(check.wanted) + min(_ANSWERS_PER_DROP * drops, int(check.standing.accepted.sum()))
+    if settings.confirm_drops:
+        failing = int((~check.asked & ~attempt.passes(attempt.answers)).sum())
+        most += _ANSWERS_PER_DROP * min(failing, len(check.wanted) if check.confirms else episodes)
+    repeats = int((check.tally.look_counts[check.wanted] > 0).sum())
+    if settings.second_looks and (is_training or standing.drawing):
+        repeats += round(_REPEATS * min(unasked, 2 * len(check.wanted)))
+    return min(most, unasked) + repeats

@@ -6,11 +6,19 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+from referee_lab.audit.results.checks import check_result
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.verify import seal_audit, verify_audit
 from tests.support.audits import Day, other, rows_of, write_rows
-from tests.support.simulated_audits import Footage, SimulatedAudit, normal_referee, protocol_answers, slipping
+from tests.support.simulated_audits import (
+    BAD,
+    Footage,
+    SimulatedAudit,
+    normal_referee,
+    protocol_answers,
+    slipping,
+)
 
 
 @pytest.fixture
@@ -138,26 +146,35 @@ def test_the_protocol_goes_on_through_wanted_files_restarts_and_a_raised_budget(
     assert certificate.checks[0].disputed == 0
 
 
-@pytest.mark.parametrize(("budget", "trials"), [(None, 150), (150, 40)])
-def test_the_promise_holds_at_every_stop_with_the_protocol_as_the_judge(budget, trials):
-    """The referee errs on twice what is allowed, at every score.
+def is_broken(audit, state, judges_answers):
+    """Whether a promise is false now, where the judge would give these answers."""
+    result, accepted = check_result(state, 1, 0.8), state.standing.accepted
+    errors = accepted & (judges_answers != audit.footage.answers)
+    missed, defects = (errors & (judges_answers == BAD)).sum(), (judges_answers == BAD).sum()
+    allowed = result.max_missed * defects if result.max_missed else max(defects / 3, 0.02 * result.clips)
+    return errors.sum() > result.error_bound * (result.clips - result.unanswered) + 1e-9 or missed > allowed
 
-    The confidence is low so that few trials tell.
+
+@pytest.mark.parametrize(
+    ("settings", "budgets", "trials"),
+    [({}, [None], 100), ({"max_missed": 0.1}, [None], 60), ({}, [40, 80, 160], 30)],
+)
+def test_the_promises_hold_at_every_stop_with_the_protocol_as_the_judge(settings, budgets, trials):
+    """The referee errs on twice what is allowed, and drops are confirmed.
+
+    A low confidence lets few trials tell.
     """
     rng, broken, clips = np.random.default_rng(0), 0, 200
     for seed in range(trials):
-        truth = rng.integers(2, size=clips)
-        footage = Footage(truth, truth ^ (rng.random(clips) < 0.2), rng.random(clips), [clips])
+        truth = (rng.random(clips) < 0.2).astype(int)
+        footage = Footage(truth, truth ^ (rng.random(clips) < 0.2), rng.random(clips), [4] * 50)
         looks = slipping(truth, 0.1, rng)
-        wrong = protocol_answers(looks, footage.answers) != footage.answers
+        protocol = protocol_answers(looks, footage.answers)
         audit = SimulatedAudit(
-            footage, seed, looks, max_error=0.1, confidence=0.8, max_missed=1, budget=budget
+            footage, seed, looks, max_error=0.1, confidence=0.8, budget=budgets[0], **settings
         )
-        broken += any(
-            (wrong & state.standing.accepted).sum()
-            > state.standing.error_bound * (state.standing.accepted | state.asked).sum() + 1e-9
-            for state in audit.rounds()
-        )
+        stops = (state for budget in budgets for state in audit.raise_budget(budget).rounds())
+        broken += any(is_broken(audit, state, protocol) for state in stops)
     assert broken <= binom.isf(0.01, trials, 0.2)
 
 
