@@ -55,28 +55,36 @@ class Recorder:
         return Entry(*place, answer.check, answer.answer, by, now(), *key, self.batch, purpose=purpose)
 
     def entries(
-        self, answers: Sequence[Answer], judge: Annotator, by: str, correction: bool
+        self, answers: Sequence[Answer], judge: Annotator, by: str, correction: bool | None
     ) -> tuple[list[Entry], int]:
         """Return the entries that these answers add, and how many are new looks, which a budget counts.
 
-        Where no further look is owed, a person's second answer is a correction. Saying the same adds nothing.
+        A correction that says the same as before adds nothing.
         """
         entries, looks = [], 0
         for answer in {answer[:2]: answer for answer in answers}.values():
-            pool = self.pools[answer.check]
-            if answer.answer not in (*pool.check.answers, CANNOT_TELL) or not 0 <= answer.position < len(
-                pool.items
-            ):
-                raise UserError(
-                    f'"{answer.answer[:40]}" answers no clip of "{answer.check}" at {answer.position}.'
-                )
+            self._require_valid(answer)
             last = self.state.tallies[answer.check].last_by(answer.position, by)
-            if last is None or (not correction and self.round.wants(self.state, answer)):
+            if last is None or self._is_a_further_look(answer, correction):
                 entries.append(self.entry(answer, judge, by, self.purpose(answer)))
                 looks += 1
             elif last.answer != answer.answer:
                 entries.append(self.entry(answer, judge, by, last.purpose))
         return entries, looks
+
+    def _require_valid(self, answer: Answer) -> None:
+        pool = self.pools[answer.check]
+        is_known = answer.answer in (*pool.check.answers, CANNOT_TELL)
+        if not (is_known and 0 <= answer.position < len(pool.items)):
+            raise UserError(
+                f'"{answer.answer[:40]}" answers no clip of "{answer.check}" at {answer.position}.'
+            )
+
+    def _is_a_further_look(self, answer: Answer, correction: bool | None) -> bool:
+        if correction is None:
+            return self.round.wants(self.state, answer)
+        # A control look may have left the round while its clip was on the screen.
+        return not correction and self.purpose(answer) != "first"
 
     def purpose(self, answer: Answer) -> Purpose:
         """Say what a new look at this clip is for."""

@@ -79,16 +79,12 @@ class AuditSession:
             raise UserError(f"{self.folder.ledger} has lost answers that it once held. Restore it.")
         if last and self.pools and not changes_since(last, self._recipe, self._subject):
             scored = read_scored(self.folder, last)
-            self.state, self._frozen = (
-                State(self.settings, judge, scored, entries, last.ledger_lines, last.draw_key),
-                True,
-            )
+            self.state = State(self.settings, judge, scored, entries, last.ledger_lines, last.draw_key)
+            self._frozen = True
         else:
             blank = {name: Scored.blank(pool.items.contents) for name, pool in self.pools.items()}
-            self.state, self._frozen = (
-                State(self.settings, judge, blank, entries, self._batch),
-                not self.pools,
-            )
+            self.state = State(self.settings, judge, blank, entries, self._batch)
+            self._frozen = not self.pools  # With no question, there is nothing to train or to draw.
             self._inherit()
         self._take_filled()
 
@@ -106,7 +102,7 @@ class AuditSession:
         def take(answers: Sequence[Answer]) -> None:
             if answers and self._frozen and self._states is None:
                 self._reflect()  # The round says what each answer was asked for.
-            self._append(self._recorder.entries(answers, self.given.judge, self.folder.wanted.name, False)[0])
+            self._append(self._recorder.entries(answers, self.given.judge, self.folder.wanted.name, None)[0])
 
         self._wanted_file.take(self.state.tallies, take)
 
@@ -122,8 +118,14 @@ class AuditSession:
         """List the names of those who have answered in any audit of this study."""
         return self._roster.names()
 
-    def record(self, answers: Sequence[Answer], by: str | None = None, correction: bool = False) -> None:
-        """Write answers through to the disk. A `correction` replaces the person's last look at the clip."""
+    def record(
+        self, answers: Sequence[Answer], by: str | None = None, correction: bool | None = None
+    ) -> None:
+        """Write answers through to the disk.
+
+        A `correction` replaces the person's last look at the clip, and anything else is a new look. Where
+        the caller cannot say, an answer to a clip that is not wanted again is a correction.
+        """
         judge = self.given.judge
         alias = self._roster.enrol(by) if by and judge.identity == PEOPLE else judge.name
         entries, looks = self._recorder.entries(answers, judge, alias, correction)
@@ -146,15 +148,14 @@ class AuditSession:
         """Work out where the audit stands. From here on, the answers so far cannot be taken back."""
         self._batch = len(self._ledger.entries)
         training = {} if self._frozen else self._train()
-        states = self._states = (
-            next_rounds(self.state, self._decider) if self._frozen else self.state.checks()
-        )
         if self._frozen:
+            states = next_rounds(self.state, self._decider)
             wanted = {state.check.name: state.wanted for state in states}
             looks = {state.check.name: state.tally.look_counts[state.wanted] for state in states}
             self._round = Round(wanted, looks, confirms=any(state.confirms for state in states))
         else:
-            self._round = _of_first_looks(training)
+            states, self._round = self.state.checks(), _of_first_looks(training)
+        self._states = states
         in_round = sum(map(len, self._round.unanswered(self.state).values()))
         episodes = len(self._footage.timeline.episodes)
         self._progress = progress_of(self.state, states, self._attempt, in_round, not self._frozen, episodes)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+from referee_lab.audit.judges.judge_file import Answer
 from referee_lab.audit.results.checks import check_result
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
@@ -102,6 +103,17 @@ def test_control_looks_are_as_many_change_no_answer_and_measure_the_slips(day):
     assert check.slips.shared == check.slips.differing == purposes["control"]
     judged = [row for row in day.decisions() if row["decided_by"] == "judge"]
     assert all(row["final_answer"] == day.truth("lit", row["episode"], float(row["start"])) for row in judged)
+
+
+def test_a_look_that_is_no_longer_wanted_is_no_correction(day):
+    with AuditSession(day.given("people")) as audit:
+        position = first_agreeing(day, audit)
+        right = day.reading("lit", audit.pools["lit"].clips[position]).answer
+        for word in (right, other(right)):
+            audit.record([Answer("lit", position, word)], "Ann", correction=False)
+            (check,) = audit.write().checks
+    assert (check.disputed, check.slips.differing) == (0, 1)
+    assert day.decisions()[position]["final_answer"] == right
 
 
 def test_only_drawn_clips_get_a_second_look_and_never_at_once(day):
