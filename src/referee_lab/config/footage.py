@@ -17,11 +17,11 @@ class Measurement(NamedTuple):
     description: str
 
 
-# The thresholds are those of the `defects` benchmark's tuning footage.
+# The thresholds are set on the footage of the `defects-tuning` benchmark.
 MEASUREMENTS = {
-    "dark": Measurement(0.12, "the 95th percentile of brightness, from 0 to 1, in the darkest keyframe"),
-    "frozen": Measurement(0.004, "the largest local change of brightness between two frames, from 0 to 1"),
-    "blurred": Measurement(0.5, "the sharpness of the sharpest keyframe, over the camera's median"),
+    "dark": Measurement(0.15, "the 95th percentile of brightness, from 0 to 1, in the darkest keyframe"),
+    "frozen": Measurement(0.001, "the local change, from 0 to 1, between the two most alike frames"),
+    "blurred": Measurement(0.45, "the sharpness of the sharpest keyframe, over the camera's median"),
     "idle": Measurement(0.02, "the largest movement of an action or state, as a share of its usual range"),
 }
 

@@ -48,7 +48,7 @@ class Footage:
     cache: Path
     camera: str | None = None
     """Another camera than the dataset's. It gets the same episodes, whatever files they lie in."""
-    without: frozenset[str] = frozenset()
+    without: tuple[str, ...] = ()
     """Episodes that are passed over, as text."""
     first_shard_by_default: bool = False
     """Whether a Hub dataset with no `shards` means its first video file, as it does for any sample."""
@@ -86,7 +86,8 @@ def _episodes(footage: Footage, catalogue: Catalogue, shards: int | None) -> lis
         episodes = [episode for episode in catalogue.episodes(camera) if episode.episode in wanted]
     else:
         episodes = catalogue.episodes(camera, shards)
-    if new := [episode for episode in episodes if str(episode.episode) not in footage.without]:
+    passed_over = set(footage.without)
+    if new := [episode for episode in episodes if str(episode.episode) not in passed_over]:
         return new
     raise UserError(f"{catalogue.source.name} holds no new episode. Run this again when it has gained some.")
 

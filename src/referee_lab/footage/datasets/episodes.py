@@ -88,6 +88,12 @@ class Catalogue:
             return [name for name in declared if name in held or self._in_table(name)] or declared
         return declared
 
+    def is_depth(self, camera: str) -> bool:
+        """Tell whether a camera records depth, by its flag or else by its name."""
+        feature = self.info.get("features", {}).get(camera, {})
+        about = (feature.get("info") or {}) | (feature.get("video_info") or {})
+        return bool(about.get("is_depth_map") or about.get("video.is_depth_map") or "depth" in camera.lower())
+
     def camera(self, wanted: str | None, setting: str = "dataset.camera") -> str:
         """Find a camera by its full name or its last part. A refusal tells the user to change `setting`."""
         cameras = self.cameras()

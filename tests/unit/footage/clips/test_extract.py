@@ -82,10 +82,10 @@ def test_unused_labels_and_too_little_footage_are_warned_of(tmp_path):
 
 def test_episodes_that_are_passed_over_are_not_listed_and_none_left_is_refused(tmp_path):
     root = write_dataset(tmp_path / "d", [[5, 5, 5]])
-    folder = drawn(root, tmp_path, footage={"without": frozenset({"0", "2"})})
+    folder = drawn(root, tmp_path, footage={"without": ("0", "2")})
     assert [clip.episode for clip in folder] == [1]
     with pytest.raises(UserError, match="no new episode"):
-        drawn(root, tmp_path, footage={"without": frozenset({"0", "1", "2"})})
+        drawn(root, tmp_path, footage={"without": ("0", "1", "2")})
 
 
 def test_a_second_camera_gets_the_episodes_of_the_first_cameras_shards(tmp_path):
