@@ -1,5 +1,6 @@
 """Active learning of a referee from the judge's answers, on arrays, with the same result each time."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -146,7 +147,7 @@ class _Referee:
     def frozen(self) -> Learned:
         """Answer and score every clip."""
         clips = len(self._training.rows)
-        chunks = np.array_split(np.arange(clips), -(-clips // _LOOKED_AT))
+        chunks = np.array_split(np.arange(clips), math.ceil(clips / _LOOKED_AT))
         chances = np.concatenate(
             [softmax(np.divide(*self.model.predict(self.inputs(chunk))), axis=1) for chunk in chunks]
         )

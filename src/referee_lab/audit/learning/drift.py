@@ -14,6 +14,8 @@ _MOVED_BEYOND, _BY_CHANCE = 0.15, 3
 
 
 class Rig(Record):
+    """A pool's camera, with the low, median and high values of its brightness and sharpness."""
+
     camera: str
     keyframes: int
     brightness: list[float]
@@ -29,6 +31,7 @@ class Rig(Record):
         )
 
     def changes_since(self, earlier: "Rig") -> list[str]:
+        """Describe each setting that differs, and each median that has left the earlier pool's range."""
         changes = [
             f"{name} was {was} and is {now}"
             for name, was, now in [
@@ -47,5 +50,5 @@ class Rig(Record):
 
 
 def scene_has_changed(earlier: Basis, today: Basis, clips: Sequence[int]) -> bool:
-    """With few `clips` in either pool, chance alone moves their average."""
+    """Tell whether the average clip has moved by more than chance would move it, in pools of these sizes."""
     return today.distance(earlier) > _MOVED_BEYOND + sum(_BY_CHANCE / count for count in clips)

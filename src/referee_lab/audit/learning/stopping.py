@@ -4,11 +4,15 @@ The clips that teach most are the doubtful ones, which the judge would have to a
 is free while it takes those, and has to earn its cost once it takes clips that would be accepted.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.special import gammaincinv
 
 from referee_lab.audit.learning.pca import Floats
-from referee_lab.audit.method.attempt import Promises
-from referee_lab.audit.method.looks import plan_looks
+from referee_lab.audit.method.default_missed import plan_joint_looks
+from referee_lab.audit.method.looks import Look, most_spare, plan_looks
+from referee_lab.audit.method.promises import Promises, allowed
 
 _DRAW_QUANTILES = np.linspace(0.05, 0.95, 10)
 """The cost is averaged over draws from the unlucky to the lucky."""
@@ -16,6 +20,8 @@ _LEARNING_RATE = 0.5
 """The errors are taken to fall as this power of the training answers."""
 _MISSES_USED = 0.4
 """About this share of the misses that are allowed can be certified."""
+_DEFECTS_SHOWN = 0.7
+"""About this share of the defects can be shown to be there."""
 
 
 class CostForecast:
@@ -25,22 +31,36 @@ class CostForecast:
         self, errors: Floats, misses: Floats, defects: float, unasked: int, clips: int, promises: Promises
     ) -> None:
         """`errors` and `misses` are each clip's chances of a wrong answer, and of passing a defect."""
-        from scipy.special import gammaincinv
-
         order = np.argsort(errors)
         self._places = np.linspace(0, unasked, len(errors) + 1)
         self._errors, self._misses = (
             np.append(0, chances[order].cumsum()) * unasked / len(errors) for chances in (errors, misses)
         )
-        self._unasked, looks = unasked, plan_looks(unasked, clips, promises)
-        self._draws = np.array([[max(1, look.size)] for look in looks])
-        # The cut lies at the first error of the draw that is not spare.
-        self._errors_below = (
-            gammaincinv([[look.spare + 1] for look in looks], _DRAW_QUANTILES) * unasked / self._draws
-        )
-        self._misses_below: float | None = None
+        self._unasked = unasked
+        self._misses_below: Floats | float | None = None
+        looks, shown = plan_looks(unasked, clips, promises), int(_DEFECTS_SHOWN * defects)
         if promises.max_missed is not None:
             self._misses_below = _MISSES_USED * promises.max_missed * defects
+        elif promises.needs_miss_test(shown, clips):
+            joint = plan_joint_looks(unasked, clips, promises)
+            most_errors, most_misses = (
+                allowed(promises.max_error, clips),
+                promises.allowed_misses(shown, clips),
+            )
+            looks = tuple(
+                Look(size, most_spare(unasked, most_errors, size, level)) for size, level, _ in joint
+            )
+            self._misses_below = self._below_cut(
+                [Look(size, most_spare(unasked, most_misses, size, level)) for size, _, level in joint]
+            )
+        self._draws = np.array([[max(1, look.size)] for look in looks])
+        self._errors_below = self._below_cut(looks)
+
+    def _below_cut(self, looks: Sequence[Look]) -> Floats:
+        """Return quantiles of the marked clips below each look's cut, by the gamma law of waiting times."""
+        sizes, spares = np.array(looks).T[:, :, None]
+        drawn_below = np.nan_to_num(gammaincinv(spares + 1, _DRAW_QUANTILES))
+        return np.asarray(drawn_below * self._unasked / np.maximum(1, sizes))
 
     def cost(self, trained: int, more: int) -> float:
         """Forecast the answers to come, if `more` of the most doubtful clips train the referee first."""

@@ -17,7 +17,7 @@ from referee_lab.audit.method.ranking import Flags, JudgeFlags, Ranking
 
 # Shares of the risk. They add up to 1.
 BOUND_RISK, ERRORS_RISK, FIRST_MISSES_RISK, LATER_MISSES_RISK = 0.04, 0.23, 0.45, 0.28
-_LEAST_GROWTH = 1.2  # A look that is hardly larger than the last would only take risk from the others.
+_LEAST_GROWTH = 1.7  # A look that is not much larger than the last would only take risk from the others.
 _LAST_LOOK = 1.55  # Times the balanced size for the floor.
 _LAST_WEIGHT = 0.3  # Only a poor referee comes that far, so that look gets less risk than the others.
 _SAVED = 0.7  # A further look is taken to save about this share of the clips above the cut.
@@ -34,12 +34,15 @@ class JointLook(NamedTuple):
 @lru_cache
 def plan_joint_looks(pool: int, clips: int, promises: Promises) -> tuple[JointLook, ...]:
     """Plan the second stage: the least draw that can pass clean footage, then ever larger ones."""
-    first_level = promises.risk * FIRST_MISSES_RISK
-    sizes = [fewest_drawn(pool, promises.allowed_misses(0, clips), 0, first_level)]
+    floor, first_level = promises.allowed_misses(0, clips), promises.risk * FIRST_MISSES_RISK
+    sizes = [fewest_drawn(pool, floor, 0, first_level)]
     last = min(pool, round(_LAST_LOOK * balanced_size(pool, clips, DEFAULT_MISSED_FLOOR)))
     for size in [*(look.size for look in plan_looks(pool, clips, promises)), last]:
         if size > _LEAST_GROWTH * sizes[-1]:
             sizes.append(size)
+    if len(sizes) == 1:  # A small pool's only look takes the later ones' risk too.
+        level = promises.risk * (FIRST_MISSES_RISK + LATER_MISSES_RISK)
+        return (JointLook(fewest_drawn(pool, floor, 0, level), promises.risk * ERRORS_RISK, level),)
     weights = np.append(np.ones(len(sizes) - 1), _LAST_WEIGHT)
     errors_levels = promises.risk * ERRORS_RISK * weights / weights.sum()
     later_levels = promises.risk * LATER_MISSES_RISK * weights[1:] / weights[1:].sum()

@@ -58,4 +58,4 @@ def test_the_results_are_those_of_the_release_that_wrote_audit_format_1():
 
 
 def test_the_default_promise_gives_the_results_that_audit_format_2_stores():
-    assert digest_of(Promises.for_check(0.05, None, 0.95)) == "f0877f8d6d564ba0"
+    assert digest_of(Promises.for_check(0.05, None, 0.95)) == "fa5d9870ab55ed62"
