@@ -26,11 +26,13 @@ FITTED_ON = 2000
 """So many clips, spread over the pool, set the components."""
 _COMPONENTS = (128, 128, 32, 32)
 """For each of `views_of`."""
+_LEAST_VARIANCE = 1e-5
+"""As a share of the first component's. Below it there is only rounding."""
 _CHUNK = 256
 
 
 def views_of(depths: Sequence[Floats]) -> Views:
-    """From a row for each keyframe: how the clip looks, how it ends against how it began, and what moves."""
+    """Turn a row for each keyframe into views: how a clip looks, how it changed, and what moved."""
     looks = [depth.mean(axis=0) for depth in depths]
     frames = np.hstack(depths)
     return looks if len(frames) == 1 else [*looks, frames[-1] - frames[0], frames.std(axis=0)]
@@ -45,15 +47,17 @@ class View(NamedTuple):
 
     @classmethod
     def fit(cls, sample: Floats, components: int) -> "View":
+        """Standardise a sample of features, and find its principal axes."""
+        from sklearn.decomposition import PCA  # Slow to import, and only the job that fits needs it.
+
         centre, spread = sample.mean(axis=0), sample.std(axis=0)
         spread += 0.05 * spread.mean() + 1e-3
-        standard = (sample - centre) / spread
-        # There are fewer clips than features, so the clips' products are the smaller problem.
-        squares, mixes = np.linalg.eigh(standard @ standard.T)
-        kept = np.flatnonzero(squares >= 1e-5 * squares[-1])[::-1][:components]
-        axes = mixes[:, kept].T @ standard / np.sqrt(squares[kept, None] + 1e-6)
+        with np.errstate(divide="ignore", invalid="ignore"):  # A single clip, or clips that are all alike.
+            pca = PCA(min(components, *sample.shape), random_state=0).fit((sample - centre) / spread)
+        squares = np.square(pca.singular_values_)
+        kept = squares >= _LEAST_VARIANCE * squares[0]
         spread *= max(1, np.sqrt(squares[kept].sum() / len(sample)))
-        return cls(centre, spread, axes.astype(np.float16).astype(np.float32))
+        return cls(centre, spread, pca.components_[kept].astype(np.float16).astype(np.float32))
 
     def components(self, features: Floats) -> Floats:
         return (features - self.centre) / self.spread @ self.axes.T
@@ -61,7 +65,7 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Basis:
-    """Each pool has its own."""
+    """The principal axes of every view. Each pool has its own."""
 
     views: Sequence[View]
 
@@ -72,6 +76,7 @@ class Basis:
 
     @classmethod
     def of(cls, arrays: Mapping[str, Floats], prefix: str = "") -> "Basis":
+        """Read back what `arrays` wrote."""
         numbers = itertools.takewhile(lambda number: f"{prefix}{number}.axes" in arrays, itertools.count())
         return cls(
             [View(*(arrays[f"{prefix}{n}.{f}"].astype(np.float32) for f in View._fields)) for n in numbers]
@@ -86,7 +91,7 @@ class Basis:
 
     @property
     def view_of(self) -> NDArray[np.intp]:
-        """For each component."""
+        """The number of each component's view."""
         return np.repeat(np.arange(len(self.views)), [len(view.axes) for view in self.views])
 
     def _columns(self, components: Floats) -> list[Floats]:
@@ -97,7 +102,7 @@ class Basis:
         return np.hstack([view.components(np.stack(rows)) for view, rows in by_view])
 
     def taken_over(self, components: Floats, theirs: "Basis") -> Floats:
-        """Another pool's components in this one's terms. A view that it lacks is taken to be average."""
+        """Convert another pool's components to this basis. A view that it lacks is taken to be average."""
         ours = np.zeros((len(components), len(self.view_of)), np.float32)
         pairs = zip(self.views, theirs.views, theirs._columns(components), strict=False)
         for number, (own, other, columns) in enumerate(pairs):
@@ -106,14 +111,14 @@ class Basis:
         return ours
 
     def distance(self, other: "Basis") -> float:
-        """Between the two pools' average clips, squared, as a share of the variance among this one's."""
+        """Return the squared distance between two pools' average clips, over this pool's variance."""
         pairs = zip(self.views, other.views, strict=False)
         return float(
             np.mean([np.square((own.centre - theirs.centre) / own.spread).sum() for own, theirs in pairs])
         )
 
     def on_features(self, weights: Floats) -> tuple[Floats, Floats]:
-        """The weights and intercepts that do on the encoder's features what these do on the components."""
+        """Convert weights on the components to weights and intercepts on the encoder's features."""
         pairs = zip(self.views, self._columns(weights.T), strict=True)
         direct = np.hstack([own @ view.axes / view.spread for view, own in pairs]).T
         return direct, -np.hstack([view.centre for view in self.views]) @ direct
@@ -174,4 +179,5 @@ class Components:
         return np.asarray((stored - self._shift) / self._scale)
 
     def sample(self) -> Floats:
-        return self[np.arange(0, self.clips, -(-self.clips // FITTED_ON))]
+        """Return the rows of up to `FITTED_ON` clips, spread evenly."""
+        return self[np.arange(0, self.clips, math.ceil(self.clips / FITTED_ON))]
