@@ -57,7 +57,8 @@ def check_real_model(model, cache):
     # SmolVLM is so sure of itself that true samples would agree at a lower temperature.
     draws = [(2.0, repeat) for repeat in range(4)]
     clips, client = ask(model, cache, 4, [(0, 0), *draws])
-    assert [reply.error for clip in clips for reply in clip] == [None] * 20 and client.calls == 20
+    assert [reply.error for clip in clips for reply in clip] == [None] * 20
+    assert client.calls == 20
     assert any(read_reply(clip[0], ["yes", "no"]).probabilities for clip in clips)
     assert any(len(set(clip[1:])) > 1 for clip in texts(clips))
     assert ask(model, cache, 4, draws)[1].calls == 0

@@ -86,7 +86,9 @@ def test_a_server_starts_on_the_first_miss_with_safe_flags_and_is_stopped(machin
         '{"image": {"count": 1, "width": 768, "height": 768}, "video": 0}',
     ):
         assert flag in line
-    assert start["gpus"] == "0,1" and start["flashinfer"] == "0" and first[0][0].reply
+    assert start["gpus"] == "0,1"
+    assert start["flashinfer"] == "0"
+    assert first[0][0].reply
     wait_until(lambda: not survivors(machine), 10)
 
 

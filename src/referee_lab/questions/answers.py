@@ -76,7 +76,7 @@ def _any_of(answers: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def _without_thoughts(reply: str) -> str:
-    """Blanked, not removed, so that places in the text stay what they were."""
+    """Blank the reasoning between tags, so that places in the text stay what they were."""
     kept: list[str] = []
     done, thinking = 0, False
     for tag in _THOUGHT_TAG.finditer(reply):
@@ -96,7 +96,7 @@ def ends_in_thought(reply: str) -> bool:
 
 
 def _own_turn(text: str) -> str:
-    """A model that misses its stop goes on to ask and answer questions of its own."""
+    """Cut the text where a model that missed its stop begins a new turn, such as "Question:"."""
     # A reply may open with the question that it was asked, or hold it as a field of its JSON.
     for turn in _NEW_TURN.finditer(text, len(text) - len(text.lstrip()) + 1):
         if not text[max(0, turn.start() - 9) : turn.start()].rstrip().endswith((":", ",")):
@@ -105,16 +105,16 @@ def _own_turn(text: str) -> str:
 
 
 def _before_own_question(text: str, named: list[_Mention]) -> list[_Mention]:
-    """The same without a label. A reply that works through questions from its start is left whole."""
+    """Drop the mentions after a question of the model's own, unless the reply is a run of such questions."""
     if named and (question := _OWN_QUESTION.search(text, named[0].end)):
         _, start, end = named[0]
         if _opens(text, start, end) or (question["answered"] and "?" not in text[:start]):
-            return [one for one in named if one.start < question.start()]
+            return [mention for mention in named if mention.start < question.start()]
     return named
 
 
 def _opens(text: str, start: int, end: int) -> bool:
-    """Whether the reply leads with this answer, bare or as in "The answer is no."."""
+    """Tell whether the reply leads with this answer, bare or as in "The answer is no."."""
     lead = text[:start].lstrip()
     if not lead:
         return bool(_STANDS_ALONE.match(text, end))
@@ -132,7 +132,7 @@ def _before(text: str, mention: _Mention) -> str:
 
 
 def _mentions(text: str, answers: Sequence[str]) -> Iterator[_Mention]:
-    """Where an answer's word stands for that answer, and not in a turn of phrase."""
+    """Find where an answer's word stands for that answer, and not in a turn of phrase."""
     opening = len(text) - len(text.lstrip())
     for match in _any_of(tuple(answers)).finditer(text):
         mention = answer, start, end = _Mention(answers[int(str(match.lastgroup)[1:])], *match.span())
@@ -147,6 +147,7 @@ def _mentions(text: str, answers: Sequence[str]) -> Iterator[_Mention]:
 
 
 def _is_asserted(text: str, mention: _Mention) -> bool:
+    """Tell whether a mention is neither negated, doubted, supposed nor asked."""
     before = _before(text, mention)
     sentence = _after(_SENTENCE_END, before)
     return not (
@@ -158,7 +159,7 @@ def _is_asserted(text: str, mention: _Mention) -> bool:
 
 
 def _listed(text: str, answers: Sequence[str]) -> set[int]:
-    """The places of answers that are only listed as choices, as in "yes or no" and "a, b or c"."""
+    """Find the places of answers that are only listed as choices, as in "yes or no" and "a, b or c"."""
     found = list(_any_of(tuple(answers)).finditer(text))
     listed: set[int] = set()
     for left, right in reversed(list(itertools.pairwise(found))):
@@ -170,7 +171,7 @@ def _listed(text: str, answers: Sequence[str]) -> set[int]:
 
 
 def _is_settled(text: str, mention: _Mention) -> bool:
-    """Whether a reply that was cut off had stated this answer, and was not still thinking aloud."""
+    """Tell whether a reply that was cut off had stated this answer, and was not still thinking aloud."""
     before = _before(text, mention)
     marker = _MARKER.search(before)
     if _opens(text, mention.start, mention.end) or (marker and not marker["prose"]):
@@ -181,18 +182,22 @@ def _is_settled(text: str, mention: _Mention) -> bool:
 
 
 def locate_answer(reply: str, answers: Sequence[str], cut_off: bool = False) -> tuple[str, int] | None:
-    """The answer and where it stands. None if the reply names several without settling on one, or none."""
+    """Return the answer and its place, or None if the reply names none, or several without settling."""
     if (bare := reply.strip().removesuffix(".").lower()) in answers:  # Most replies.
         return bare, len(reply) - len(reply.lstrip())
     text = _own_turn(_DECORATION.sub(" ", _without_thoughts(reply)))
     listed = _listed(text, answers)
-    named = [one for one in _mentions(text, answers) if one.start not in listed and _is_asserted(text, one)]
+    named = [
+        mention
+        for mention in _mentions(text, answers)
+        if mention.start not in listed and _is_asserted(text, mention)
+    ]
     named = _before_own_question(text, named)
-    chosen = named[0] if len({one.answer for one in named}) == 1 else None
-    for one, following in itertools.zip_longest(named, named[1:]):
-        if _MARKER.search(_before(text, one)):
-            differs = following and following.answer != one.answer
-            chosen = None if differs and _COMMA.fullmatch(text, one.end, following.start) else one
+    chosen = named[0] if len({mention.answer for mention in named}) == 1 else None
+    for mention, following in itertools.zip_longest(named, named[1:]):
+        if _MARKER.search(_before(text, mention)):
+            differs = following and following.answer != mention.answer
+            chosen = None if differs and _COMMA.fullmatch(text, mention.end, following.start) else mention
     if chosen is None or (cut_off and not _is_settled(text, chosen)):
         return None
     return chosen.answer, chosen.start

@@ -24,7 +24,7 @@ from referee_lab.storage.paths import Results
 
 @dataclass(frozen=True)
 class Round:
-    """Passes of one model and one prompt, so that a single request can serve them all."""
+    """Queries of one model and one prompt, so that a single request can serve them all."""
 
     passes: Sequence[Query]
     folder: ClipFolder
@@ -41,13 +41,13 @@ class Round:
         return itertools.islice(wanted, batch, None, batches)
 
     def ask(self, clip: Clip) -> Ask:
-        draws = [(one.temperature, repeat) for one in self.passes for repeat in one.repeats]
+        draws = [(query.temperature, repeat) for query in self.passes for repeat in query.repeats]
         return Ask(self.passes[0].prompt_for(clip), clip.sha256, partial(self.folder.frames, clip), draws)
 
 
 @dataclass
 class CallCounts:
-    """How a pass went."""
+    """How the calls of one query went."""
 
     clips: int = 0
     replies: int = 0
@@ -88,8 +88,8 @@ class CallCounts:
         )
 
 
-def _lines_beside(part: Path, one: Query) -> Path:
-    return part.with_name(f"{part.name}.{one.task}.jsonl")
+def _lines_beside(part: Path, query: Query) -> Path:
+    return part.with_name(f"{part.name}.{query.task}.jsonl")
 
 
 def ask_batch(
@@ -100,8 +100,11 @@ def ask_batch(
     part: Path,
     while_loaded: Sequence[Round] = (),
 ) -> None:
-    """`while_loaded` are a later stage's rounds, which are asked now if weights had to be loaded."""
-    tallies = {one.task: CallCounts() for asked in rounds for one in asked.passes}
+    """Ask one batch's share of the clips. The counts go to `part`, and the scored replies beside it.
+
+    `while_loaded` are a later job's rounds, which are asked now if weights had to be loaded.
+    """
+    tallies = {query.task: CallCounts() for asked in rounds for query in asked.passes}
 
     def later() -> Iterator[Ask]:
         for asked in while_loaded:
@@ -137,52 +140,52 @@ def _ask_round(
             yield waiting[-1][1]
 
     with ExitStack() as stack:
-        files = [stack.enter_context(replacing(_lines_beside(part, one))) for one in asked.passes]
+        files = [stack.enter_context(replacing(_lines_beside(part, query))) for query in asked.passes]
         bar = stack.enter_context(progress(asked.passes[0].model, total))
 
         def deliver(replies: list[Reply]) -> None:
             clip, ask = waiting.popleft()
             request, remaining = request_key(ask.prompt, ask.frame_hashes), iter(replies)
             truth = asked.truth[clip.id] if asked.truth else clip.answer
-            for one, file in zip(asked.passes, files, strict=True):
-                mine = list(itertools.islice(remaining, len(one.repeats)))
-                tallies[one.task].count(clip, mine)
-                for repeat, reply in zip(one.repeats, mine, strict=True):
-                    exchange = Exchange(clip.id, repeat, one.temperature, request, reply)
-                    file.write(scored_line(exchange, one.answers, truth))
+            for query, file in zip(asked.passes, files, strict=True):
+                mine = list(itertools.islice(remaining, len(query.repeats)))
+                tallies[query.task].count(clip, mine)
+                for repeat, reply in zip(query.repeats, mine, strict=True):
+                    exchange = Exchange(clip.id, repeat, query.temperature, request, reply)
+                    file.write(scored_line(exchange, query.answers, truth))
             bar.update()
 
         client.ask_all(asks(), deliver, batches)
 
 
-def gather_pass(one: Query, parts: Sequence[Path], out: Results[Path]) -> CallCounts:
-    """Writes its runs in the order of the clips, and what it asked. `parts` are its model's batches."""
-    tallies = [CallCounts(**read_json(part)[one.task]) for part in parts]
+def gather_pass(query: Query, parts: Sequence[Path], out: Results[Path]) -> CallCounts:
+    """Write a query's runs in the order of the clips, and what it asked. `parts` are its model's batches."""
+    tallies = [CallCounts(**read_json(part)[query.task]) for part in parts]
     tally = sum(tallies, CallCounts())
     ran = all(part.identity for part in tallies) and (tally.replies or not tally.unavailable)
-    with replacing(out.runs(one.task, one.model)) as runs, ExitStack() as stack:
-        files = [stack.enter_context(_lines_beside(part, one).open()) for part in parts if ran]
+    with replacing(out.runs(query.task, query.model)) as runs, ExitStack() as stack:
+        files = [stack.enter_context(_lines_beside(part, query).open()) for part in parts if ran]
         for file in itertools.islice(itertools.cycle(files), tally.clips):
-            runs.writelines(itertools.islice(file, len(one.repeats)))
+            runs.writelines(itertools.islice(file, len(query.repeats)))
     asked = Asked(
-        task=one.task,
-        model=one.model,
-        identity=tally.identity or one.backend.settings(),
-        stated_revision=one.backend.stated_revision,
+        task=query.task,
+        model=query.model,
+        identity=tally.identity or query.backend.settings(),
+        stated_revision=query.backend.stated_revision,
         served_by=tally.served_by,
-        prompt=one.prompt,
-        answers=one.answers,
-        temperature=one.temperature,
+        prompt=query.prompt,
+        answers=query.answers,
+        temperature=query.temperature,
         not_run=None if ran else tally.public_unavailable,
     )
     if tally.doubts:
         asked["doubts"] = tally.doubts
-    write_json(out.asked(one.task, one.model), asked)
+    write_json(out.asked(query.task, query.model), asked)
     return tally
 
 
 def uncached_calls(backend: Backend, rounds: Sequence[Round]) -> int:
-    """It needs no server. A call that two rounds share counts once."""
+    """Count the calls that are not cached, with no need of a server. One that rounds share counts once."""
     cache = ReplyCache(backend.cache, backend.identity()) if backend.is_resolved() else None
     missing = set()
     for asked in rounds:
@@ -195,12 +198,12 @@ def uncached_calls(backend: Backend, rounds: Sequence[Round]) -> int:
 
 
 def readings_of(client: Client, asked: Round, clips: Sequence[Clip]) -> list[Reading]:
-    """One answer for each of a few clips."""
+    """Ask once about each of a few clips, and read the replies."""
     readings: list[Reading] = []
-    [one] = asked.passes
+    [query] = asked.passes
     client.ask_all(
-        map(asked.ask, clips), lambda replies: readings.append(read_reply(replies[0], one.answers))
+        map(asked.ask, clips), lambda replies: readings.append(read_reply(replies[0], query.answers))
     )
     if client.unavailable:
-        raise ModelUnavailableError(f"{one.model} cannot run: {client.unavailable}")
+        raise ModelUnavailableError(f"{query.model} cannot run: {client.unavailable}")
     return readings

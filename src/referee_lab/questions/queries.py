@@ -1,4 +1,4 @@
-"""A pass: one model answering one prompt for every clip. Its task names its folder under runs/."""
+"""A query: one model answering one prompt for every clip. Its task names its folder under runs/."""
 
 from dataclasses import dataclass
 
@@ -35,10 +35,12 @@ class Query:
         return runs_name(self.task, self.model), asked_name(self.task, self.model)
 
     def prompt_for(self, clip: Clip) -> Prompt:
+        """Return the prompt, with the clip's instruction filled in where it names one."""
         if not self.names_the_task:
             return self.prompt
         return Prompt(*(with_task(text, clip.task) for text in self.prompt))
 
 
 def extra_repeats(count: int) -> range:
+    """Number further samples so that they never coincide with the repeats that make gold."""
     return range(FIRST_EXTRA_REPEAT, FIRST_EXTRA_REPEAT + count)

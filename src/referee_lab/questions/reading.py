@@ -24,6 +24,7 @@ class Reading:
 
 
 def read_reply(reply: Reply, answers: Sequence[str]) -> Reading:
+    """Read a reply's answer, and the probability of each answer where its tokens give them."""
     text = reply.reply or ""
     located = None if reply.error else locate_answer(text, answers, is_cut_off(reply.finish_reason))
     if located is None:
@@ -34,7 +35,7 @@ def read_reply(reply: Reply, answers: Sequence[str]) -> Reading:
 def answer_in(
     text: str, finish_reason: str | None, answers: Sequence[str], results_format: int
 ) -> str | None:
-    """By the rules that results of that format were written under."""
+    """Read a reply's answer by the rules that results of that format were written under."""
     if results_format == 1:
         return answers_v1.parse_answer(text, answers)
     return parse_answer(text, answers, is_cut_off(finish_reason))
@@ -45,6 +46,7 @@ def _unmarked(text: str) -> str:
 
 
 def _token_at(reply: str, place: int, tokens: Sequence[Token]) -> Token | None:
+    """Find the token that wrote the character at this place of the reply."""
     pieces = [_unmarked(text) for text, _ in tokens]
     written, reply_text = "".join(pieces), _unmarked(reply).strip()
     place = len(_unmarked(reply[:place]).lstrip())
@@ -60,12 +62,12 @@ def _token_at(reply: str, place: int, tokens: Sequence[Token]) -> Token | None:
 def _probabilities(
     reply: str, tokens: Sequence[Token], answer: str, place: int, answers: Sequence[str]
 ) -> dict[str, float] | None:
-    """Each answer's probability where the reply names its own, summed over the spellings of its token."""
+    """Sum each answer's probability over its spellings, at the token where the reply names its own."""
     text, options = _token_at(reply, place, tokens) or ("", {})
     mass = dict.fromkeys(answers, 0.0)
     for option, logprob in options.items():
         word = _unmarked(option).strip(_AROUND_A_WORD).lower()
-        begun = [a for a in answers if a.startswith(word) and (len(word) > 2 or option == text)]
+        begun = [name for name in answers if name.startswith(word) and (len(word) > 2 or option == text)]
         if word in answers or (word and len(begun) == 1):
             mass[word if word in answers else begun[0]] += math.exp(min(0.0, logprob))
     if not mass[answer]:

@@ -36,7 +36,9 @@ def test_a_key_anywhere_in_the_settings_is_refused_without_being_repeated(settin
     with pytest.raises(ValidationError) as refusal:
         OpenAIModel(**{"backend": "openai", "url": URL, "api_key_env": "MY_KEY"} | settings)
     [message] = (error["msg"] for error in refusal.value.errors())
-    assert "stored with the results" in message and "hunter2" not in message and KEY not in message
+    assert "stored with the results" in message
+    assert "hunter2" not in message
+    assert KEY not in message
 
 
 def test_settings_that_only_sound_like_keys_are_kept():
@@ -58,4 +60,5 @@ def test_a_key_that_the_server_repeats_is_stored_nowhere(server, tmp_path, monke
     server.script = lambda call, seed: response
     replies, _ = ask(endpoint(server, api_key_env="MY_KEY"), tmp_path)
     stored = repr(replies) + "".join(file.read_text() for file in tmp_path.rglob("*") if file.is_file())
-    assert "[key]" in stored and "words-only" not in stored
+    assert "[key]" in stored
+    assert "words-only" not in stored

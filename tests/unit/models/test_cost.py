@@ -17,7 +17,8 @@ def test_max_cost_is_never_passed_and_raising_it_pays_for_nothing_twice(server, 
         ask(model, tmp_path, 15, meter=Meter(file, 1.5))
     assert 10 <= len(server.samples) == Meter(file, None).spent()["m"].calls <= 15
     ask(model, tmp_path, 15, meter=Meter(file, 3))
-    assert len(server.samples) == 30 and Meter(file, None).spent() == {"m": (30, 3.0)}
+    assert len(server.samples) == 30
+    assert Meter(file, None).spent() == {"m": (30, 3.0)}
     assert ask(model, tmp_path, 15, meter=Meter(file, 0))[1].calls == 0
 
 

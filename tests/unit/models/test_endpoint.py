@@ -81,7 +81,8 @@ def test_the_shared_text_leads_and_the_record_is_whole(server, tmp_path):
         PROMPT.after,
     ]
     assert (reply.prompt_tokens, reply.completion_tokens, reply.served_by) == (100, 2, "m")
-    assert reply.latency > 0 and set(reply.tokens[0][1]) == {"Yes", "No"}
+    assert reply.latency > 0
+    assert set(reply.tokens[0][1]) == {"Yes", "No"}
 
 
 def test_concurrency_is_reached_and_never_passed(server, tmp_path):
@@ -153,7 +154,8 @@ def test_only_settings_that_can_change_an_answer_miss_the_cache(server, tmp_path
     ask(endpoint(server), tmp_path)
     server.take()
     replies, _ = ask(endpoint(server).model_copy(update=change), tmp_path)
-    assert len(server.take()) == new_samples and replies[0][0].error is None
+    assert len(server.take()) == new_samples
+    assert replies[0][0].error is None
 
 
 def test_a_damaged_entry_is_a_miss(server, tmp_path):
@@ -200,7 +202,8 @@ def test_a_refused_temperature_is_dropped_only_when_asked(server, tmp_path):
     refusal = Refusal(400, "Unsupported value: 'temperature' does not support 0.7 with this model.")
     server.script = lambda call, seed: refusal if "temperature" in call.body else "Yes"
     _, client = ask(endpoint(server, concurrency=1), tmp_path, 4)
-    assert "send_temperature: false" in client.unavailable and "study then loses" in client.unavailable
+    assert "send_temperature: false" in client.unavailable
+    assert "study then loses" in client.unavailable
     assert len(server.calls) == 1
     assert texts(ask(endpoint(server, send_temperature=False), tmp_path)[0]) == [["Yes", "Yes"]]
 

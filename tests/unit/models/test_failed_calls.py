@@ -69,8 +69,11 @@ def test_the_shared_faulty_replies_are_read_rightly(server, tmp_path):
 def test_a_failure_anywhere_is_retried_and_never_cached(server, tmp_path, clock, response, words, refused):
     server.script = lambda call, seed: response
     [[reply]], client = ask(endpoint(server, retries=2), tmp_path, draws=ONCE)
-    assert words in reply.error and (reply.reply, reply.refused) == (None, refused)
-    assert len(server.calls) == 3 and client.cache.is_empty() and not client.unavailable
+    assert words in reply.error
+    assert (reply.reply, reply.refused) == (None, refused)
+    assert len(server.calls) == 3
+    assert client.cache.is_empty()
+    assert not client.unavailable
 
 
 def test_only_the_choice_that_failed_is_asked_again(server, tmp_path, clock):
@@ -117,7 +120,8 @@ def test_a_fault_that_cannot_pass_stops_at_once_and_the_next_run_goes_on(server,
     server.script = lambda call, seed: response if len(server.calls) == 4 else "Yes"
     model = endpoint(server, concurrency=1, retries=3)
     _, client = ask(model, tmp_path, 10, ONCE)
-    assert "so it goes" in client.unavailable and len(server.calls) == 4
+    assert "so it goes" in client.unavailable
+    assert len(server.calls) == 4
     assert ask(model, tmp_path, 10, ONCE)[1].calls == 7
 
 
@@ -212,14 +216,16 @@ def test_a_code_or_a_plain_status_counts_before_the_words(response, kind):
 def test_a_limit_per_minute_is_waited_out_aloud(server, tmp_path, clock, caplog, words):
     server.script = lambda call, seed: Refusal(429, words) if clock.now < 70 else "Yes"
     assert texts(ask(endpoint(server), tmp_path)[0]) == [["Yes", "Yes"]]
-    assert "Waiting 30 s" in caplog.text and len(server.calls) < 12
+    assert "Waiting 30 s" in caplog.text
+    assert len(server.calls) < 12
 
 
 @pytest.mark.parametrize("headers", [(), [("Retry-After", 0)], [("Retry-After", 20)]])
 def test_a_limit_that_never_lifts_stops_the_calls_after_max_wait(server, tmp_path, clock, headers):
     server.script = lambda call, seed: Refusal(429, "slow down", headers)
     _, client = ask(endpoint(server, max_wait=100), tmp_path, 40)
-    assert "for 100 s (HTTP 429: slow down)" in client.unavailable and 100 <= clock.now <= 120
+    assert "for 100 s (HTTP 429: slow down)" in client.unavailable
+    assert 100 <= clock.now <= 120
 
 
 def test_calls_slow_down_to_what_the_server_takes(server, tmp_path, clock):

@@ -51,4 +51,5 @@ def test_dtype_auto_is_keyed_as_the_type_that_the_hardware_gets(tmp_path, monkey
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     stated = {"backend": "transformers", "weights": WEIGHTS, "revision": "0" * 40, "device": "cuda"}
     auto, named = (backend_for("m", TransformersModel(**stated, dtype=d), tmp_path) for d in ("auto", dtype))
-    assert auto.identity() == named.identity() and auto.settings()["dtype"] == "auto"
+    assert auto.identity() == named.identity()
+    assert auto.settings()["dtype"] == "auto"

@@ -81,7 +81,8 @@ def test_rare_defects_are_found_after_a_first_round_without_one(train):
 @pytest.mark.parametrize("verdict", [1, NO_ANSWER])
 def test_a_tiny_pool_of_identical_clips_ends_training(train, clips, verdict):
     learned, _ = train(np.zeros((clips, 4)), np.full(clips, verdict))
-    assert (learned.answers == verdict).all() and np.isfinite(learned.scores).all()
+    assert (learned.answers == verdict).all()
+    assert np.isfinite(learned.scores).all()
 
 
 def test_training_leaves_most_of_a_budget_for_the_draw(train):
