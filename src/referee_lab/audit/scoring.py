@@ -7,7 +7,7 @@ from referee_lab.audit.earlier import Earlier
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
 from referee_lab.audit.learning.active import Examples, MoreAnswers, TrainingSet
-from referee_lab.audit.learning.prefetch import Foresight
+from referee_lab.audit.learning.prefetch import Prefetcher
 from referee_lab.audit.learning.transfer import examples_from
 from referee_lab.audit.pool import CheckPool
 from referee_lab.audit.state import State
@@ -34,7 +34,7 @@ class Scorer:
     def __init__(self, given: AuditInput, pools: Mapping[str, CheckPool], earlier: Sequence[Earlier]) -> None:
         self._given, self._pools, self._earlier = given, pools, earlier
         self._examples: dict[str, Examples | None] = {}
-        self._foresight = Foresight()
+        self._prefetcher = Prefetcher()
 
     def recipe(self) -> dict[str, str]:
         """Digest all that an attempt is opened for, under the names by which a change is reported."""
@@ -67,7 +67,7 @@ class Scorer:
             return Scored(pool.items.contents, pool.readings.answers, pool.readings.scores)
         if not settings.learn or pool.components is None:
             raise UserError(f'audit: nothing scores the clips of "{name}". Set referee.model or audit.learn.')
-        step = self._foresight.learn(name, pool.components, self._training_set(pool, state, budget_left))
+        step = self._prefetcher.learn(name, pool.components, self._training_set(pool, state, budget_left))
         if isinstance(step, MoreAnswers):
             return step
         return Scored(pool.items.contents, step.answers, step.scores, step.referee)
@@ -81,10 +81,10 @@ class Scorer:
                 if name in last:
                     training.verdicts[last[name]] = answer
                 if pool.components:
-                    self._foresight.prepare(name, pool.components, training)
+                    self._prefetcher.prepare(name, pool.components, training)
 
     def close(self) -> None:
-        self._foresight.close()
+        self._prefetcher.close()
 
     def _training_set(self, pool: CheckPool, state: State, budget_left: int | None) -> TrainingSet:
         settings, tally = self._given.settings, state.tallies[name := pool.check.name]

@@ -19,10 +19,13 @@ from referee_lab.config import Audit, FromFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import LeftOut
 from referee_lab.footage.datasets.episodes import FOLDER_CAMERA, Catalogue
+from referee_lab.footage.quality.applicable import require_measurable
 
 
 def require_checks_apply(settings: Audit, catalogue: Catalogue, dataset_camera: str | None) -> None:
     """Refuse an unknown camera, or a measurement that the footage does not allow. It decodes nothing."""
+    for check in settings.measures:
+        require_measurable(check.name, catalogue)
     for name, camera in ((check.name, check.camera) for check in settings.checks if check.camera):
         if not catalogue.version and camera not in (dataset_camera, FOLDER_CAMERA):
             raise UserError(

@@ -11,7 +11,7 @@ from concurrent import futures
 import pytest
 
 from referee_lab.audit.learning import active as learning
-from referee_lab.audit.learning import prefetch as foresight
+from referee_lab.audit.learning import prefetch
 from referee_lab.audit.session import BATCH, AuditSession
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.verify import seal_audit, verify_audit
@@ -66,10 +66,10 @@ def test_thinking_ahead_spares_the_wait_for_training_and_changes_nothing(
 
     with AuditSession(day.given("people", learn=True, **ONE_LOOK, **settings)) as audit:
         audit.progress()
-        monkeypatch.setattr(foresight, "learn", learn)
+        monkeypatch.setattr(prefetch, "learn", learn)
         while wanted := next(audit.wanted("Ann"), None):
             audit.think_ahead()
-            futures.wait(audit._scorer._foresight._steps.values())  # A person takes a while to look.
+            futures.wait(audit._scorer._prefetcher._steps.values())  # A person takes a while to look.
             audit.record(day.answers(wanted), "Ann")
         audit.write()
     assert set(waited_for) == {False}

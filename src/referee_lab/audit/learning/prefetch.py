@@ -14,7 +14,7 @@ def _key(check: str, training: TrainingSet) -> _Key:
     return check, training.budget_left, sha256(training.verdicts.tobytes())
 
 
-class Foresight:
+class Prefetcher:
     """Runs `learn` in a thread, for training sets that the next answer may bring about."""
 
     def __init__(self) -> None:
