@@ -10,23 +10,23 @@ if not workflow.config_settings.configfiles and os.path.exists("config/config.ya
     configfile: "config/config.yaml"
 
 
-include: "workflow/rules/plan.smk"
-include: "workflow/rules/batches.smk"
+include: "workflow/rules/common.smk"
+include: "workflow/rules/inputs.smk"
+include: "workflow/rules/hooks.smk"
 include: "workflow/rules/footage.smk"
-include: "workflow/rules/label.smk"
 include: "workflow/rules/ask.smk"
 include: "workflow/rules/family.smk"
 include: "workflow/rules/routers.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/seal.smk"
+include: "workflow/rules/label.smk"
 include: "workflow/rules/route.smk"
 include: "workflow/rules/audit.smk"
-include: "workflow/rules/costs.smk"
-include: "workflow/rules/lerobot.smk"
+include: "workflow/rules/export.smk"
 
 
 rule all:
     """The study through its seal, and the audit if the config has one."""
     default_target: True
     input:
-        [plan.receipt(stage) for stage in study.default_targets],
+        [getattr(rules, target).output for target in study.default_targets],

@@ -6,7 +6,17 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, audit_power, audit_scaling, calls, features, footage, learning, scaling
+from benchmarks import (
+    app,
+    audit_defaults,
+    audit_power,
+    audit_scaling,
+    calls,
+    features,
+    footage,
+    learning,
+    scaling,
+)
 from referee_lab.models.gpus import hardware
 
 BENCHMARKS = {
@@ -22,6 +32,10 @@ BENCHMARKS = {
     "judged": audit_power.judged_share,
     "decided": audit_power.decided_share,
     "missed": audit_power.missed_defects,
+    "default-missed": audit_power.default_missed,
+    "drops": audit_defaults.confirmed_drops,
+    "second-looks": audit_defaults.second_looks,
+    "second-looks-broken": audit_defaults.second_looks_broken,
     "broken": audit_power.broken_promises,
     "hours": audit_power.hours_interval,
     "certifying": audit_power.own_time,

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 from playwright.sync_api import Page, sync_playwright
+from referee_lab.pipeline.stages.pool import audit_of
 
 from benchmarks.measuring import verdict
 from benchmarks.studies import fresh
 from referee_lab.audit.inputs import AuditInput, CheckInput
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.pipeline.loading import load_study
-from referee_lab.pipeline.stages.pool import audit_of
 from referee_lab.storage.files import read_csv
 from tests.support import direct
 from tests.support.app import Person, app_for, command

@@ -28,7 +28,7 @@ def bytes_fetched(scratch: Path) -> Iterator[str]:
         config = {"dataset": {"source": "sample/repeated", "shards": "all"}} | server.models()
         environment = os.environ | hub.environment | {"HF_HOME": str(folder / "hub")}
         usage = snakemake(folder, config, "keyframes", environment=environment)
-    shards = {clip["source_file"] for clip in read_jsonl(folder / ".results.work/keyframes/clips.jsonl")}
+    shards = {clip["source_file"] for clip in read_jsonl(folder / ".results.work/footage/study/clips.jsonl")}
     whole, fetched = sum((root / name).stat().st_size for name in shards), sum(hub.sent.values())
     tables = sum(size for name, size in hub.sent.items() if name.startswith("meta/"))
     yield f"ours: {fetched / 1e6:.0f} MB, {tables / 1e6:.0f} MB of it tables, in {len(hub.requests)} requests"

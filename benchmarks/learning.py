@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from referee_lab.models.frame_features import FrameFeatures, features_dtype
 
 from benchmarks.measuring import PROGRAMS, measure, verdict
-from benchmarks.studies import fresh
+from benchmarks.studies import fresh, snakemake
 from referee_lab.audit.inputs import AuditInput, CheckInput
 from referee_lab.audit.judges.judge_file import Answer, read_answers
 from referee_lab.audit.learning.pca import Basis, views_of, write_components
 from referee_lab.audit.session import AuditSession
 from referee_lab.config import Probe
 from referee_lab.footage.clips.clip import ClipFolder
-from referee_lab.models.frame_features import FrameFeatures, features_dtype
-from referee_lab.pipeline.stages.audit import STORED_INPUT
 from referee_lab.storage.files import read_csv, write_csv, write_json
 from referee_lab.storage.paths import Paths
-from tests.support.direct import build
 from tests.support.studies import shared_data
 
 SEEDS, ERRORS = 10, (0.05, 0.02)
@@ -81,16 +79,13 @@ def config_for(scratch: Path, footage: Footage) -> dict[str, Any]:
 
 
 def _built(folder: Path, config: dict[str, Any], target: str) -> str:
-    _, said, error = build(folder, config | {"results": str(folder / "results")}, [target])
-    if error:
-        raise SystemExit(error)
-    return str(said)
+    return snakemake(folder, config | {"results": str(folder / "results")}, target).output
 
 
 def prepared(folder: Path, config: dict[str, Any]) -> AuditInput:
     """The input of the pipeline's own audit, to be audited again with other seeds."""
     _built(folder, config, "audit")
-    given = AuditInput.load(Paths(folder / "results").stage("audit") / STORED_INPUT)
+    given = AuditInput.load(Paths(folder / "results").audit_input("main"))
     return given.model_copy(update={"audits": folder / "seeds"})
 
 

@@ -19,7 +19,7 @@ decoder.start_decoder = fork_decoder
 
 def pytest_collection_modifyitems(items):
     """These wait for much of their time, which at the end would leave the cores idle."""
-    items.sort(key=lambda item: item.path.stem not in ("test_slurm", "test_local_model"))
+    items.sort(key=lambda item: item.path.stem not in ("test_slurm", "test_transformers_engine"))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The one kind of failure that users see as a message, without a traceback."""
 
 import errno
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,12 @@ class MissingExtraError(UserError):
             f"pip install '.[{extra}]' in the checkout, or add [{extra}] to the wheel or git URL "
             f"that you installed, as in pip install 'referee-lab[{extra}] @ git+URL'."
         )
+
+
+def require_posix() -> None:
+    """Refuse a platform that lacks the locks and process groups that a run relies on."""
+    if os.name != "posix":
+        raise UserError("referee-lab runs on Linux and macOS. On Windows, run it in WSL 2.")
 
 
 def _print(message: str) -> None:

@@ -46,7 +46,7 @@ def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, tab):
         assert [row["answer"] for row in csv.DictReader(file)] == ["yes", "no", "", "yes", "no"]
 
     study.build("keyframes")
-    shown, labelled = (study.folder / ".results.work" / stage for stage in ("label_keyframes", "keyframes"))
+    shown, labelled = (study.folder / ".results.work/footage" / name for name in ("label", "study"))
     answers = dict(
         zip((c["id"] for c in jsonl(shown / "clips.jsonl")), ["yes", "no", None, "yes", "no"], strict=True)
     )

@@ -156,7 +156,7 @@ def test_label_keeps_a_studys_label_file_and_stops_cleanly(study, tab):
     assert "The labels are in mine.csv" in ann.page.inner_text("body")
     assert [row["answer"] for row in rows_of(Path("mine.csv"))] == ["yes", "", "no"]
     study.build("keyframes")
-    labelled = jsonl(Path(".results.work/keyframes/clips.jsonl"))
+    labelled = jsonl(Path(".results.work/footage/study/clips.jsonl"))
     assert sorted((clip["episode"], clip["answer"]) for clip in labelled) == [
         (" =a.mp4", "no"),
         (" =a.mp4", "yes"),

@@ -32,7 +32,7 @@ def audit_of_hevc(study):
     study.config |= {"dataset": {"source": str(video.parent)}, "clips": {"seconds": 1, "keyframes": 2}}
     study.config |= {"audit": {}, "results": str(study.results), "cache": str(study.folder / "cache")}
     study.build("audit")
-    return AuditInput.load(study.folder / ".results.work/audit/input.json")
+    return AuditInput.load(study.folder / ".results.work/audits/main/input.json")
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A study in a folder of its own, run by the real Snakemake or built in this process."""
+"""A study in a folder of its own, run by the real Snakemake."""
 
 import csv
 import hashlib
@@ -9,15 +9,13 @@ import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from unittest import mock
 
 import pytest
 import yaml
 from filelock import FileLock
 
-from tests.support import direct
+from tests.support.forked import run_forked
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "examples" / "simulated-wrist"
@@ -67,9 +65,16 @@ def jsonl(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+def _checked(output, status, fails):
+    assert (status != 0) == fails, output
+    assert "Traceback" not in output, output
+    return output
+
+
 class StudyFolder:
     def __init__(self, folder, url, **config):
         self.folder, self.environment = folder, {}
+        self.missing = []  # Packages that `build` cannot import.
         self.python, self.snakefile = sys.executable, ROOT / "Snakefile"
         self.config = {
             "dataset": {"source": str(SAMPLE)},
@@ -85,42 +90,30 @@ class StudyFolder:
     def results(self):
         return self.folder / "results"
 
-    def start(self, *arguments, **options):
+    def _command(self, arguments):
         self.folder.mkdir(exist_ok=True)
         (self.folder / "study.yaml").write_text(yaml.safe_dump(self.config))
-        command = [
-            self.python,
-            "-m",
-            "snakemake",
-            "-s",
-            self.snakefile,
-            "--cores",
-            "2",
-            *arguments,
-            "--configfile",
-            "study.yaml",
-        ]
+        return ["-s", str(self.snakefile), "--cores", "2", *map(str, arguments), "--configfile", "study.yaml"]
+
+    def start(self, *arguments, **options):
+        """Start Snakemake as a user does."""
+        command = [self.python, "-m", "snakemake", *self._command(arguments)]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(
             command, cwd=self.folder, env=os.environ | self.environment, **streams | options
         )
 
     def run(self, *arguments, fails=False):
+        """Run Snakemake as a user does, with a new Python for it and for each job."""
         process = self.start(*arguments)
-        output = process.communicate(timeout=900)[0]
-        assert (process.returncode != 0) == fails, output
-        assert "Traceback" not in output, output
-        return output
+        return _checked(process.communicate(timeout=900)[0], process.returncode, fails)
 
-    def build(self, *targets, fails=False):
-        """As `run`, in this process. `ran` then lists the stages that had work to do."""
-        self.folder.mkdir(exist_ok=True)
-        # In a thread, since a test with a browser has an event loop running in this one.
-        with mock.patch.dict(os.environ, self.environment), ThreadPoolExecutor(1) as thread:
-            built = thread.submit(direct.build, self.folder, self.config, targets or ["all"])
-            self.ran, output, error = built.result()
-        assert bool(error) == fails, error or output
-        return output + (error or "")
+    def build(self, *arguments, fails=False):
+        """As `run`, in processes that are forked with their libraries loaded. `ran` then lists the jobs."""
+        status, output, self.ran = run_forked(
+            self._command(arguments), self.folder, self.environment, self.missing
+        )
+        return _checked(output, status, fails)
 
     def table(self, name):
         with (self.results / name).open() as file:

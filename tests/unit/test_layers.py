@@ -2,9 +2,11 @@
 
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 
+from referee_lab.pipeline.params import PACKAGE_IMPORTS, with_imports
 from tests.support.studies import ROOT
 
 LAYERS = [
@@ -49,6 +51,15 @@ def test_no_import_runs_up_the_layers_or_in_a_circle():
 
 
 def test_planning_imports_no_heavy_library():
-    code = "import sys, referee_lab.pipeline.script; print(*sys.modules)"
+    rules = "".join(file.read_text() for file in (ROOT / "workflow/rules").glob("*.smk"))
+    modules = re.findall(r"^from (referee_lab\S*) import", rules, re.MULTILINE)
+    code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pandas", "PIL", "av", "aiohttp", "torch", "snakemake"} & set(loaded)
+
+
+def test_a_rules_code_hash_covers_every_package_that_its_packages_import():
+    for name, file in MODULES.items():
+        if (package := name.partition(".")[0]) in PACKAGE_IMPORTS:
+            used = {module.partition(".")[0] for module in imports(file)} & PACKAGE_IMPORTS.keys()
+            assert used <= with_imports(package), name

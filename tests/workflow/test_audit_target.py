@@ -69,7 +69,7 @@ def test_a_model_judge_certifies_the_pool_and_a_kill_changes_no_draw(day, server
 
     release = server.stall_after(CLIPS + 30)
     day.config["models"]["big"]["concurrency"] = 2
-    day.build("audit_keyframes")
+    day.build("estimate")
     first = day.start()
     wait_until(
         lambda: first.poll() is not None or (len(server.samples) >= CLIPS + 30 and server.in_flight == 2)
@@ -120,7 +120,7 @@ def test_the_estimate_makes_no_call_and_its_range_holds_what_is_spent(day, serve
     assert f"{CLIPS} clips for the audit" in before and not server.calls
     assert f"ref: {CLIPS} calls are not yet cached, which cost {CLIPS}." in before
     low, high = map(int, re.search(r"The judge, big: (\d+) to (\d+) answers", before).groups())
-    day.config["max_cost"] = CLIPS + 205
+    day.config["max_cost"], day.config["models"]["cand"]["cost"] = CLIPS + 205, 0
     assert "Raise max_cost" in day.build("audit", fails=True) and len(asked(server, "big")) == 20
     assert len(jsonl(day.audit / "judged.jsonl")) <= 20 and main(["verify", str(day.audit)]) == 0
     day.config["max_cost"] = 10**4

@@ -1,7 +1,5 @@
 """An audit that learns its referee from video, with a tiny encoder of random weights."""
 
-import sys
-
 import pytest
 
 from referee_lab import load_audit
@@ -36,24 +34,23 @@ def lamp(study):
     return study
 
 
-def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_torch(lamp, monkeypatch):
+def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_torch(lamp):
     lamp.build("audit")
     decisions = load_audit(lamp.folder / "audits/main").decisions
     assert (decisions.decided_by == "referee").mean() > 0.3
     assert ((decisions.final_answer == "yes") == is_lit(decisions.start)).all()
 
-    monkeypatch.setitem(sys.modules, "torch", None)
+    lamp.missing = ["torch"]
     lamp.config["question"] = {"name": "glow", "text": "Does anything glow?"}
     lamp.config["audit"]["name"] = "glow"
     lamp.build("audit")
-    assert not {"audit_keyframes", "audit_features"} & set(lamp.ran)
     lamp.config["results"] = "elsewhere"
     lamp.build("audit")
-    assert "audit_features" in lamp.ran
+    assert "audit_features.audit-glow-clip" in lamp.ran
 
 
-def test_without_torch_the_install_command_comes_before_any_decoding(lamp, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+def test_without_torch_the_install_command_comes_before_any_decoding(lamp):
+    lamp.missing = ["torch"]
     assert "audit.learn needs torch, which is not installed" in (said := lamp.build("audit", fails=True))
     assert "pip install" in said
     assert not lamp.ran

@@ -1,19 +1,12 @@
 """One test for each row of the rerun table in docs/reruns.md. Each counts the server's samples."""
 
 import os
-import random
 import resource
 import shutil
 import subprocess
 import sys
-import time
 from collections import Counter
 
-import pytest
-
-from referee_lab.pipeline import stamps
-from referee_lab.pipeline.loading import load_study
-from referee_lab.pipeline.review import Review
 from tests.support.studies import ROOT, wait_until
 from tests.support.videos import numbered, write_video
 
@@ -24,29 +17,6 @@ def asked(server):
 
 def test_nothing_changed_runs_nothing(finished):
     assert "Nothing to be done" in finished.run()
-
-
-def test_planning_after_a_run_reads_no_result(finished, monkeypatch):
-    monkeypatch.chdir(finished.folder)
-    monkeypatch.setattr(stamps, "file_sha256", lambda path: pytest.fail(f"{path} was read"))
-    assert "seal" in Review(load_study(finished.config)).current
-
-
-@pytest.mark.parametrize("settled", [False, True])
-def test_a_listing_notices_every_file_that_comes_or_goes(tmp_path, monkeypatch, settled):
-    monkeypatch.setattr(stamps, "_TICK_NS", 10**7 if settled else 10**12)
-    rng, files = random.Random(0), set()
-    for _ in range(40):
-        time.sleep(0.02 * settled)
-        before, path = (
-            stamps.listing(tmp_path),
-            tmp_path.joinpath(*rng.choices("ab", k=rng.randrange(3)), "f"),
-        )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        assert stamps.holds_the_same_files(tmp_path, before)
-        path.unlink() if path in files else path.touch()
-        files ^= {path}
-        assert not stamps.holds_the_same_files(tmp_path, before)
 
 
 def test_a_candidate_costs_its_own_calls_and_leaves_nothing_behind_when_removed(again, server):
@@ -67,7 +37,7 @@ def test_a_changed_model_or_prompt_costs_its_calls_even_without_snakemakes_recor
     again.config["models"]["cand"]["name"] = "renamed"
     again.build("candidates")
     assert asked(server) == {"renamed": 20}
-    again.config["question"] = {"text": "Is a claw visible?"}
+    again.config |= {"question": {"text": "Is a claw visible?"}, "labels": "constructed"}
     again.build("candidates")
     assert asked(server) == {"ref": 40, "renamed": 20}
 

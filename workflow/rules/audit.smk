@@ -1,148 +1,136 @@
-# Reads the source and the judge's answers. Writes audits/NAME/, of which nothing is a rule's output:
-# no rerun can delete what a person or a paid model said.
+# Reads the footage and the judge's answers. Writes audits/NAME/.
+# What a person or a paid model said there is no rule's output, so no rerun can delete it.
 
-
-rule audit_fetch:
-    """List the episodes to audit."""
-    input:
-        plan.inputs("audit_fetch"),
-    output:
-        outputs["audit_fetch"],
-    log:
-        paths.log("audit_fetch"),
-    benchmark:
-        paths.benchmark("audit_fetch")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
-
-
-rule audit_keyframes:
-    """Cut them into back-to-back clips."""
-    input:
-        plan.inputs("audit_keyframes"),
-    output:
-        outputs["audit_keyframes"],
-    log:
-        paths.log("audit_keyframes"),
-    benchmark:
-        paths.benchmark("audit_keyframes")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
-
-
-rule audit_episode_fetch:
-    """List the episodes, for checks about whole episodes."""
-    input:
-        plan.inputs("audit_episode_fetch"),
-    output:
-        outputs["audit_episode_fetch"],
-    log:
-        paths.log("audit_episode_fetch"),
-    benchmark:
-        paths.benchmark("audit_episode_fetch")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
-
-
-rule audit_episodes:
-    """Cut one clip that spans each episode."""
-    input:
-        plan.inputs("audit_episodes"),
-    output:
-        outputs["audit_episodes"],
-    log:
-        paths.log("audit_episodes"),
-    benchmark:
-        paths.benchmark("audit_episodes")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
+AUDIT_TABLES = ("report.html", "audit.json", "decisions.csv", "episodes.csv")
 
 
 rule audit_input:
     """Check the judge's file, the groups, the budget and earlier audits, before anything is spent."""
     input:
-        plan.inputs("audit_input"),
+        guard("audit_input"),
+        clips=checked(audited_clips),
     output:
-        outputs["audit_input"],
+        checked=touch(work / "audits" / AUDIT / "checked"),
     log:
-        paths.log("audit_input"),
+        logs / "audit_input.log",
     benchmark:
-        paths.benchmark("audit_input")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/audit_input.tsv"
+    params:
+        # Snakemake does not compare this object, so the rule reruns only with those that spend.
+        terms=checked(lambda wildcards: picked(audit_terms)),
+        referee=setting(asking, "audit_referee"),
+        encoder=setting(lambda study: audit_terms(study).encoder),
+        code=code_hash("audit"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/audit_input.py"
 
 
 rule audit_referee:
     """Collect the referee's answer to each check about each clip."""
     input:
-        plan.inputs("audit_referee"),
+        guard("audit_referee"),
+        batches=ask_batches("audit_referee"),
+        clips=checked(audited_clips),
     output:
-        outputs["audit_referee"],
+        readings=directory(work / "audits" / AUDIT / "readings"),
     log:
-        paths.log("audit_referee"),
+        logs / "audit_referee.log",
     benchmark:
-        paths.benchmark("audit_referee")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/audit_referee.tsv"
+    params:
+        asking=setting(asking, "audit_referee"),
+        weights=fingerprint(asking, "audit_referee"),
+        code=code_hash("audit"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/audit_referee.py"
 
 
 rule audit_features:
-    """Collect the image features from which a referee is learned."""
+    """Reduce each clip's image features to the components from which a referee is learned."""
     input:
-        plan.inputs("audit_features"),
+        guard("audit_features.{footage}"),
+        clips=work / "footage/{footage}/clips.jsonl",
+        batches=embed_batches("{footage}"),
     output:
-        outputs["audit_features"],
+        components=update(work / "footage/{footage}/components.npy"),
+        basis=update(work / "footage/{footage}/components.basis.npz"),
     log:
-        paths.log("audit_features"),
+        logs / "audit_features.{footage}.log",
     benchmark:
-        paths.benchmark("audit_features")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/audit_features.{footage}.tsv"
+    params:
+        embedding=setting(embedding, "{footage}"),
+        encoder=fingerprint(embedding, "{footage}"),
+        code=code_hash("audit"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/audit_features.py"
 
 
 rule audit:
     """Have the judge answer the draw, and certify what its answers support."""
     input:
-        plan.inputs("audit"),
+        guard("audit"),
+        clips=checked(audited_clips),
+        footage=checked(
+            lambda wildcards: [table.with_name("footage.json") for table in audited_clips(wildcards)]
+        ),
+        readings=work / "audits" / AUDIT / "readings" if study.audit_referee else [],
+        features=checked(audited_features),
     output:
-        outputs["audit"],
+        input=update(work / "audits" / AUDIT / "input.json"),
     log:
-        paths.log("audit"),
+        logs / "audit.log",
     benchmark:
-        paths.benchmark("audit")
-    conda:
-        ENVIRONMENT
-    threads: plan.needs("audit").threads
+        logs / "benchmarks/audit.tsv"
+    threads: lambda wildcards: picked(audit_models).resources(GPUS).threads
     resources:
-        gpu=plan.needs("audit").gpu,
-        mem_mb=plan.needs("audit").mem_mb,
+        gpu=lambda wildcards: picked(audit_models).resources(GPUS).gpu,
+        mem_mb=lambda wildcards: picked(audit_models).resources(GPUS).mem_mb,
+    params:
+        terms=setting(audit_terms),
+        files=fingerprint(audit_terms),
+        models=setting(audit_models),
+        weights=fingerprint(audit_models),
+        code=code_hash("report"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/audit.py"
+
+
+rule audit_tables:
+    """Name the tables that `audit` derives, so that they can be targets, and inputs of other rules."""
+    input:
+        work / "audits" / AUDIT / "input.json",
+    output:
+        [report(update(audits / AUDIT / name), category="Audit") for name in AUDIT_TABLES],
+    localrule: True
+
+
+rule referees:
+    """Ask every model about the audit's judged sample, and say which would be the cheapest referee."""
+    input:
+        guard("referees"),
+        audit=work / "audits" / AUDIT / "input.json",
+    output:
+        referees=report(update(results / "referees.csv"), category="Audit"),
+    log:
+        logs / "referees.log",
+    benchmark:
+        logs / "benchmarks/referees.tsv"
+    threads: lambda wildcards: picked(possible_referees).resources(GPUS).threads
+    resources:
+        gpu=lambda wildcards: picked(possible_referees).resources(GPUS).gpu,
+        mem_mb=lambda wildcards: picked(possible_referees).resources(GPUS).mem_mb,
+    params:
+        terms=setting(audit_terms),
+        files=fingerprint(audit_terms),
+        models=setting(possible_referees),
+        weights=fingerprint(possible_referees),
+        answers=fingerprint(lambda study: [study.audits_folder / AUDIT / "judged.jsonl"]),
+        code=code_hash("audit"),
+        workspace=workspace,
+    script:
+        "../scripts/referees.py"

@@ -1,55 +1,74 @@
-# Reads runs/. Writes gold.csv, baselines.csv, study.json, left_out.csv and environments/.
+# Reads results/runs/. Writes gold.csv, baselines.csv, study.json, left_out.csv and environments/.
+
+EVAL_FILES = [
+    results / "environments" / task / name
+    for task in (QUESTION, ROUTER)
+    for name in ("README.md", "ATTRIBUTION.md", "pyproject.toml", "assets/dev/manifest.jsonl")
+]
 
 
 rule gold:
-    """Easy where every repeat was right, hard otherwise."""
+    """Call a clip easy where every repeat of the referee was right, and hard otherwise."""
     input:
-        plan.inputs("gold"),
+        guard("gold"),
+        runs=results / "runs" / QUESTION / f"{REFEREE}.jsonl",
     output:
-        outputs["gold"],
+        gold=report(update(results / "gold.csv"), category="Tables"),
     log:
-        paths.log("gold"),
+        logs / "gold.log",
     benchmark:
-        paths.benchmark("gold")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/gold.tsv"
+    params:
+        code=code_hash("family"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/gold.py"
 
 
 rule baselines:
-    """How well each candidate predicts gold."""
+    """Score how well each candidate predicts gold, beside a constant answer."""
     input:
-        plan.inputs("baselines"),
+        guard("baselines"),
+        clips=LABELLED_CLIPS,
+        gold=results / "gold.csv",
+        replies=replies_of("candidates"),
     output:
-        outputs["baselines"],
+        baselines=report(update(results / "baselines.csv"), category="Tables"),
     log:
-        paths.log("baselines"),
+        logs / "baselines.log",
     benchmark:
-        paths.benchmark("baselines")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/baselines.tsv"
+    params:
+        candidates=setting(queries.candidate_queries),
+        precision=study.precision,
+        code=code_hash("family"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/baselines.py"
 
 
 rule environments:
-    """The two evals, as installable folders."""
+    """Write the two evals as installable folders, and give the study its content id."""
     input:
-        plan.inputs("environments"),
+        guard("environments"),
+        clips=LABELLED_CLIPS,
+        footage=work / "footage/study/footage.json",
+        unlabelled=UNLABELLED_CLIPS,
+        replies=replies_of("truth", "referee", "candidates"),
+        gold=results / "gold.csv",
+        baselines=results / "baselines.csv",
     output:
-        outputs["environments"],
+        study=update(results / "study.json"),
+        left_out=report(update(results / "left_out.csv"), category="Tables"),
+        evals=[update(file) for file in EVAL_FILES],
+        shards=work / "shard_hashes.json",
     log:
-        paths.log("environments"),
+        logs / "environments.log",
     benchmark:
-        paths.benchmark("environments")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/environments.tsv"
+    params:
+        design=setting(design),
+        code=code_hash("family"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/environments.py"

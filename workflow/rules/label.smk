@@ -1,55 +1,22 @@
-# Reads the source. Writes label.html.
-
-
-rule label_fetch:
-    """List the episodes."""
-    input:
-        plan.inputs("label_fetch"),
-    output:
-        outputs["label_fetch"],
-    log:
-        paths.log("label_fetch"),
-    benchmark:
-        paths.benchmark("label_fetch")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
-
-
-rule label_keyframes:
-    """Draw a random sample of uncropped clips."""
-    input:
-        plan.inputs("label_keyframes"),
-    output:
-        outputs["label_keyframes"],
-    log:
-        paths.log("label_keyframes"),
-    benchmark:
-        paths.benchmark("label_keyframes")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
+# Reads a random sample of uncropped clips. Writes label.html.
 
 
 rule label:
-    """A page on which to label that sample."""
+    """Write a page on which to label the sample, with no server."""
     input:
-        plan.inputs("label"),
+        guard("label"),
+        clips=clips_of("label"),
     output:
-        outputs["label"],
+        page=update(results / "label.html"),
     log:
-        paths.log("label"),
+        logs / "label.log",
     benchmark:
-        paths.benchmark("label")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/label.tsv"
+    params:
+        question=setting(lambda study: study.question),
+        label_file=setting(lambda study: study.label_file),
+        labels=fingerprint(lambda study: [study.label_file] if study.label_file else []),
+        code=code_hash("labelling"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/label.py"

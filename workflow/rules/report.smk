@@ -2,36 +2,61 @@
 
 
 rule validate:
-    """Check the family. If it is broken, still write validation.json and the report, then fail."""
+    """Check the two evals. If they are broken, still write validation.json and the report, then fail."""
     input:
-        plan.inputs("validate"),
+        guard("validate"),
+        evals=EVAL_FILES,
+        study=results / "study.json",
+        tables=[results / name for name in ("gold.csv", "baselines.csv", "left_out.csv", "router.json")],
+        replies=replies_of("truth", "referee", "candidates", "escalate"),
+        comparison=work / "router_comparison.json",
     output:
-        outputs["validate"],
+        validation=update(results / "validation.json"),
     log:
-        paths.log("validate"),
+        logs / "validate.log",
     benchmark:
-        paths.benchmark("validate")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/validate.tsv"
+    params:
+        models=setting(models_used),
+        code=code_hash("family"),
+        workspace=workspace,
     script:
         "../scripts/validate_family.py"
 
 
 rule report:
-    """One self-contained page."""
+    """Write the study's report, as one self-contained page."""
     input:
-        plan.inputs("report"),
+        guard("report"),
+        evals=EVAL_FILES,
+        study=results / "study.json",
+        tables=[results / name for name in ("gold.csv", "baselines.csv", "left_out.csv", "router.json")],
+        replies=replies_of("truth", "referee", "candidates", "escalate"),
+        comparison=work / "router_comparison.json",
+        validation=results / "validation.json",
     output:
-        outputs["report"],
+        page=report(update(results / "report.html"), category="Report"),
     log:
-        paths.log("report"),
+        logs / "report.log",
     benchmark:
-        paths.benchmark("report")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/report.tsv"
+    params:
+        models=setting(models_used),
+        code=code_hash("report"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/report.py"
+
+
+rule estimate:
+    """Count and price the calls that a run would make. It makes none."""
+    input:
+        clips=checked(lambda wildcards: [clips_of(name) for name in picked(planned_calls).purposes]),
+        after=AUDIT_IS_CHECKED if study.audit else [],
+    log:
+        logs / "estimate.log",
+    params:
+        planned=setting(planned_calls),
+        workspace=workspace,
+    script:
+        "../scripts/estimate.py"

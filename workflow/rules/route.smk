@@ -1,109 +1,103 @@
 # Reads router.json and footage with no labels. Writes decisions.csv, route.json and review.html.
 
 
-rule route_fetch:
-    """List the episodes to route."""
+# Collect the referee's answer about each clip.
+use rule referee as route_referee with:
     input:
-        plan.inputs("route_fetch"),
+        guard("route_referee"),
+        batches=ask_batches("route_referee"),
+        clips=clips_of("route"),
+        router=OWN_ROUTER,
     output:
-        outputs["route_fetch"],
+        replies=[update(file) for file in replies_of("route_referee")],
+        done=touch(work / "asked/route_referee"),
     log:
-        paths.log("route_fetch"),
+        logs / "route_referee.log",
     benchmark:
-        paths.benchmark("route_fetch")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
-
-
-rule route_keyframes:
-    """Cut them into back-to-back clips."""
-    input:
-        plan.inputs("route_keyframes"),
-    output:
-        outputs["route_keyframes"],
-    log:
-        paths.log("route_keyframes"),
-    benchmark:
-        paths.benchmark("route_keyframes")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
-
-
-rule route_referee:
-    """Collect the referee's answer about each clip."""
-    input:
-        plan.inputs("route_referee"),
-    output:
-        outputs["route_referee"],
-    log:
-        paths.log("route_referee"),
-    benchmark:
-        paths.benchmark("route_referee")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
+        logs / "benchmarks/route_referee.tsv"
+    params:
+        asking=setting(asking, "route_referee"),
+        weights=fingerprint(asking, "route_referee"),
+        code=code_hash("questions"),
+        workspace=workspace,
 
 
 rule route_scores:
-    """Score every clip with the router."""
+    """Score every clip with the router, and list those to escalate."""
     input:
-        plan.inputs("route_scores"),
+        guard("route_scores"),
+        clips=clips_of("route"),
+        router=OWN_ROUTER,
+        replies=replies_of("route_referee"),
+        batches=embed_batches("route"),
     output:
-        outputs["route_scores"],
+        decisions=work / "route/decisions.csv",
+        drift=work / "route/drift.json",
+        escalated=work / "footage/route/escalated.jsonl",
     log:
-        paths.log("route_scores"),
+        logs / "route_scores.log",
     benchmark:
-        paths.benchmark("route_scores")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/route_scores.tsv"
+    params:
+        router=setting(router_in_use),
+        borrowed=fingerprint(router_in_use),
+        embedding=setting(embedding, "route"),
+        encoder=fingerprint(embedding, "route"),
+        code=code_hash("routing"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/route_scores.py"
 
 
-rule route_escalate:
-    """Collect the stronger model's answers about the escalated clips."""
+# Collect the stronger model's answers about the escalated clips.
+use rule referee as route_escalate with:
     input:
-        plan.inputs("route_escalate"),
+        guard("route_escalate"),
+        batches=ask_batches("route_escalate"),
+        clips=work / "footage/route/escalated.jsonl",
     output:
-        outputs["route_escalate"],
+        replies=[update(file) for file in replies_of("route_escalate")],
+        done=touch(work / "asked/route_escalate"),
     log:
-        paths.log("route_escalate"),
+        logs / "route_escalate.log",
     benchmark:
-        paths.benchmark("route_escalate")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
-    script:
-        "../scripts/stage.py"
+        logs / "benchmarks/route_escalate.tsv"
+    params:
+        asking=setting(asking, "route_escalate"),
+        weights=fingerprint(asking, "route_escalate"),
+        code=code_hash("questions"),
+        workspace=workspace,
 
 
 rule route:
-    """Accept or escalate each clip."""
+    """Give every clip its final answer, write the page to review them, and say what was saved."""
     input:
-        plan.inputs("route"),
+        guard("route"),
+        leftovers("route_escalate"),
+        clips=clips_of("route"),
+        footage=work / "footage/route/footage.json",
+        router=OWN_ROUTER,
+        scored=work / "route/decisions.csv",
+        drift=work / "route/drift.json",
+        replies=replies_of("route_referee", "route_escalate"),
+        sampled=[] if study.routing.router else replies_of("truth", "referee", "escalate"),
     output:
-        outputs["route"],
+        decisions=report(update(results / "decisions.csv"), category="Routing"),
+        summary=update(results / "route.json"),
+        page=update(results / "review.html"),
     log:
-        paths.log("route"),
+        logs / "route.log",
     benchmark:
-        paths.benchmark("route")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/route.tsv"
+    params:
+        router=setting(router_in_use),
+        borrowed=fingerprint(router_in_use),
+        question=setting(lambda study: study.question),
+        escalate_to=study.escalate_to,
+        people=setting(peoples_answers),
+        answers=fingerprint(lambda study: peoples_answers(study).files),
+        bills=setting(bills),
+        code=code_hash("labelling"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/route.py"

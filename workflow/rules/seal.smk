@@ -4,35 +4,44 @@
 rule seal:
     """Describe and hash every file of ours, once the run's other targets are done."""
     input:
-        plan.inputs("seal"),
-        other_targets,
+        checked(seal_guard),
+        checked(other_targets),
+        leftovers("truth", "candidates", "escalate"),
+        page=results / "report.html",
     output:
-        outputs["seal"],
+        sums=update(results / "SHA256SUMS"),
+        record=update(results / "seal.json"),
+        crate=update(results / "ro-crate-metadata.json"),
+        config=update(results / "config.json"),
     log:
-        paths.log("seal"),
+        logs / "seal.log",
     benchmark:
-        paths.benchmark("seal")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/seal.tsv"
+    params:
+        study=study,
+        current=lambda wildcards, input: current(),
+        code=code_hash("provenance"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/seal.py"
 
 
 rule archive:
     """Verify the results, and pack the current ones as one file named by the content id."""
     input:
-        plan.inputs("archive"),
+        guard("archive"),
+        sums=results / "SHA256SUMS",
     output:
-        outputs["archive"],
+        where=work / "archive_path.txt",
     log:
-        paths.log("archive"),
+        logs / "archive.log",
     benchmark:
-        paths.benchmark("archive")
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=1000,
+        logs / "benchmarks/archive.tsv"
+    params:
+        study=study,
+        archives=str(study.archives_folder),
+        current=lambda wildcards, input: current(),
+        code=code_hash("provenance"),
+        workspace=workspace,
     script:
-        "../scripts/stage.py"
+        "../scripts/archive.py"

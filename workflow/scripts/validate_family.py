@@ -1,16 +1,21 @@
-"""Check both evals from their folders: python validate_family.py [RESULTS] [--output validation.json]
+"""Check both evals: python validate_family.py [RESULTS] [--output validation.json]
 
 It exits with 1 if a check fails, and with 0 if there are only warnings. It is also the `validate` rule.
 """
 
 import argparse
+import logging
 import sys
+from collections import Counter
 from pathlib import Path
 
-from referee_lab.errors import exit_on_user_error
+from referee_lab import events
+from referee_lab.errors import UserError, exit_on_user_error
 from referee_lab.family.validation.family import Family
-from referee_lab.family.validation.run import describe, failed, validate
-from referee_lab.storage.files import write_json
+from referee_lab.family.validation.run import Validation, describe, failed, validate
+from referee_lab.pipeline.job import Job, running
+from referee_lab.provenance.seal_record import require_current_evals
+from referee_lab.storage.files import write_json, write_text
 
 
 def main() -> None:
@@ -19,6 +24,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, help="also write the checks to this JSON file")
     options = parser.parse_args()
     with exit_on_user_error():
+        require_current_evals(options.results)
         validation = validate(Family.open(options.results))
         if options.output:
             write_json(options.output, validation)
@@ -26,11 +32,35 @@ def main() -> None:
     sys.exit(1 if failed(validation["checks"]) else 0)
 
 
-if "snakemake" in globals():
-    from referee_lab.pipeline.job import run_stage
-    from referee_lab.pipeline.script import running
+def run_rule(job: Job) -> None:
+    evals = Family.open(job.results.root)
+    validation = validate(evals)
+    logging.getLogger("referee_lab").info("%s", describe(validation["checks"]))
+    if broken := failed(validation["checks"]):
+        explain(job, evals, validation)
+        raise UserError(
+            f"the family fails {', '.join(broken)}: see {job.results / 'report.html'}. "
+            "If its files were changed, `--forcerun environments` writes them again."
+        )
+    write_json(job.output.validation, validation)
+    counts = Counter(check["status"] for check in validation["checks"])
+    events.summary(f"{counts['pass']} checks pass, {counts['warn']} warn")
 
-    with running(globals()["snakemake"]) as plan:
-        run_stage(plan, "validate")
+
+def explain(job: Job, evals: Family, validation: Validation) -> None:
+    """Leave the checks and a report for the results, which a failed job cannot write to."""
+    from referee_lab.report.study.page import report_page
+    from referee_lab.routing.comparison import Comparison
+
+    page = report_page(
+        job.results, evals, validation, Comparison.load(job.input.comparison), job.params.models
+    )
+    write_json(job.paths.explanation / "validate/validation.json", validation)
+    write_text(job.paths.explanation / "report/report.html", page.html)
+
+
+if "snakemake" in globals():
+    with running(globals()["snakemake"]) as started:
+        run_rule(started)
 elif __name__ == "__main__":
     main()

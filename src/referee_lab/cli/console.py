@@ -12,10 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
 from tqdm import tqdm
 
 from referee_lab import events
 from referee_lab.errors import UserError
+from referee_lab.pipeline.lifetime import owned_by_this_process
 from referee_lab.storage.paths import workflow_root
 
 _WARNINGS_SHOWN = 8
@@ -45,7 +47,7 @@ def targets_first(arguments: Sequence[str]) -> list[str]:
 class Display:
     def __init__(self, log: Path) -> None:
         self._log = log
-        self.planned = False
+        self.planned = self.idle = self.stopped = False
         self.errors: list[str] = []
         self.findings: list[events.Event] = []
         self.next_step: events.Event | None = None
@@ -66,6 +68,8 @@ class Display:
         match event.kind:
             case "planned":
                 self.planned = True
+            case "idle":
+                self.idle = True
             case "started":
                 self._began.setdefault(event.stage, time.monotonic())
             case "summary":
@@ -127,6 +131,17 @@ def _follow(file: IO[str], process: "subprocess.Popen[bytes]") -> Iterator[event
             time.sleep(0.1)
 
 
+def _stop(snakemake: "subprocess.Popen[bytes]", display: Display) -> None:
+    """End the run now. Told to terminate, Snakemake would let its jobs finish, and pay for their calls."""
+    display.stopped = True
+    with suppress(psutil.Error):
+        jobs = psutil.Process(snakemake.pid).children(recursive=True)
+        snakemake.send_signal(signal.SIGINT)  # It then cancels the jobs that it sent to a cluster.
+        for job in jobs:
+            with suppress(psutil.Error):
+                job.terminate()
+
+
 def run(arguments: Sequence[str], with_next_step: bool = True) -> int:
     snakefile = str(workflow_root() / "Snakefile")
     command = [sys.executable, "-m", "snakemake", "--snakefile", snakefile]
@@ -142,10 +157,14 @@ def run(arguments: Sequence[str], with_next_step: bool = True) -> int:
         tempfile.NamedTemporaryFile("r", dir=log.parent, prefix=".events") as reported,
     ):
         environment = os.environ | {events.FILE_VARIABLE: str(Path(reported.name).resolve())}
+        environment |= owned_by_this_process()
         with subprocess.Popen(command, stdout=output, stderr=output, env=environment) as process:
-            signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+            signal.signal(signal.SIGTERM, lambda *_: _stop(process, display))
             for event in _follow(reported, process):
                 display.show(event)
+    if display.stopped:
+        print("Stopped. Every reply so far is kept, and the same command goes on.", file=sys.stderr)
+        return 128 + signal.SIGTERM
     _conclude(display, process.returncode, log.read_text(errors="replace"), log, with_next_step)
     if not display.planned:
         log.unlink()
@@ -157,8 +176,10 @@ def run(arguments: Sequence[str], with_next_step: bool = True) -> int:
 def _conclude(display: Display, status: int, output: str, log: Path, with_next_step: bool) -> None:
     if display.errors and status:
         print(*display.errors[:3], sep="\n", file=sys.stderr)
+    elif display.idle:
+        display.say("Everything is up to date.")
     elif not display.planned:  # A dry run, a listing, or Snakemake's own refusal.
-        display.say("Everything is up to date." if "Nothing to be done" in output else output.rstrip())
+        display.say(output.rstrip())
     elif status:
         print(
             *output.splitlines()[-_LAST_LINES:], f"The whole output is in {log}.", sep="\n", file=sys.stderr

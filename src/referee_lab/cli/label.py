@@ -28,8 +28,7 @@ from referee_lab.labelling.queue import WorkQueue
 from referee_lab.labelling.sample_task import SampleWork
 from referee_lab.labelling.server import listen, serving
 from referee_lab.labelling.work import Ending, Work
-from referee_lab.pipeline.stages.audit import STORED_INPUT, audit
-from referee_lab.pipeline.stages.labelling import label_keyframes
+from referee_lab.pipeline.settings.footage import LABEL, audit_of
 from referee_lab.pipeline.study_file import DEFAULT_CONFIG, read_study
 from referee_lab.storage.paths import Paths
 
@@ -59,9 +58,9 @@ class Sitting:
     def judge(self, even_if_done: bool = False) -> int:
         study = read_study(self.config)
         with listen(self.host, self.port) as listener, ExitStack() as held:
-            if status := self._run(audit.name):
+            if status := self._run("audit"):
                 return status
-            given = AuditInput.load(Paths(study.results).stage(audit.name) / STORED_INPUT)
+            given = AuditInput.load(Paths(study.results).audit_input(audit_of(study).name))
             folder, again = AuditFolder(given.audits / given.settings.name), self._command("label")
             if (certificate := read_certificate(folder)).status == "done" and not even_if_done:
                 ending = audit_ending(certificate, folder, again)
@@ -69,7 +68,7 @@ class Sitting:
                 return 0
             with self._answering(AuditWork(held.enter_context(AuditSession(given))), study, listener) as end:
                 held.close()
-                status = self._run(audit.name)
+                status = self._run("audit")
                 ending = _FAILED if status else audit_ending(read_certificate(folder), folder, again)
                 print(f"{ending.heading}.", *ending.notes[-1:])
                 end(ending)
@@ -78,9 +77,10 @@ class Sitting:
     def _label_sample(self, study: Study) -> int:
         path = study.labels if isinstance(study.labels, Path) else Path("labels.csv")
         with listen(self.host, self.port) as listener:
-            if status := self._run(label_keyframes.name):
+            table = Paths(study.results).clips(LABEL)
+            if status := self._run(str(table)):
                 return status
-            clips = ClipFolder(Paths(study.results).stage(label_keyframes.name))
+            clips = ClipFolder(table.parent)
             catalogue = Catalogue.open(open_source(study.dataset, study.cache))
             work = SampleWork(study.question, clips, path, catalogue, study.dataset.camera)
             with self._answering(work, study, listener) as end:

@@ -7,7 +7,8 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
-from referee_lab.errors import UserError, exit_on_user_error
+from referee_lab.cli import status
+from referee_lab.errors import UserError, exit_on_user_error, require_posix
 from referee_lab.storage.paths import workflow_root
 
 _SAMPLE, _TRUTH = "examples/simulated-wrist", "examples/simulated-wrist-closed.csv"
@@ -149,6 +150,8 @@ def _parser() -> argparse.ArgumentParser:
     estimate = commands.add_parser("estimate", help="count the clips and calls, and price them, with no call")
     estimate.add_argument("--configfile", type=Path)
 
+    status.add_arguments(commands.add_parser("status", help="say whether an audit is done, for cron and CI"))
+
     verify = commands.add_parser("verify", help="check an archive, a results folder or an audit")
     verify.add_argument("path", type=Path)
     verify.set_defaults(command=_verify)
@@ -170,6 +173,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     with exit_on_user_error():
+        require_posix()
         if arguments[:1] == ["run"]:
             return _run(arguments[1:])
         if arguments[:1] == ["estimate"] and not {"-h", "--help"} & set(arguments):

@@ -52,6 +52,7 @@ class Export(Section):
     min_share: float = Field(1.0, gt=0, le=1)
     reviewed: Location | None = None
     audit: AuditName | None = None
+    trim: bool = False
 
 
 class Study(Section):
@@ -107,7 +108,8 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        if not self.referee and not (self.audit and self.audit.learn) and not self.export.audit:
+        needs_referee = self.audit.needs_referee if self.audit else True
+        if needs_referee and not self.referee and not self.export.audit:
             learning = ", or set audit.learn to true" if self.audit else ""
             raise ValueError(f"referee: it is required. Add referee: {{model: NAME}}{learning}")
         for name in self.used_models:
@@ -125,11 +127,32 @@ class Study(Section):
         questions = [self.question, *(self.audit.questions if self.audit else [])]
         if unknown := set(self.export.passing or []) - {a for one in questions for a in one.answers}:
             raise ValueError(f'export.passing: "{unknown.pop()}" is not among the question\'s answers')
+        unpriced = [name for name in self.used_models if self.models[name].cost is None]
+        if self.max_cost is not None and unpriced:
+            raise ValueError(
+                f'max_cost cannot count the calls of "{unpriced[0]}", which has no `cost`. '
+                "Give it the price of one call, which may be 0"
+            )
         return self
 
     @property
     def labeller(self) -> str | None:
         return self.labels.model if isinstance(self.labels, ByModel) else None
+
+    @property
+    def label_file(self) -> Path | None:
+        return self.labels if isinstance(self.labels, Path) else None
+
+    @property
+    def label_source(self) -> str:
+        """Where the true answers come from, as the manifests state it."""
+        if self.label_file:
+            return f"file:{self.label_file.name}"
+        return f"model:{self.labeller}" if self.labeller else "constructed"
+
+    @property
+    def routed_dataset(self) -> Dataset:
+        return self.routing.dataset or self.dataset
 
     @property
     def _judge(self) -> str | None:
@@ -153,7 +176,9 @@ class Study(Section):
 
     @property
     def audit_referee(self) -> Referee | None:
-        return self.referee if self.audit and self.audit.ask_referee else None
+        return (
+            self.referee if self.audit and self.audit.ask_referee and not self.audit.only_measures else None
+        )
 
     @property
     def audit_clips(self) -> Clips:

@@ -1,1 +1,1 @@
-"""What the Snakemake rules stand on: the plan, the checks before a run, and the stages that span packages."""
+"""What the rules and their scripts share: params, batches, checks before a run, and job records."""

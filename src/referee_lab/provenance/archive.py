@@ -8,14 +8,35 @@ from contextlib import contextmanager
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
+from referee_lab.config import Study
 from referee_lab.errors import UserError
 from referee_lab.family.validation.errors import stays_inside
+from referee_lab.provenance.seal import write_seal, written_files
+from referee_lab.provenance.seal_record import Lineage
 from referee_lab.storage.checksums import SUMS, every_file
-from referee_lab.storage.files import file_sha256, replacing
+from referee_lab.storage.files import file_sha256, read_json, replacing
+from referee_lab.storage.paths import Paths
 
 # Replies compress about tenfold, and frames hardly at all.
 MAX_EXPANSION = 100
 _ALWAYS_ALLOWED = 100_000_000
+_WORKING_PAGES = ("label.html", "review.html")
+"""These hold every column of a label file, and frames of routed footage, so they are not handed on."""
+
+
+def archive_results(study: Study, lineage: Lineage, scratch: Path) -> Path:
+    """Pack the current results under a seal of their own, and return the archive's path."""
+    written = {
+        rule: {name: known for name, known in files.items() if name not in _WORKING_PAGES}
+        for rule, files in written_files(Paths(study.results), lineage).items()
+        if rule not in lineage.outdated
+    }
+    seal, packed = scratch / "seal", scratch / "archive.zip"
+    write_seal(seal, study, written, lineage)
+    files = {name: study.results / name for names in written.values() for name in names}
+    write_archive(files | {name: seal / name for name in every_file(seal)}, packed)
+    shutil.rmtree(seal)
+    return shelve(packed, study.archives_folder, read_json(study.results / "study.json")["content_id"])
 
 
 def write_archive(files: Mapping[str, Path], destination: Path) -> None:

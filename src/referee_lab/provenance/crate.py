@@ -15,7 +15,7 @@ from referee_lab.family.study_record import StudyRecord
 from referee_lab.models.cache import Origin
 from referee_lab.models.gpus import Hardware
 from referee_lab.questions.runs import Asked
-from referee_lab.storage.paths import FRAMES
+from referee_lab.storage.paths import frames_folder
 
 CRATE = "ro-crate-metadata.json"
 WORKFLOW = "workflow/Snakefile"
@@ -28,7 +28,7 @@ _PACKAGES = (
     "referee-lab", "snakemake", "huggingface_hub", "decord2", "av", "pillow", "numpy", "scipy",
     "scikit-learn", "pyarrow", "aiohttp", "rocrate",
 )  # fmt: skip
-_FRAMES = f"environments/*{FRAMES}"
+_FRAMES = "environments/*/assets/*/frames/"
 
 
 class Step(NamedTuple):
@@ -58,13 +58,11 @@ class _Builder:
         self.crate.metadata.extra_contexts.append("https://w3id.org/ro/terms/workflow-run/context")
         self.files: dict[str, Any] = {}
         for name, sha256 in hashes.items():
-            folder, inside, _ = name.partition(FRAMES)
-            if inside and folder + inside not in self.files:
+            folder = frames_folder(name)
+            if folder and folder not in self.files:
                 about = "Keyframes. The manifest beside them gives each one's hash and origin."
-                self.files[folder + inside] = self.crate.add_dataset(
-                    None, folder + inside, properties={"description": about}
-                )
-            elif not inside and name != WORKFLOW:
+                self.files[folder] = self.crate.add_dataset(None, folder, properties={"description": about})
+            elif not folder and name != WORKFLOW:
                 self.files[name] = self.crate.add_file(None, name, properties={"sha256": sha256})
 
     def add(self, kind: str, identifier: str, **properties: object) -> Any:

@@ -18,7 +18,7 @@ def _runs(*tasks: str) -> list[str]:
     return [pattern for task in tasks for pattern in (f"runs/{task}/*.jsonl", f"asked/{task}/*.json")]
 
 
-def patterns_by_stage(paths: Paths) -> dict[str, list[str]]:
+def patterns_by_rule(paths: Paths) -> dict[str, list[str]]:
     """Empty unless the folder shows that it is of that format."""
     results = paths.results
     is_ours = any(paths.work.glob("*/receipt.json"))

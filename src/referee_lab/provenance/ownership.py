@@ -8,8 +8,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 from referee_lab.errors import UserError
-from referee_lab.provenance.first_format import patterns_by_stage
+from referee_lab.provenance.first_format import patterns_by_rule
 from referee_lab.provenance.seal_record import README, SealRecord
 from referee_lab.storage.checksums import SUMS, every_file, read_sums, write_sums_to
 from referee_lab.storage.files import file_sha256, sha256
@@ -17,68 +19,81 @@ from referee_lab.storage.paths import Paths
 
 
 class Ownership:
-    """Keeps a list for each stage, in the form of SHA256SUMS, of the files that it has published."""
+    """Keeps a list for each job, in the form of SHA256SUMS, of the files that it has published."""
 
     def __init__(self, paths: Paths) -> None:
         self._paths, self._root = paths, paths.results.root
 
-    def stages(self) -> list[str]:
+    def _turn(self) -> FileLock:
+        """Return the lock that lets one job at a time change the lists."""
+        self._paths.work.mkdir(parents=True, exist_ok=True)
+        return FileLock(self._paths.work / "written.lock")
+
+    def jobs(self) -> list[str]:
         return sorted(file.name for file in self._paths.written.glob("[a-z]*"))
 
-    def has_written(self, stage: str) -> bool:
-        return (self._paths.written / stage).exists()
+    def has_written(self, job: str) -> bool:
+        return (self._paths.written / job).exists()
 
-    def written(self, stage: str) -> dict[str, str]:
-        return read_sums(self._paths.written / stage) if self.has_written(stage) else {}
+    def written(self, job: str) -> dict[str, str]:
+        return read_sums(self._paths.written / job) if self.has_written(job) else {}
 
-    def note(self, stage: str, hashes: Mapping[str, str]) -> None:
+    def note(self, job: str, hashes: Mapping[str, str]) -> None:
         if hashes:
-            write_sums_to(self._paths.written / stage, hashes)
+            write_sums_to(self._paths.written / job, hashes)
         else:
-            (self._paths.written / stage).unlink(missing_ok=True)
+            (self._paths.written / job).unlink(missing_ok=True)
 
     def recover(self) -> None:
         """Make the lists anew if they are gone, or are about another folder than the one now here."""
+        with self._turn():
+            self._recover()
+
+    def _recover(self) -> None:
         # Short lists first: one intact file settles it.
-        for stage in sorted(self.stages(), key=lambda name: (self._paths.written / name).stat().st_size):
-            if any(
-                self._is(name, known) for name, known in self.written(stage).items() if name != "README.md"
-            ):
+        for job in sorted(self.jobs(), key=lambda name: (self._paths.written / name).stat().st_size):
+            if any(self._is(name, known) for name, known in self.written(job).items() if name != "README.md"):
                 return
         shutil.rmtree(self._paths.written, ignore_errors=True)
         if (record := SealRecord.find(self._root)) and (self._root / SUMS).is_file():
             names = [name for name in [*read_sums(self._root / SUMS), SUMS] if (self._root / name).is_file()]
             patterns = record.written_by
         else:
-            names, patterns = every_file(self._root), patterns_by_stage(self._paths)
-        for stage, wanted in patterns.items():
+            names, patterns = every_file(self._root), patterns_by_rule(self._paths)
+        for job, wanted in patterns.items():
             matches = re.compile("|".join(map(fnmatch.translate, wanted))).match
-            self.note(stage, {name: file_sha256(self._root / name) for name in names if matches(name)})
+            self.note(job, {name: file_sha256(self._root / name) for name in names if matches(name)})
 
     def _is(self, name: str, known: str) -> bool:
         return (self._root / name).is_file() and file_sha256(self._root / name) == known
 
     def refuse_to_replace(self, names: Iterable[str]) -> None:
-        strangers = {one for one in names if not one.endswith("/") and os.path.lexists(f"{self._root}/{one}")}
+        """Raise a UserError if a file of the user's has one of these names."""
+        strangers = {name for name in names if os.path.lexists(f"{self._root}/{name}")}
         if "README.md" in strangers and self._is("README.md", sha256(README.encode())):
             strangers.remove("README.md")  # A checkout comes with it.
-        for stage in self.stages():
+        for job in self.jobs():
             if strangers:
-                strangers.difference_update(self.written(stage))
+                strangers.difference_update(self.written(job))
         if strangers:
             raise UserError(
                 f"{self._root} holds {', '.join(sorted(strangers)[:5])}, which referee-lab did not write and "
                 "will not replace. Move that away, or set `results` to a folder of its own."
             )
 
-    def publish(self, stage: str, folder: Path) -> dict[str, str]:
-        """Move the folder's files into the results, in place of what the stage had there."""
+    def publish(self, job: str, folder: Path) -> dict[str, str]:
+        """Move the folder's files into the results, in place of the job's old ones. Return their hashes."""
         hashes = {name: file_sha256(folder / name) for name in every_file(folder)}
-        before = self.written(stage)
+        with self._turn():
+            self._replace(job, folder, hashes)
+        return hashes
+
+    def _replace(self, job: str, folder: Path, hashes: dict[str, str]) -> None:
+        before = self.written(job)
         self.refuse_to_replace(name for name in hashes if name not in before)
         gone = {name: known for name, known in before.items() if name not in hashes}
         del before
-        self.note(stage, hashes | gone if gone else hashes)  # First, so that a kill -9 leaves none unclaimed.
+        self.note(job, hashes | gone if gone else hashes)  # First, so that a kill -9 leaves none unclaimed.
         if hashes:
             _move(folder, self._root)
         for name in gone:
@@ -87,8 +102,7 @@ class Ownership:
             with suppress(OSError):
                 (self._root / parent).rmdir()
         if gone:
-            self.note(stage, hashes)
-        return hashes
+            self.note(job, hashes)
 
 
 def _move(source: Path, target: Path) -> None:

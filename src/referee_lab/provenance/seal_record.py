@@ -1,13 +1,19 @@
-"""seal.json: which stage wrote which files, and which files are outdated or somebody else's."""
+"""seal.json: which rule wrote which files, and which files are outdated or somebody else's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.resources.abc import Traversable
+from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from referee_lab.errors import UserError
+from referee_lab.storage.checksums import SUMS
+
 RECORD = "seal.json"
 SEALING = "sealing"
-"""Stands for the stage that wrote the seal's own files, which any run may renew."""
+"""Stands for the rule that wrote the seal's own files, which any run may renew."""
+SEAL_FILES = (SUMS, RECORD, "ro-crate-metadata.json", "config.json", "README.md", "workflow/Snakefile")
 _SHOWN = 12
 README = """\
 # Results
@@ -18,13 +24,26 @@ A run of the pipeline writes its study here. Open `report.html` first. `study.js
 """
 
 
+@dataclass(frozen=True)
+class Lineage:
+    """What made the results."""
+
+    read: Mapping[str, Sequence[str]]
+    """For each rule, the rules whose files it read."""
+    outdated: Collection[str]
+    """The rules whose files no longer fit the config or the footage."""
+    shards: Mapping[str, str]
+    """The hash of each source video that the evals' clips came from."""
+    code: str
+
+
 class SealRecord(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
     format: int
     written_by: dict[str, list[str]]
-    """Each stage's files, as shell patterns."""
+    """Each rule's files, as shell patterns."""
     outdated: list[str]
-    """Made for another config or other footage. They stay until their stage runs again."""
+    """Made for another config or other footage. They stay until their rule runs again."""
     not_ours: list[str]
 
     @classmethod
@@ -40,3 +59,14 @@ def in_brief(names: Sequence[str]) -> str:
     tops = sorted({"".join(name.partition("/")[:2]) for name in names})
     more = f" and {len(tops) - _SHOWN} more" if len(tops) > _SHOWN else ""
     return ", ".join(top if top.isprintable() else ascii(top) for top in tops[:_SHOWN]) + more
+
+
+def require_current_evals(folder: Path) -> None:
+    """Refuse evals that the seal calls outdated: they may disagree with newer files, and not be corrupt."""
+    results = folder.parent if folder.name == "environments" else folder
+    record = SealRecord.find(results)
+    if record and "study.json" in record.outdated:
+        raise UserError(
+            f"the evals in {results} are outdated: the config or the footage has changed since they were "
+            "made. Run `referee-lab run` to make them again."
+        )

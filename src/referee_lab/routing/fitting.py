@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +12,23 @@ from referee_lab.errors import UserError
 from referee_lab.family.evals import HARD
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.calls import Identity
-from referee_lab.questions.runs import Run
-from referee_lab.routing.compare import ComparableClips
-from referee_lab.routing.labelling_design import Labelling, is_like_a_routed_clip, merge_copies
+from referee_lab.questions.queries import AGREEMENT, ESCALATION, ROUTE_CALL
+from referee_lab.questions.runs import Run, read_runs, runs_by_model
+from referee_lab.routing.compare import ComparableClips, compare, context, operating_point
+from referee_lab.routing.comparison import Comparison
+from referee_lab.routing.labelling_design import (
+    Labelling,
+    is_like_a_routed_clip,
+    merge_copies,
+    rows_without_answer,
+)
 from referee_lab.routing.router_file import RouterFile
-from referee_lab.routing.router_inputs import RouterInputs
+from referee_lab.routing.router_inputs import RouterInputs, RouterStudy
 from referee_lab.routing.routers import KINDS
 from referee_lab.routing.select import choose_and_certify
 from referee_lab.routing.signals import Signals, doubt_without_route_call, referee_signals
 from referee_lab.stats import group_numbers
+from referee_lab.storage.paths import Results
 
 _NO_ROUTE_CALL = "Add route: {max_error: 0.05, confidence: 0.95} to the config to have one certified."
 
@@ -107,3 +116,34 @@ class RouterSample:
             "extra_samples": len({run.repeat for run in self._replies.extra}) if "dissent" in needs else 0,
         }
         return blank.model_copy(update=vars(choice) | inputs)
+
+
+def fit_routers(
+    study: RouterStudy,
+    results: Results[Path],
+    clips: ClipFolder,
+    gold: Mapping[str, str],
+    unlabelled: Sequence[int | str],
+    features: NDArray[np.float32] | None,
+    encoder: Identity | None,
+) -> tuple[RouterFile, Comparison]:
+    """Compare every router on the study's clips, then choose one and certify its threshold.
+
+    Args:
+        unlabelled: The episode of each sampled clip that the labelling model gave no answer.
+        features: The clips' image features, by `encoder`, if the study has a probe.
+    """
+    runs = {
+        query.task: list(read_runs(results.runs(query.task, query.model)))
+        for query in [study.repeats, *study.further]
+    }
+    replies = Replies(
+        *(runs.get(task, []) for task in (study.repeats.task, ROUTE_CALL, AGREEMENT, ESCALATION))
+    )
+    sample = RouterSample(clips, study.repeats.answers, replies, features)
+    comparable = sample.comparable(gold)
+    candidates = runs_by_model(results, study.candidates)
+    compared = list(compare(comparable, candidates, replies.extra, study.purpose.keyframes))
+    skipped = rows_without_answer(study.label_file) if study.label_file else unlabelled
+    router = sample.certified(study.route, Labelling(study.label_source, skipped), study.purpose, encoder)
+    return router, Comparison(compared, context(comparable), operating_point(comparable, router))

@@ -23,10 +23,16 @@ class Bill:
         return len({hash((call.id, call.request, call.temperature, call.repeat)) for call in made})
 
 
-def saving(
-    results: Results[Path], referee: Bill, stronger: Sequence[Bill], clips: int, unanswered: int
-) -> tuple[float | None, str]:
-    """`stronger` starts with the model that is escalated to. With none, `unanswered` clips await a person."""
+@dataclass(frozen=True)
+class Bills:
+    referee: Bill
+    stronger: Sequence[Bill]
+    """The model that is escalated to comes first."""
+
+
+def saving(results: Results[Path], bills: Bills, clips: int, unanswered: int) -> tuple[float | None, str]:
+    """Return the share of the cost that was saved, and a sentence. `unanswered` clips await a person."""
+    referee, stronger = bills.referee, bills.stronger
     cheap, dear = referee.calls(results), [(bill, bill.calls(results)) for bill in stronger]
     calls = sum(count for _, count in dear) + unanswered
     counted = f"{calls:,} answers of a stronger model or a person, labelling included, for {clips:,} clips"

@@ -1,5 +1,6 @@
 """Where everything of one study is kept."""
 
+import re
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Generic, TypeVar
 from referee_lab.config import file_name
 from referee_lab.config.section import beside
 
-FRAMES = "/assets/dev/frames/"
+_FRAMES_FOLDER = re.compile(r"environments/[^/]+/assets/[^/]+/frames/")
 # A folder on disk, or the root of an archive that is read without unpacking it.
 Place = TypeVar("Place", bound=Traversable)
 
@@ -17,6 +18,12 @@ def workflow_root() -> Path:
     """Where the Snakefile, config/ and examples/ are: inside a wheel, or else in the checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
+
+
+def frames_folder(name: str) -> str | None:
+    """Return the eval's folder of keyframes that a file of the results lies in, if any."""
+    match = _FRAMES_FOLDER.match(name)
+    return match[0] if match else None
 
 
 def runs_name(task: str, model: str) -> str:
@@ -49,29 +56,37 @@ class Results(Generic[Place]):
 
 
 class Paths:
+    """The folders of one study: its results, and the working files and logs that belong to them."""
+
     def __init__(self, results: Path) -> None:
         self.results = Results(results)
         # Beside the results, so that whoever shares them shares their lock, from any working folder.
         self.work = beside(results, ".{}.work")
         self.logs = Path("logs") / beside(results, "{}").name
-        self.receipts = self.work / "receipts"
         self.parts = self.work / "parts"
+        """What batches hand to the job that gathers them."""
+        self.records = self.work / "records"
         self.written = self.work / "written"
-        self.explanation = self.parts / "explanation"
-        """What a failed job leaves for the results, in a folder for each stage."""
-        self.schedule = self.work / "schedule.json"
+        self.file_hashes = self.work / "file_hashes.json"
+        self.shard_hashes = self.work / "shard_hashes.json"
+        self.explanation = self.work / "explanation"
+        """What a failed job leaves for the results, in a folder for each rule."""
 
-    def stage(self, stage: str) -> Path:
-        return self.work / stage
+    def record(self, job: str) -> Path:
+        return self.records / f"{job}.json"
 
-    def staged(self, stage: str) -> Path:
-        return self.work / "staged" / stage
+    def staged(self, job: str) -> Path:
+        return self.work / "staged" / job
+
+    def clips(self, footage: str) -> Path:
+        return self.work / "footage" / footage / "clips.jsonl"
+
+    def audit_input(self, audit: str) -> Path:
+        """Return the file from which the labelling app opens an audit."""
+        return self.work / "audits" / audit / "input.json"
 
     def spent(self, audit: str | None) -> Path:
         return self.work / "spent" / (f"audit-{audit}.json" if audit else "study.json")
 
     def log(self, job: str) -> Path:
         return self.logs / f"{job}.log"
-
-    def benchmark(self, job: str) -> Path:
-        return self.logs / "benchmarks" / f"{job}.tsv"

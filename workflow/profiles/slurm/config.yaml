@@ -12,7 +12,6 @@ default-resources:
 # A cancelled or pre-empted job starts again from the cache.
 retries: 2
 latency-wait: 60
-rerun-triggers: [mtime]
 rerun-incomplete: true
 nolock: true
 scheduler: greedy

@@ -1,0 +1,52 @@
+"""The settings of the rule that runs the image encoder."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from referee_lab.config import Probe, Study
+from referee_lab.models.encoder import Readout, encoder_files, encoder_gpus, require_encoder
+from referee_lab.pipeline.settings.footage import ROUTE, STUDY, audit_of
+from referee_lab.pipeline.settings.routing import router_in_use
+from referee_lab.routing.router_inputs import RouterInUse
+
+
+@dataclass(frozen=True)
+class Embedding:
+    probe: Probe
+    readout: Readout
+    cache: Path = field(compare=False)
+    router: RouterInUse | None = None
+    """A router that says which encoder it needs, if any."""
+
+    def files(self) -> list[Path]:
+        return encoder_files(self.probe)
+
+    def gpus(self, gpus: int) -> int:
+        return encoder_gpus(self.readout, gpus)
+
+    def require_encoder(self) -> None:
+        if not self.router:
+            require_encoder(self.probe, self.cache, self.readout)
+
+    def encoder(self) -> Probe | None:
+        """Return the encoder to run, or None for a router that turns out to use none."""
+        from referee_lab.routing.embeddings import probe_like
+
+        if not self.router:
+            return self.probe
+        wanted = self.router.read().encoder
+        return probe_like(wanted, self.probe, self.cache, self.router.path) if wanted else None
+
+
+def embedding(study: Study, footage: str) -> Embedding | None:
+    """Return how the clips of this name are embedded, or None if nothing needs that."""
+    has_probe = "probe" in study.routers
+    if footage == STUDY:
+        return Embedding(study.probe, "pooled", study.cache) if has_probe else None
+    if footage == ROUTE:
+        # Another study's router may have a probe. The batches do nothing if it turns out not to.
+        router = router_in_use(study)
+        return (
+            Embedding(study.probe, "pooled", study.cache, router) if has_probe or router.is_borrowed else None
+        )
+    return Embedding(study.probe, "grid", study.cache) if audit_of(study).learn else None

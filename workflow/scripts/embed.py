@@ -1,0 +1,22 @@
+"""Put one batch of clips' image features into the cache."""
+
+from typing import TYPE_CHECKING
+
+from referee_lab.models.features import encode_batch
+from referee_lab.pipeline.batches import parse_batch
+from referee_lab.pipeline.job import clips_in, unrecorded
+from referee_lab.storage.files import write_text
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with unrecorded(snakemake, "embed") as job:
+    embedding, part = job.params.embedding, job.output.precision
+    number, batches = parse_batch(job.wildcards.batch)
+    if probe := embedding.encoder():
+        folders = [clips_in(job.input.clips)]
+        encode_batch(
+            probe, job.cache, embedding.readout, folders, number, batches, part, gpu=bool(job.resources.gpu)
+        )
+    else:
+        write_text(part, "")
