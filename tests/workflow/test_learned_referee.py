@@ -51,7 +51,7 @@ def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_torch(lamp)
 
 def test_without_torch_the_install_command_comes_before_any_decoding(lamp):
     lamp.missing = ["torch"]
-    assert "audit.learn needs torch, which is not installed" in (said := lamp.build("audit", fails=True))
+    assert "needs torch, which is not installed" in (said := lamp.build("audit", fails=True))
     assert "pip install" in said
     assert not lamp.ran
     assert Store(lamp.folder / ".cache/referee-lab", "cuts").is_empty()
