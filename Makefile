@@ -6,7 +6,7 @@ COMPILE ?= --compile-bytecode
 BIN := .venv/bin
 PEERS := .venv-peers
 
-.PHONY: setup demo test test-av lint peers benchmark pins
+.PHONY: setup demo test test-av lint schema rulegraph peers benchmark pins
 
 setup: .venv/.installed
 
@@ -38,7 +38,14 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile workflow
-	$(BIN)/snakemake --lint --dry-run
+	@# The rules run in the caller's environment, so that one lint does not apply.
+	! $(BIN)/snakemake --lint --dry-run 2>&1 | grep -E '^    \* |Error' | grep -v 'Specify a conda environment'
+
+schema: setup
+	$(BIN)/python -m referee_lab.config.schema > workflow/schemas/config.schema.json
+
+rulegraph: setup
+	$(BIN)/python -m tests.support.rulegraph
 
 # Programs that the tests run for real, and that cannot share an environment with each other.
 peers: $(PEERS)/verifiers-0.2/.installed $(PEERS)/verifiers-0.4/.installed $(PEERS)/lerobot/.installed

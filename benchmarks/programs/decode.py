@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from referee_lab.footage.datasets.episodes import Catalogue
-from referee_lab.footage.datasets.export import open_with_lerobot
+from referee_lab.footage.datasets.lerobot_check import open_with_lerobot
 from referee_lab.footage.datasets.sources import LocalSource
 from referee_lab.footage.video.decoder import Decoder
 

@@ -1,21 +1,9 @@
 import json
 import shutil
-import subprocess
-
-import pytest
 
 from referee_lab.config import WORDINGS
-from referee_lab.errors import UserError
-from referee_lab.footage.datasets.export_folder import check_destination
+from tests.support.robot_datasets import write_robot_dataset
 from tests.support.studies import shared_data, tool_environment
-from tests.support.videos import numbered, write_video
-
-READ_BACK = """
-import json, sys
-from lerobot.datasets.lerobot_dataset import LeRobotDataset
-dataset = LeRobotDataset("local/exported", root=sys.argv[1])
-print(json.dumps({"episodes": dataset.num_episodes, "keys": list(dataset[len(dataset) - 1])}))
-"""
 
 
 def exporting(study, server, source, camera=None):
@@ -55,52 +43,36 @@ def exporting(study, server, source, camera=None):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "camera", "episodes", "key"),
-    [
-        ("droid-17", "wrist_left", 16, "observation.images.exterior_2_left"),
-        ("lerobot-others/v2.1-images", None, 1, "action"),
-        (None, None, 2, "observation.images.video"),
-    ],
-)
-def test_real_lerobot_reads_the_export_and_the_source_is_untouched(
-    study, server, name, camera, episodes, key
-):
-    source = shared_data(name) if name else study.folder / "videos"
-    for number, size in enumerate([] if name else [(192, 96), (96, 192), (192, 96)]):
-        write_video(
-            source / f"{number}.mp4", [numbered(number + 1, *size)] * 10 * (number + 1), fps=10 * (number + 1)
-        )
+def test_the_export_lacks_the_failed_episode_and_is_made_again_only_when_it_is_gone(study, server):
+    source = write_robot_dataset(study.folder / "robot", [[10, 10, 10]])
     before = {path: path.stat().st_mtime_ns for path in source.rglob("*")}
-    exporting(study, server, source, camera)
-    study.python = tool_environment("lerobot") / "bin/python"
-    study.build("verdicts")
-    study.run("export", *(["check_frames"] if camera else []))
-    read = json.loads(
-        subprocess.run(
-            [study.python, "-c", READ_BACK, study.folder / "exported"], capture_output=True, check=True
-        ).stdout
-    )
-    [failed] = study.table("failed_episodes.csv")
-    kept = json.loads((study.folder / "exported/meta/referee-lab.json").read_text())["source_episodes"]
-    assert (
-        read["episodes"] == len(kept) == episodes
-        and key in read["keys"]
-        and failed["episode"] not in map(str, kept)
-    )
+    exporting(study, server, source)
+    study.missing = ["lerobot"]
+    study.build("export")
+    record = study.folder / "exported/meta/referee-lab.json"
+    assert json.loads(record.read_text())["source_episodes"] == [1, 2]
+    assert [row["episode"] for row in study.table("failed_episodes.csv")] == ["0"]
     assert {path: path.stat().st_mtime_ns for path in source.rglob("*")} == before
     study.build("export")
     assert study.ran == []
     shutil.rmtree(study.folder / "exported")
-    assert "needs lerobot" in study.build("export", fails=True)  # So it is due again.
+    study.build("export")
+    assert study.ran == ["export"]
 
 
-def test_without_lerobot_export_stops_before_any_call_and_verdicts_still_lists_the_failed(study, server):
-    exporting(study, server, shared_data("lerobot-others/v2.1-images"))
-    assert "pip install '.[lerobot]'" in study.build("export", fails=True) and not server.calls
-    study.build("verdicts")
-    assert len(study.table("failed_episodes.csv")) == 1
-    with pytest.raises(UserError, match="no earlier export"):
-        check_destination(study.folder, shared_data("droid-17"))
-    with pytest.raises(UserError, match="overlaps the source"):
-        check_destination(study.folder / "inside", study.folder)
+def test_what_an_export_cannot_do_stops_it_before_any_call(study, server):
+    exporting(study, server, write_robot_dataset(study.folder / "robot", [[10]]))
+    study.config["export"]["trim"] = True
+    assert "Name that audit under export.audit" in study.build("export", fails=True)
+    study.config["export"] |= {"trim": False, "path": "robot/inside"}
+    assert "overlaps the source" in study.build("export", fails=True)
+    assert not server.calls
+
+
+def test_keyframes_are_the_frames_that_lerobot_gives(study, server):
+    study.config |= {"dataset": {"source": str(shared_data("droid-17")), "camera": "wrist_left"}}
+    study.config["clips"] = {"count": 4}
+    assert "pip install '.[lerobot]'" in study.build("check_frames", fails=True)
+    study.build("keyframes")
+    study.python = tool_environment("lerobot") / "bin/python"
+    assert "match what LeRobotDataset returns" in study.run("check_frames")

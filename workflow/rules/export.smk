@@ -10,7 +10,7 @@ else:  # An earlier audit, which this config does not run.
 
 
 rule verdicts:
-    """List the episodes that fail. This needs no lerobot."""
+    """List the episodes that fail."""
     input:
         guard("verdicts"),
         clips=clips_of(EXPORTED),
@@ -33,7 +33,7 @@ rule verdicts:
 
 
 rule export:
-    """Write the episodes that passed as a LeRobot v3.0 dataset."""
+    """Write the episodes that passed, whole or trimmed, as a LeRobot v3.0 dataset."""
     input:
         guard("export"),
         episodes=work / "footage" / EXPORTED / "episodes.jsonl",
@@ -44,7 +44,6 @@ rule export:
         logs / "export.log",
     benchmark:
         logs / "benchmarks/export.tsv"
-    threads: 4
     resources:
         mem_mb=4000,
     params:

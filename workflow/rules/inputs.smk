@@ -1,6 +1,6 @@
 # The functions that list a rule's files, where the config decides how many there are.
 
-from referee_lab.pipeline.batches import batch_names, cpu_batches
+from referee_lab.pipeline.batches import batch_names, cpu_batches, is_small_pool
 from referee_lab.pipeline.sealing import seal_holds
 from referee_lab.provenance.ownership import Ownership
 
@@ -17,16 +17,23 @@ def audited_features(wildcards):
     return [table.with_name("components.npy") for table in audited_clips(wildcards) if study.audit.learn]
 
 
+@functools.cache
+def takes_one_job(footage):
+    return not study.batches and is_small_pool(picked(footage_settings, footage))
+
+
 def batches_of(footage):
+    if takes_one_job(footage):
+        return batch_names(1)
     return batch_names(cpu_batches(picked(footage_settings, footage).expected_clips, study.batches))
 
 
 def cut_batches(footage):
-    """Return the input function for the batches that cut these clips."""
+    """Return the input function for the batches that cut these clips. `keyframes` cuts what they leave."""
 
     def parts(wildcards):
         [name] = filled([footage], wildcards)
-        return [work / "parts/cut" / name / batch for batch in batches_of(name)]
+        return [work / "parts/cut" / name / batch for batch in batches_of(name) if not takes_one_job(name)]
 
     return checked(parts)
 

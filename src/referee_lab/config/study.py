@@ -53,6 +53,7 @@ class Export(Section):
     reviewed: Location | None = None
     audit: AuditName | None = None
     trim: bool = False
+    drop: Names = Field(default_factory=list)
 
 
 class Study(Section):

@@ -1,12 +1,14 @@
-"""Checks before a run, so that one that cannot finish is refused before anything is spent."""
+"""Checks a run before it starts, so that one that cannot finish is refused before anything is spent."""
 
+import importlib.util
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from referee_lab.config import Clips, Study, local_folder
-from referee_lab.errors import UserError
+from referee_lab.errors import MissingExtraError, UserError
+from referee_lab.footage.export.folder import check_destination
 from referee_lab.models.backends import Backend
 from referee_lab.models.cache import ReplyCache, require_writable_cache
 from referee_lab.models.calls import ModelUnavailableError
@@ -48,10 +50,8 @@ def check_jobs(study: Study, jobs: Sequence[tuple[str, Mapping[str, Any]]], runs
         _check_router(by_rule["route_referee"]["asking"].value, is_made_first="routers" in by_rule)
     if "export" in by_rule:
         _check_export(study, by_rule["export"]["footage"].value)
-    if "check_frames" in by_rule:
-        from referee_lab.footage.datasets.export import require_lerobot
-
-        require_lerobot("check_frames")
+    if "check_frames" in by_rule and importlib.util.find_spec("lerobot") is None:
+        raise MissingExtraError("check_frames", "lerobot (on Python 3.12 or later)", "lerobot")
 
 
 def check_model(backend: Backend, clips: Clips, runs_here: bool, essential: bool = True) -> None:
@@ -87,8 +87,6 @@ def _check_router(asking: Asking, is_made_first: bool) -> None:
 
 
 def _check_export(study: Study, footage: FootageSettings) -> None:
-    from referee_lab.footage.datasets.export import require_lerobot
-    from referee_lab.footage.datasets.export_folder import check_destination
-
+    if study.export.trim and not study.export.audit:
+        raise UserError("export.trim cuts off what an audit found. Name that audit under export.audit.")
     check_destination(study.export.path, local_folder(footage.footage.dataset.source) or study.cache)
-    require_lerobot("`verdicts` lists the episodes that fail without it, but `export`")

@@ -4,7 +4,7 @@ The Snakefile imports this, so what decodes is imported late.
 """
 
 import logging
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from referee_lab.config import Clips, Dataset, local_folder
 from referee_lab.errors import UserError
-from referee_lab.footage.clips.clip import ClipFolder, Summary
+from referee_lab.footage.clips.clip import ClipFolder, Cut, Summary
 from referee_lab.footage.clips.selections import Listing, Selection, Share
 from referee_lab.footage.datasets.episodes import (
     INFO,
@@ -145,11 +145,18 @@ def _cutter(footage: Footage) -> Iterator["Cutter"]:
         yield Cutter(source, decoder, footage.clips, footage.cache)
 
 
+def _with_progress(cuts: Iterable[Cut]) -> Iterator[Cut]:
+    with progress("clips", None) as bar:
+        for cut in cuts:
+            yield cut
+            bar.update()
+
+
 def cut_batch(footage: Footage, fetched: Path, batch: int, batches: int, output: Path) -> None:
     """Cut one of `batches` shares of the clips into the cache, and write its failures to `output`."""
-    with _cutter(footage) as cutter, progress("clips", None) as bar:
-        for _ in footage.selection.cut_share(cutter, _read_listing(fetched), Share(batch, batches)):
-            bar.update()
+    with _cutter(footage) as cutter:
+        cuts = footage.selection.cut_share(cutter, _read_listing(fetched), Share(batch, batches))
+        deque(_with_progress(cuts), maxlen=0)
     cutter.losses.hand_on(output)
 
 
@@ -162,7 +169,7 @@ def gather_clips(footage: Footage, fetched: Path, parts: Sequence[Path], folder:
         for episode in listed.episodes:
             if episode.problem:
                 cutter.losses.add(episode, episode.problem)
-        count = clips.write(footage.selection.draw(cutter, listed))
+        count = clips.write(_with_progress(footage.selection.draw(cutter, listed)))
     source, left_out = Summary.read(fetched / "source.json"), cutter.losses.rows()
     for row in left_out[:_LEFT_OUT_SHOWN]:
         when = "" if row.start is None else f" from {row.start:g} to {row.end:g} s"
@@ -179,5 +186,5 @@ def gather_clips(footage: Footage, fetched: Path, parts: Sequence[Path], folder:
     if not listed.labels and count < (wanted := footage.selection.expected_clips(footage.clips) or 0):
         warnings.append(f"The footage holds only {count} of the {wanted} clips wanted.")
         log.warning("%s", warnings[-1])
-    log.info("%d clips. Episodes or stretches left out: %d.", count, len(left_out))
+    log.info("Clips: %d. Episodes or stretches left out: %d.", count, len(left_out))
     replace(source, left_out=left_out, warnings=warnings).write(clips.summary_file)

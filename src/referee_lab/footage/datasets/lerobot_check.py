@@ -1,12 +1,15 @@
-"""Comparing keyframes with what LeRobotDataset returns for the same episode, frame and crop."""
+"""Compares keyframes with what LeRobotDataset returns for the same episode, frame and crop."""
 
 import io
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.footage.clips.keyframes import JPEG_QUALITY, keyframe_image
 
@@ -14,7 +17,23 @@ from referee_lab.footage.clips.keyframes import JPEG_QUALITY, keyframe_image
 MAX_MEAN_DIFFERENCE = 1.0
 
 
+def open_with_lerobot(root: Path) -> Any:
+    """Open a folder as a LeRobotDataset. Offline, or lerobot would download into one that it cannot read."""
+    from huggingface_hub import constants
+
+    os.environ["HF_HUB_OFFLINE"], constants.HF_HUB_OFFLINE = "1", True
+    from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+    try:
+        return LeRobotDataset("local/dataset", root=root, return_uint8=True)
+    except Exception as error:  # lerobot has no error type of its own.
+        raise UserError(
+            f"{root}: lerobot cannot open it ({error}). It needs a complete v3.0 dataset."
+        ) from None
+
+
 def mismatches(dataset: Any, folder: ClipFolder, max_side: int) -> Iterator[str]:
+    """Name each keyframe that is not the picture that lerobot gives."""
     for clip in folder:
         first = dataset.meta.episodes[int(clip.episode)]["dataset_from_index"]
         for index, ours in zip(clip.frame_indices, folder.frames(clip), strict=True):

@@ -219,7 +219,11 @@ class VideoFile:
         return needed
 
     def _is_key(self, packet: Packet) -> bool:
-        return packet.is_keyframe and (not self.counts_frames or self._bits.starts_afresh(memoryview(packet)))
+        return packet.is_keyframe and (not self.counts_frames or self.starts_afresh(packet))
+
+    def starts_afresh(self, sync_packet: Packet) -> bool:
+        """Tell whether a sync frame also resets the decoder, as in H.264 and HEVC only an IDR frame does."""
+        return not self._bits.known or self._bits.starts_afresh(memoryview(sync_packet))
 
 
 def count_frames(file: BinaryIO) -> int:

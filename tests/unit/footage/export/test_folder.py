@@ -3,12 +3,8 @@ import json
 import pytest
 
 from referee_lab.errors import UserError
-from referee_lab.footage.datasets.export import unexportable
-from referee_lab.footage.datasets.export_folder import RECORD, check_destination, write_record
-from referee_lab.footage.video.decoder import Decoder
+from referee_lab.footage.export.folder import RECORD, check_destination, write_record
 from referee_lab.storage.files import write_text
-from tests.support.sampling import catalogue_of
-from tests.support.videos import CAMERA, shard_path, write_dataset
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -28,14 +24,9 @@ def test_an_earlier_export_is_replaced_only_while_it_holds_nothing_else(tmp_path
         check_destination(folder, tmp_path / "source")
 
 
-def test_episodes_whose_video_does_not_fit_their_rows_cannot_be_exported(tmp_path):
-    def edit(rows):
-        rows[1]["length"], rows[2]["length"] = 4, 6
-
-    root = write_dataset(tmp_path / "d", [[5, 5, 5], [5]], edit=edit)
-    shard_path(root, 1).unlink()
-    catalogue = catalogue_of(root, tmp_path)
-    with Decoder(catalogue.source) as decoder:
-        reasons = dict(unexportable(catalogue, decoder, catalogue.episodes(CAMERA)))
-    assert reasons.keys() == {1, 2, 3}
-    assert "4 rows but 5 frames" in reasons[1] and "is missing" in reasons[3]
+def test_a_folder_of_other_files_and_one_that_overlaps_the_source_are_refused(tmp_path):
+    write_text(tmp_path / "mine/notes.txt", "the user's")
+    with pytest.raises(UserError, match="no earlier export"):
+        check_destination(tmp_path / "mine", tmp_path / "source")
+    with pytest.raises(UserError, match="overlaps the source"):
+        check_destination(tmp_path / "source/inside", tmp_path / "source")

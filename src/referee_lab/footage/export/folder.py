@@ -1,4 +1,4 @@
-"""The folder of an export, and its record of which files in it are ours to replace."""
+"""Guards the folder of an export, by a record of which files in it are ours to replace."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _LEROBOT_FILE = re.compile(
 
 
 def _sizes(folder: Path) -> Iterator[tuple[str, int]]:
-    """Of each file but the record. Hidden files and links count too."""
+    """List the size of each file but the record. Hidden files and links count too."""
     for parent, folders, files in os.walk(folder):
         links = [name for name in folders if Path(parent, name).is_symlink()]
         for path in (Path(parent, name) for name in sorted(files + links)):
@@ -26,9 +26,19 @@ def _sizes(folder: Path) -> Iterator[tuple[str, int]]:
                 yield name, path.lstat().st_size
 
 
-def write_record(folder: Path, episodes: Sequence[int | str], left_out: Mapping[int | str, str]) -> None:
+def write_record(
+    folder: Path,
+    episodes: Sequence[int | str],
+    left_out: Mapping[int | str, str],
+    frames: Sequence[range | None] | None = None,
+) -> None:
+    """Record each episode's source, with its frames if it was trimmed, and the files that were written."""
     reasons = [{"episode": episode, "reason": reason} for episode, reason in left_out.items()]
     record = {"format": _FORMAT, "source_episodes": episodes, "left_out": reasons}
+    if frames:
+        record["source_frames"] = [
+            kept and {"first_frame": kept[0], "last_frame": kept[-1]} for kept in frames
+        ]
     write_json(folder / RECORD, record | {"files": dict(sorted(_sizes(folder)))})
 
 
@@ -40,6 +50,7 @@ def _foreign_files(folder: Path) -> list[str]:
 
 
 def check_destination(destination: Path, root: Path) -> None:
+    """Refuse a folder that overlaps the source, or holds anything but an earlier export."""
     target, source = destination.resolve(), root.resolve()
     if target.is_relative_to(source) or source.is_relative_to(target):
         raise UserError(f"export.path ({destination}) overlaps the source. Choose a folder outside it.")
