@@ -1,4 +1,4 @@
-"""Reading the tables that users type or save from a spreadsheet: CSV in its dialects, JSONL and .xlsx."""
+"""Reads the tables that users type or save from a spreadsheet: CSV in its dialects, JSONL and .xlsx."""
 
 import csv
 import difflib
@@ -7,11 +7,10 @@ import itertools
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import charset_normalizer
 
 from referee_lab.errors import UserError
 from referee_lab.storage.files import cell_text
@@ -20,20 +19,25 @@ from referee_lab.storage.workbooks import is_workbook, read_sheets
 MAX_BYTES = 200_000_000
 MAX_ROWS = 1_000_000
 _HEADER_WITHIN = 50
-# A last line of our own. An open quotation mark swallows it, along with the rows before it.
-_END = "\x03"
-_NOT_DATA = ("#", "//", "```")
+_ENCODINGS = ["utf-8", "windows-1252"]
+_SEPARATORS = ",;\t|"
+_COMMENT_MARKS = ("#", "//", "```")
 _TRUE = {"1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "y", "t"}
 _FALSE = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no", "n", "f"}
-Records = Iterator[tuple[int, list[str]]]
+Records = Iterator[tuple[int, list[str] | csv.Error]]
 
 
 def as_bool(text: str) -> bool | None:
-    return True if text.lower() in _TRUE else False if text.lower() in _FALSE else None
+    """Read a truth value as spreadsheets and people write it. Return None for any other text."""
+    if text.lower() in _TRUE:
+        return True
+    return False if text.lower() in _FALSE else None
 
 
 @dataclass(frozen=True, slots=True)
 class TableRow:
+    """One row of a user's table. Indexing it gives a cell without the spaces around it."""
+
     path: Path
     number: int
     cells: Mapping[str, str]
@@ -47,7 +51,8 @@ class TableRow:
         return UserError(f"{self.path}, row {self.number}: {message}")
 
     def real(self, column: str) -> float:
-        cell = self[column].replace("\N{MINUS SIGN}", "-")
+        """Read a finite number, with a decimal point or comma. Refuse one that could be read both ways."""
+        cell = unicodedata.normalize("NFKC", self[column]).replace("\N{MINUS SIGN}", "-")
         if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) and not self.comma_is_decimal:
             raise self.error(
                 f'{column} "{cell}" could have a decimal comma or a thousands separator. '
@@ -80,7 +85,7 @@ class _Columns:
         return set(self.required) <= set(map(_column_name, cells))
 
     def names(self, place: str, headings: Sequence[str]) -> list[str]:
-        """Our name for each column that we know, and for any other its heading, made unique by spaces."""
+        """Name each column: by our name if we know it, else by its heading, made unique by spaces."""
         plain = [_column_name(heading) for heading in headings]
         _check_columns(place, plain, [*self.required, *self.optional])
         names: dict[str, None] = {}
@@ -95,7 +100,7 @@ class _Columns:
 def read_table(
     path: Path, required: Sequence[str], optional: Sequence[str], exact: Sequence[str] = ()
 ) -> Iterator[TableRow]:
-    """The rows that hold anything, numbered as a spreadsheet numbers them.
+    """Yield the rows that hold anything, numbered as a spreadsheet numbers them.
 
     A heading that is close to a required or optional column's is refused. One close to an `exact` one is not.
     """
@@ -103,7 +108,8 @@ def read_table(
         raise UserError(f"{path}: there is no such file. Check the path, which starts at {Path.cwd()}.")
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Drop unused columns.")
-    rows = (_sheet_rows if is_workbook(path) else _text_rows)(path, _Columns(required, optional, exact))
+    columns = _Columns(required, optional, exact)
+    rows = _sheet_rows(path, columns) if is_workbook(path) else _text_rows(path, columns)
     return (row for row in rows if any(row[column] for column in (*required, *optional)))
 
 
@@ -117,21 +123,32 @@ def _no_header(path: Path, columns: _Columns) -> UserError:
 
 
 def _text_rows(path: Path, columns: _Columns) -> Iterator[TableRow]:
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    if decoded.best() is None:
+    from bs4 import UnicodeDammit
+
+    # It goes by a byte-order mark, and else takes the first of these encodings that fits.
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS)
+    if decoded.original_encoding not in (*_ENCODINGS, "utf-16le", "utf-16be"):
         raise UserError(f'{path} is not a text table. Save it as "CSV UTF-8" or as .xlsx.')
-    text = str(decoded.best()).lstrip("\ufeff")
+    text = str(decoded.unicode_markup).lstrip("\ufeff")
     _check_length(path, max(text.count("\n"), text.count("\r")))
-    is_json = re.match(rf"(\s*+({'|'.join(_NOT_DATA)}).*+)*+\s*+[{{\[]", text)
-    return (_json_rows if is_json else _csv_rows)(path, text, columns)
+    for separator in _SEPARATORS:
+        records = _csv_records(text, separator)
+        if header := _header(records, columns):
+            return _body(path, columns.names(str(path), header), records, columns, separator)
+    _, first = next(_json_lines(text), (0, ""))
+    if first.startswith(("{", "[")):
+        return _json_rows(path, text, columns)
+    raise _no_header(path, columns)
 
 
 def _column_name(heading: str) -> str:
-    return re.sub(r"[\s_-]+", "_", heading.lower().strip().lstrip("#").strip())
+    # VIA writes its header as a comment: `# CSV_HEADER = metadata_id,...`.
+    bare = heading.lower().strip().lstrip("#").strip().removeprefix("csv_header = ")
+    return re.sub(r"[\s_-]+", "_", bare)
 
 
 def _check_columns(place: str, names: list[str], known: Sequence[str]) -> None:
-    """An optional column under another name would be skipped without a word, so refuse it."""
+    """Refuse a repeated column, and a misspelt one, which would otherwise be skipped without a word."""
     unknown = [name for name in names if name and name not in known]
     for column in known:
         if names.count(column) > 1:
@@ -146,28 +163,32 @@ def _check_columns(place: str, names: list[str], known: Sequence[str]) -> None:
 
 
 def _header(records: Records, columns: _Columns) -> list[str] | None:
-    return next(
-        (cells for _, cells in itertools.islice(records, _HEADER_WITHIN) if columns.is_header(cells)), None
-    )
+    """Consume the records up to the header, and return it."""
+    for _, cells in itertools.islice(records, _HEADER_WITHIN):
+        if isinstance(cells, list) and columns.is_header(cells):
+            return cells
+    return None
 
 
 def _body(
     path: Path, names: list[str], records: Records, columns: _Columns, separator: str
 ) -> Iterator[TableRow]:
     for number, cells in records:
+        if isinstance(cells, csv.Error):
+            raise UserError(
+                f"{path}, row {number}: a quotation mark is never closed, or text follows it ({cells}). "
+                "Put the whole cell in quotes, or remove them."
+            )
+        if cells and cells[0].lstrip().startswith("#") and not any(map(str.strip, cells[1:])):
+            continue
         padded = itertools.chain(map(cell_text, cells), itertools.repeat(""))
         row = TableRow(
             path, number, dict(zip(names, padded, strict=False)), comma_is_decimal=separator == ";"
         )
-        if cells == [_END]:
-            break
-        if cells and cells[-1].endswith(_END):
-            raise row.error("a quotation mark is never closed. Close or remove it.")
-        if cells and cells[0].lstrip().startswith("#") and not any(map(str.strip, cells[1:])):
-            continue
         if any(cell.strip() for cell in cells[len(names) :]):
             raise row.error(f'it has more cells than the header. Quote text with "{separator}".')
-        if any(_column_name(row[column]) != column for column in columns.required):  # Else a second header.
+        repeats_the_header = all(_column_name(row[column]) == column for column in columns.required)
+        if not repeats_the_header:
             yield row
 
 
@@ -184,31 +205,30 @@ def _sheet_rows(path: Path, columns: _Columns) -> Iterator[TableRow]:
     return tables.popitem()[1]
 
 
-def _csv_rows(path: Path, text: str, columns: _Columns) -> Iterator[TableRow]:
-    for separator in ",;\t|":
-        # Only where a quoted cell calls for it: a space may begin a file's name.
-        spaced = bool(re.search(f'(?:^|[{separator}\r\n]) +"', text))
-        reader = csv.reader(
-            io.StringIO(f"{text}\n{_END}", newline=""), delimiter=separator, skipinitialspace=spaced
-        )
+def _csv_records(text: str, separator: str) -> Records:
+    """Yield each record's cells, or its error: a title above the header need not be valid CSV."""
+    # Only where a quoted cell calls for it: a space may begin a file's name.
+    spaced = bool(re.search(f'(?:^|[{separator}\r\n]) +"', text))
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+    for number in itertools.count(1):
         try:
-            header = _header(records := enumerate(reader, start=1), columns)
-        except csv.Error:
-            continue
-        if header:
-            try:
-                yield from _body(path, columns.names(str(path), header), records, columns, separator)
-            except csv.Error as error:
-                raise UserError(f"{path}, line {reader.line_num}: {error}. Look for an open quote.") from None
+            yield number, next(reader)
+        except csv.Error as error:
+            yield number, error
+        except StopIteration:
             return
-    raise _no_header(path, columns)
+
+
+def _json_lines(text: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(map(str.strip, io.StringIO(text, newline=None)), start=1):
+        if line and not line.startswith(_COMMENT_MARKS):
+            yield number, line
 
 
 def _json_rows(path: Path, text: str, columns: _Columns) -> Iterator[TableRow]:
     known: dict[tuple[str, ...], list[str]] = {}
-    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
-        if not line.strip() or line.lstrip().startswith(_NOT_DATA):
-            continue
+    for number, line in _json_lines(text):
         place = f"{path}, row {number}"
         try:
             keys, values = tuple((fields := json.loads(line)).keys()), fields.values()

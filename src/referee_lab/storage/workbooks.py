@@ -1,4 +1,4 @@
-"""The cells of a spreadsheet program's own file, as the text that they would have in a CSV file."""
+"""Reads a workbook's cells with calamine, as the text that they would have in a CSV file."""
 
 import datetime
 import re
@@ -9,9 +9,9 @@ from pathlib import Path
 from referee_lab.errors import UserError
 
 _SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
-_MAX_XML_BYTES = 1_000_000_000
+_MAX_UNPACKED_BYTES = 1_000_000_000
 _MAX_CELLS = 30_000_000
-_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"([^>]*)(?<!/)>')
+_ERROR_CELL = re.compile(rb' r="(\w+)"[^<>]* t="e"')
 
 
 def is_workbook(path: Path) -> bool:
@@ -20,42 +20,42 @@ def is_workbook(path: Path) -> bool:
 
 
 def read_sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each sheet's name and rows, from the first row on."""
+    """Yield each sheet's name and its rows, from the first row on."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         if zipfile.is_zipfile(path):
-            _check_cells(path)
+            _check_parts(path)
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         for name in book.sheet_names:
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            yield name, [[_text(cell) for cell in row] for row in rows]
+            sheet = book.get_sheet_by_name(name)
+            last_row, last_column = sheet.end or (0, 0)
+            if (last_row + 1) * (last_column + 1) > _MAX_CELLS:
+                raise UserError(f'{path}: "{name}" spans over {_MAX_CELLS:,} cells. Delete stray cells.')
+            yield name, [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise UserError(
-            f'{path} cannot be opened as a workbook ({error}). Save it as .xlsx or "CSV UTF-8".'
+            f"{path} cannot be opened as a workbook ({error}). "
+            'Delete any stray cells, and save it as .xlsx or "CSV UTF-8".'
         ) from None
 
 
-def _check_cells(path: Path) -> None:
-    """calamine holds the whole rectangle that the cells span, and reads a formula's error as no text."""
+def _check_parts(path: Path) -> None:
+    """Refuse a workbook that unpacks past the limit, or that holds a formula's error.
+
+    calamine reads `#REF!` as an empty cell, and an empty `start` would mean the episode's beginning.
+    """
     with zipfile.ZipFile(path) as book:
-        if sum(part.file_size for part in book.infolist()) > _MAX_XML_BYTES:
-            raise UserError(f"{path} unpacks to over {_MAX_XML_BYTES // 10**6:,} MB. Drop unused columns.")
-        for name in (name for name in book.namelist() if name.startswith("xl/worksheets/")):
-            width = height = 0
-            for cell in _CELL.finditer(book.read(name)):
-                place = (cell[1] + cell[2]).decode()
-                if b't="e"' in cell[3]:
-                    raise UserError(f"{path}: the cell {place} holds a formula's error. Correct or empty it.")
-                width = max(
-                    width, sum((letter - 64) * 26**power for power, letter in enumerate(cell[1][::-1]))
+        if sum(part.file_size for part in book.infolist()) > _MAX_UNPACKED_BYTES:
+            raise UserError(
+                f"{path} unpacks to over {_MAX_UNPACKED_BYTES // 10**6:,} MB. Drop unused columns."
+            )
+        for name in book.namelist():
+            if name.startswith("xl/worksheets/") and (cell := _ERROR_CELL.search(book.read(name))):
+                raise UserError(
+                    f"{path}: the cell {cell[1].decode()} holds a formula's error. Correct or empty it."
                 )
-                height = max(height, int(cell[2]))
-                if width * height > _MAX_CELLS:
-                    raise UserError(
-                        f"{path} spans over {_MAX_CELLS:,} cells, up to {place}. Delete stray cells."
-                    )
 
 
 def _text(cell: object) -> str:
