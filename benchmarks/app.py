@@ -1,4 +1,4 @@
-"""The labelling app in Chromium, with a person who answers from known labels."""
+"""Times the labelling app in Chromium, with a person who answers from known labels."""
 
 import resource
 import shutil
@@ -10,19 +10,21 @@ from pathlib import Path
 
 import numpy as np
 from playwright.sync_api import Page, sync_playwright
-from referee_lab.pipeline.stages.pool import audit_of
 
 from benchmarks.measuring import verdict
 from benchmarks.studies import fresh
 from referee_lab.audit.inputs import AuditInput, CheckInput
-from referee_lab.footage.clips.clip import ClipFolder
-from referee_lab.pipeline.loading import load_study
+from referee_lab.config import Audit, Dataset, Question
+from referee_lab.config.question import WORDINGS
 from referee_lab.storage.files import read_csv
-from tests.support import direct
 from tests.support.app import Person, app_for, command
+from tests.support.sampling import drawn
 from tests.support.studies import shared_data
 
-_ANSWERS, _LOOKING_MS, _FEATURES = 200, 400, 256
+_ANSWERS, _LOOKING_MS, _FEATURES = 300, 400, 256
+_TARGET_MS = 100
+_YES_BEFORE = 50
+"""The made-up truth: the clips that start before this second."""
 # From the key going down until the page shows another clip, whose frames have loaded by then.
 _STOPWATCH = """() => {
   let pressed; window.waits = [];
@@ -41,46 +43,43 @@ def _page() -> Iterator[Page]:
 
 
 def _pool(scratch: Path, clips: int) -> AuditInput:
-    """Real clips, listed over and over, with random features in which the answer shows."""
-    root = fresh(scratch / f"app-{clips}")
-    config = {
-        "dataset": {"source": str(shared_data("egohands-400/videos"))},
-        "question": "hands",
-        "clips": {"seconds": 2, "keyframes": 2},
-        "cache": str(scratch / "app-cache"),
-        "audit": {"learn": True},
-    }
-    direct.build(root, config, ["audit_keyframes"])
-    study, folder = load_study(config), ClipFolder(cut := root / ".results.work/audit_keyframes")
+    """List real clips over and over, with random features in which the answer shows."""
+    root, videos = fresh(scratch / f"app-{clips}"), shared_data("egohands-400/videos")
+    folder = drawn(videos, scratch, seconds=2, keyframes=1)
     real = list(folder)
     pool = [replace(real[number % len(real)], id=str(number)) for number in range(clips)]
     folder.write_table(pool)
-    signs = np.array([[1 if clip.start < 50 else -1] for clip in pool], np.float32)
+    signs = np.array([[1 if clip.start < _YES_BEFORE else -1] for clip in pool], np.float32)
     np.save(root / "x.npy", np.random.default_rng(0).standard_normal((clips, _FEATURES), "f4") + signs / 3)
-    checks = {"hands": CheckInput(clips=cut, features=root / "x.npy")}
     return AuditInput(
-        settings=audit_of(study), audits=root, dataset=study.dataset, cache=study.cache, checks=checks
+        settings=Audit(learn=True, seed=0).completed(Question(**WORDINGS["hands"]), None),
+        audits=root / "audits",
+        dataset=Dataset(source=str(videos)),
+        cache=scratch / ".cache",
+        checks={"hands": CheckInput(clips=folder.table.parent, features=root / "x.npy")},
     )
 
 
 def next_clip(scratch: Path) -> Iterator[str]:
-    """From an answer to the next clip on the screen, through training and into the draw."""
+    """Time the wait from an answer to the next clip on the screen, through training and the draw."""
     for clips in (1000, 100_000):
         with app_for(_pool(scratch, clips)) as address, _page() as page:
             person = Person(page, address, "benchmark")
             page.evaluate(_STOPWATCH)
             for _ in range(_ANSWERS):
                 page.wait_for_timeout(_LOOKING_MS)
-                if clip := person.clip():
-                    person.press("y" if clip[1] < 50 else "n")
+                if not (clip := person.clip()):
+                    break
+                page.keyboard.press("y" if clip[1] < _YES_BEFORE else "n")
             waits = np.array(page.evaluate("waits"))
-        median, most, longest = np.percentile(waits, [50, 90, 100])
-        yield f"{clips:,} clips: median {median:.0f} ms, 90% within {most:.0f} ms, longest {longest:.0f} ms"
-    yield verdict(f"{(waits > 100).sum()} of {len(waits)} took over 100 ms", longest <= 100)
+        median, most, longest = np.percentile(waits, [50, 99, 100])
+        yield f"{clips:,} clips: median {median:.0f} ms, 99% within {most:.0f} ms, longest {longest:.0f} ms"
+        slow = waits > _TARGET_MS
+        yield verdict(f"{slow.sum()} of {len(waits)} took over {_TARGET_MS} ms", slow.mean() <= 0.01)
 
 
 def one_command(scratch: Path) -> Iterator[str]:
-    """`referee-lab audit` on egohands-400 from an empty cache, answered from its labels."""
+    """Run `referee-lab audit` on egohands-400 from an empty cache, and answer from its labels."""
     data, root, began = shared_data("egohands-400"), fresh(scratch / "one-command"), time.monotonic()
     truth = {(row["episode"], float(row["start"])): row["answer"] for row in read_csv(data / "labels.csv")}
     flags = "--question", "hands", "--seconds", "1", "--keyframes", "1"

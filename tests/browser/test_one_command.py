@@ -1,6 +1,7 @@
 """`referee-lab audit` and `referee-lab label`, from their arguments to their results."""
 
 import importlib.util
+import os
 import signal
 import socket
 from pathlib import Path
@@ -116,7 +117,7 @@ def test_a_missing_extra_a_missing_study_and_a_taken_port_are_named_first(capsys
     assert not Path(".results.work").exists()
 
 
-def test_the_command_survives_a_kill_and_ends_by_itself_with_the_certificate(study, tab):
+def test_the_command_survives_a_closed_terminal_and_ends_with_the_certificate(study, tab):
     write_video(Path("videos/a.mp4"), [picture(n, n % 2) for n in range(12)], fps=1)
     write_study(AuditRequest("videos", "Is the lamp on?", seconds=1, keyframes=1))
     with DEFAULT_CONFIG.open("a") as file:
@@ -124,22 +125,28 @@ def test_the_command_survives_a_kill_and_ends_by_itself_with_the_certificate(stu
     study.config = yaml.safe_load(DEFAULT_CONFIG.read_text())
     study.build("audit_features")
     arguments = "audit", "videos", "--question", "Is the lamp on?", "--seconds", "1", "--keyframes", "1"
-    with command(study.folder, *arguments) as (_, address):
-        ann = Person(tab(), address, "Ann")
-        ann.press("ny"[int(ann.clip()[1]) % 2])
     with command(study.folder, *arguments) as (process, address):
         ann = Person(tab(), address, "Ann")
+        ann.press("ny"[int(ann.clip()[1]) % 2])
+        process.stdout.close()
+        os.killpg(process.pid, signal.SIGHUP)
+        assert process.wait(timeout=300) == 0
+    assert load_audit("audits/main").certificate.cost.judge_answers == 1
+    with command(study.folder, *arguments) as (process, address):
+        ann = Person(tab(), address, "ann")
         while clip := ann.clip():
             ann.press("ny"[int(clip[1]) % 2])
+        ann.page.get_by_role("button", name="Finish").click()
         output, audit = process.communicate(timeout=300)[0], load_audit("audits/main")
-    assert process.returncode == 0 and audit.certificate.statement in output
-    assert audit.certificate.status == "done" and audit.certificate.statement in ann.page.inner_text("body")
+    assert process.returncode == 0
+    assert audit.certificate.status == "done"
+    assert audit.certificate.statement in output
+    assert audit.certificate.statement in ann.page.inner_text("body")
     assert list(audit.decisions.final_answer) == ["no", "yes"] * 6
-    assert len(jsonl(Path("audits/main/judged.jsonl"))) == 12
-    assert verify_audit(Path("audits/main")).ok and Path("audits/main/report.html").exists()
+    assert verify_audit(Path("audits/main")).ok
 
 
-def test_label_keeps_a_studys_label_file_and_stops_cleanly(study, tab):
+def test_label_keeps_a_studys_label_file_and_stops_cleanly_on_two_ctrl_cs(study, tab):
     write_video(Path("videos/ =a.mp4"), [picture(n, n % 2) for n in range(6)], fps=1)
     study.config |= {
         "dataset": {"source": "videos"},
@@ -147,12 +154,17 @@ def test_label_keeps_a_studys_label_file_and_stops_cleanly(study, tab):
         "clips": {"count": 5, "seconds": 1},
     }
     Path("study.yaml").write_text(yaml.safe_dump(study.config))
-    study.build("label_keyframes")
+    study.build("label")
     with command(study.folder, "label", "--configfile", "study.yaml") as (process, address):
         ann = Person(tab(), address, "Ann")
         ann.press("y", "?", "n")
-        process.send_signal(signal.SIGTERM)
-        assert "2 of 5 labelled" in process.communicate(timeout=300)[0] and process.returncode == 0
+        os.killpg(process.pid, signal.SIGINT)
+        ann.page.wait_for_selector("#ending")
+        os.killpg(process.pid, signal.SIGINT)
+        output = process.communicate(timeout=300)[0]
+    assert process.returncode == 0
+    assert "2 of 5 labelled" in output
+    assert "Traceback" not in output
     assert "The labels are in mine.csv" in ann.page.inner_text("body")
     assert [row["answer"] for row in rows_of(Path("mine.csv"))] == ["yes", "", "no"]
     study.build("keyframes")

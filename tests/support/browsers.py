@@ -10,7 +10,7 @@ from tests.support.studies import needs
 def visit(page, file):
     """Open a labelling page, which shows its desk once the browser's storage is ready."""
     page.goto(file.as_uri())
-    page.wait_for_selector("#desk")
+    page.wait_for_selector("#desk:not([hidden]), #conflicts:not([hidden])")
 
 
 @pytest.fixture(scope="module")

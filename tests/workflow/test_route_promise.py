@@ -114,7 +114,6 @@ def test_a_persons_answer_is_final_and_the_decision_stays_the_routers(study, ser
         write_video(study.folder / f"videos/{name}.mp4", [numbered(ord(name) + n) for n in range(12)], fps=2)
     rows = ["a.mp4,0,2,no", "a.mp4,2,4,no", "b.mp4,0,6,no", "b.mp4,4,6,"]
     (study.folder / "labels.csv").write_text("\n".join(["episode,start,end,answer", *rows]))
-    (study.folder / "reviewed.csv").write_text("episode,start,end,answer\na.mp4,2,4,yes\nb.mp4,2,4,no")
     study.config |= {
         "dataset": {"source": "videos"},
         "labels": "labels.csv",
@@ -123,19 +122,20 @@ def test_a_persons_answer_is_final_and_the_decision_stays_the_routers(study, ser
     }
     server.script = lambda call, seed: "Yes"
     output = study.build("route")
-    assert "reviewed.csv is not used" in output and "1 sampled clips have no label" in output
+    assert "1 sampled clips have no label" in output
     assert "1 labelled spans are much longer" in output and "`audit` target" in output
     assert [row["final_answer"] for row in study.table("decisions.csv")] == ["no", "no", *["yes"] * 4]
 
-    study.config["export"] = {"reviewed": "reviewed.csv"}
+    (study.folder / "reviewed.csv").write_text("episode,start,end,answer\na.mp4,2,4,yes\nb.mp4,2,4,no")
     study.build("verdicts")
     decisions = study.table("decisions.csv")
     assert [row["final_answer"] for row in decisions] == ["no", "yes", "yes", "yes", "no", "yes"]
     assert {row["decision"] for row in decisions} == {"escalate"}
     review = (study.results / "review.html").read_text()
-    assert "(3 of 6)" in review and '"earlier": [{' in review
+    assert "(3 of 6)" in review
+    assert '"filed": [{' in review
     assert [row["passing"] for row in study.table("failed_episodes.csv")] == ["2", "2"]
     assert json.loads((study.results / "router.json").read_text())["format"] == 2
 
     (study.folder / "reviewed.csv").write_text("episode,start,end,answer\na.mp4,2,6,yes")
-    assert "row 2: no routed clip has that episode, camera and span" in study.build("route", fails=True)
+    assert "row 2: no clip of a.mp4 has that start and end" in study.build("route", fails=True)

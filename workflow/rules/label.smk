@@ -14,6 +14,7 @@ rule label:
         logs / "benchmarks/label.tsv"
     params:
         question=setting(lambda study: study.question),
+        dataset=setting(lambda study: study.dataset),
         label_file=setting(lambda study: study.label_file),
         labels=fingerprint(lambda study: [study.label_file] if study.label_file else []),
         code=code_hash("labelling"),

@@ -95,7 +95,7 @@ rule route:
         question=setting(lambda study: study.question),
         escalate_to=study.escalate_to,
         people=setting(peoples_answers),
-        answers=fingerprint(lambda study: peoples_answers(study).files),
+        answers=fingerprint(peoples_answers),
         bills=setting(bills),
         code=code_hash("labelling"),
         workspace=workspace,

@@ -4,6 +4,11 @@ import itertools
 from typing import TYPE_CHECKING
 
 from referee_lab import events
+from referee_lab.footage.datasets.episodes import Catalogue
+from referee_lab.footage.datasets.sources import open_source
+from referee_lab.footage.labels.questions import QuestionId
+from referee_lab.footage.labels.read import LABEL_FILE
+from referee_lab.footage.labels.write import LabelTable
 from referee_lab.labelling.offline import MAX_PAGE_CLIPS, label_page
 from referee_lab.pipeline.job import clips_in, running
 from referee_lab.storage.files import write_text
@@ -15,9 +20,13 @@ with running(snakemake) as job:
     folder, label_file = clips_in(job.input.clips), job.params.label_file
     clips = list(itertools.islice(folder, MAX_PAGE_CLIPS))
     title = f"Label {len(clips):,} clips"
-    write_text(
-        job.output.page, label_page(title, "labels.csv", job.params.question, clips, folder, label_file)
-    )
+    question, dataset, filed = job.params.question, job.params.dataset, LabelTable()
+    if label_file:
+        catalogue = Catalogue.open(open_source(dataset, job.cache))
+        filed = LabelTable.read(
+            label_file, catalogue, dataset.camera, QuestionId.of(question), clips, LABEL_FILE
+        )
+    write_text(job.output.page, label_page(title, "labels.csv", question, clips, folder, filed))
     then = f"save its download as {label_file}" if label_file else "point `labels` at its download"
     events.next_step(
         f"label the clips in {job.results / 'label.html'}, {then}, and run `referee-lab run`. "

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 
 from referee_lab import events
 from referee_lab.family.study_record import RESULTS_FORMAT
+from referee_lab.footage.clips.stored import StoredClips
 from referee_lab.labelling.offline import MAX_PAGE_CLIPS, label_page
 from referee_lab.pipeline.job import clips_in, running
 from referee_lab.questions.queries import ESCALATION, UNLABELLED
 from referee_lab.questions.runs import read_runs
 from referee_lab.routing.apply import settled, worst_escalated
 from referee_lab.routing.decision import ESCALATE, RouteDecision
+from referee_lab.routing.peoples_answers import REVIEW_DOWNLOAD
 from referee_lab.routing.savings import saving
 from referee_lab.storage.files import read_json, write_json, write_text
 from referee_lab.storage.records import read_records, write_records
@@ -22,16 +24,14 @@ with running(snakemake) as job:
     clips, people, strong = clips_in(job.input.clips), job.params.people, job.params.escalate_to
     decisions = list(read_records(job.input.scored, RouteDecision))
     replies = read_runs(job.results.runs(UNLABELLED + ESCALATION, strong)) if strong else []
-    by_people = people.by_clip(decisions)
+    by_people, review = people.read(StoredClips.of(clips))
     answers = {run.id: run.answer for run in replies} | by_people
     write_records(job.output.decisions, RouteDecision, settled(decisions, answers))
 
     count, escalated = len(decisions), sum(row.decision == ESCALATE for row in decisions)
     worst = worst_escalated(clips, decisions, by_people, MAX_PAGE_CLIPS)
     title = f"Review escalated clips, worst first ({len(worst):,} of {escalated:,})"
-    write_text(
-        job.output.page, label_page(title, "reviewed.csv", job.params.question, worst, clips, people.reviewed)
-    )
+    write_text(job.output.page, label_page(title, REVIEW_DOWNLOAD, job.params.question, worst, clips, review))
 
     router, drift = job.params.router.read(), read_json(job.input.drift)
     router.promise, withdrawn = router.promise_for(drift)
@@ -48,4 +48,5 @@ with running(snakemake) as job:
     write_json(job.output.summary, summary | asdict(clips.summary))
     outcome = f"Escalated {escalated:,} of {count:,} clips ({escalated / count:.1%}). {in_words}"
     events.finding(f"{router.describe()}\n{outcome}")
-    events.next_step(f"review {job.results / 'review.html'}, or run `referee-lab run export`.")
+    reviewing = f"review {job.results / 'review.html'} and save its download as {people.reviewed}, or "
+    events.next_step(f"{reviewing if worst else ''}run `referee-lab run export`.")

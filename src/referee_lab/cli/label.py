@@ -1,17 +1,20 @@
-"""A sitting: run the pipeline, have people answer in the app, and run it again on their answers."""
+"""`referee-lab label`: runs the pipeline, has people answer in the app, and writes the results."""
 
+import os
 import shlex
 import signal
 import socket
 import threading
 import time
 import webbrowser
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from referee_lab.audit.inputs import AuditInput
+from referee_lab.audit.results.load import LoadedAudit
+from referee_lab.audit.results.summary import summary_lines
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.certificate import read_certificate
 from referee_lab.audit.store.folder import AuditFolder
@@ -23,56 +26,80 @@ from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.footage.video.preview import Player
 from referee_lab.labelling.app import Routes
-from referee_lab.labelling.audit_task import AuditWork, audit_ending
+from referee_lab.labelling.audit_task import AuditWork
 from referee_lab.labelling.queue import WorkQueue
 from referee_lab.labelling.sample_task import SampleWork
 from referee_lab.labelling.server import listen, serving
 from referee_lab.labelling.work import Ending, Work
 from referee_lab.pipeline.settings.footage import LABEL, audit_of
 from referee_lab.pipeline.study_file import DEFAULT_CONFIG, read_study
+from referee_lab.report.audit.page import publish_audit
 from referee_lab.storage.paths import Paths
 
 # Pages ask once a second, and each should get the last word before the server goes.
 _LAST_WORD_SECONDS = 2.5
-_FAILED = Ending("Every answer is saved", "The results could not be written. The terminal says why.")
+_FAILED = Ending("Every answer is saved", ["The results could not be written. The terminal says why."])
+_STDOUT, _STDERR = 1, 2
+
+
+class _StopSignals:
+    """Turns Ctrl-C, `kill` and a closed terminal into a request to stop, so that the results are written."""
+
+    def __init__(self) -> None:
+        self.received = False
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, self._receive)
+
+    def _receive(self, number: int, _: object) -> None:
+        if number == signal.SIGHUP:  # Writing to a terminal that is gone would fail.
+            with Path(os.devnull).open("wb") as nowhere:
+                for stream in (_STDOUT, _STDERR):
+                    os.dup2(nowhere.fileno(), stream)
+        elif self.received:
+            with suppress(OSError):
+                os.write(_STDERR, b"\nOne moment: the results are being written.\n")
+        self.received = True
 
 
 @dataclass(frozen=True)
-class Sitting:
+class LabellingSession:
     config: Path
     host: str
     port: int
     opens_browser: bool
 
     def label(self) -> int:
+        """Open the app for the study's audit, or else for its sample. Return the exit status."""
         study = read_study(self.config)
-        if study.audit and study.audit.judge == "people":
+        if study.audit and study.audit.judge == "people" and not study.audit.only_measures:
             return self.judge(even_if_done=True)
         if study.audit and not isinstance(study.labels, Path):
             raise UserError(
-                f"{self.config}: people are not this audit's judge. Run `referee-lab run audit`, "
-                "or set audit.judge to people."
+                f"{self.config}: this audit has no question that people judge. Run `referee-lab run audit`, "
+                "or give it a question and set audit.judge to people."
             )
         return self._label_sample(study)
 
     def judge(self, even_if_done: bool = False) -> int:
+        """Run the audit, and open the app if it waits for people. Return the exit status."""
         study = read_study(self.config)
-        with listen(self.host, self.port) as listener, ExitStack() as held:
+        with listen(self.host, self.port) as listener, ExitStack() as lock:
             if status := self._run("audit"):
                 return status
             given = AuditInput.load(Paths(study.results).audit_input(audit_of(study).name))
-            folder, again = AuditFolder(given.audits / given.settings.name), self._command("label")
-            if (certificate := read_certificate(folder)).status == "done" and not even_if_done:
-                ending = audit_ending(certificate, folder, again)
-                print(f"{ending.heading}. {ending.statement}", *ending.notes, sep="\n")
+            folder = AuditFolder(given.audits / given.settings.name)
+            if read_certificate(folder).status != "waiting" and not even_if_done:
                 return 0
-            with self._answering(AuditWork(held.enter_context(AuditSession(given))), study, listener) as end:
-                held.close()
-                status = self._run("audit")
-                ending = _FAILED if status else audit_ending(read_certificate(folder), folder, again)
-                print(f"{ending.heading}.", *ending.notes[-1:])
-                end(ending)
-        return status
+            session = lock.enter_context(AuditSession(given))
+            with self._answering(AuditWork(session), study, listener) as routes:
+                is_waiting = publish_audit(session).status == "waiting"
+                lock.close()
+                if given.escalate_to and not is_waiting and (status := self._run("audit")):
+                    return status
+                heading, *lines = summary_lines(LoadedAudit(folder))
+                purpose = "go on" if is_waiting else "correct an answer or revisit an unsure clip"
+                routes.ending = Ending(heading, [*lines, f"To {purpose}, run: {self._command('label')}"])
+        return 0
 
     def _label_sample(self, study: Study) -> int:
         path = study.labels if isinstance(study.labels, Path) else Path("labels.csv")
@@ -80,15 +107,12 @@ class Sitting:
             table = Paths(study.results).clips(LABEL)
             if status := self._run(str(table)):
                 return status
-            clips = ClipFolder(table.parent)
             catalogue = Catalogue.open(open_source(study.dataset, study.cache))
-            work = SampleWork(study.question, clips, path, catalogue, study.dataset.camera)
-            with self._answering(work, study, listener) as end:
+            work = SampleWork(study.question, ClipFolder(table.parent), path, catalogue, study.dataset.camera)
+            with self._answering(work, study, listener) as routes:
                 first = "" if path == study.labels else f"set `labels: {path}` in {self.config}, and "
                 step = f"Next: {first}run `{self._command('run')}`."
-                ending = Ending(f"The labels are in {path}", work.headway().count, notes=[step])
-                print(f"{ending.heading}: {ending.statement}\n{step}")
-                end(ending)
+                routes.ending = Ending(f"The labels are in {path}", [work.progress().count, step])
         return 0
 
     def _command(self, name: str) -> str:
@@ -96,30 +120,28 @@ class Sitting:
         return shlex.join(["referee-lab", name, *flag])
 
     def _run(self, target: str) -> int:
-        status = console.run([target, "--configfile", str(self.config)], with_next_step=False)
-        for stop in (signal.SIGINT, signal.SIGTERM):  # Both end the answering as Ctrl-C does.
-            signal.signal(stop, signal.default_int_handler)
-        return status
+        return console.run([target, "--configfile", str(self.config)], with_next_step=False)
 
     @contextmanager
-    def _answering(
-        self, work: Work, study: Study, listener: socket.socket
-    ) -> Iterator[Callable[[Ending], None]]:
-        """Entered once the answering is over. It gives the way to put a last word on the open pages."""
-
-        def end(ending: Ending) -> None:
-            routes.ending = ending
-            time.sleep(_LAST_WORD_SECONDS)
-
+    def _answering(self, work: Work, study: Study, listener: socket.socket) -> Iterator[Routes]:
+        """Serve the app until the answering is over, and then yield. The block sets the pages' `ending`."""
         with Player(study.dataset, study.cache) as player:
-            routes = Routes(WorkQueue(work), player)
+            routes, stop = Routes(WorkQueue(work), player), _StopSignals()
             with serving(routes, listener) as address:
-                with suppress(KeyboardInterrupt):
-                    print(f"\nThe labelling app is at {address}")
-                    print("Ctrl-C stops it. Every answer is kept, and the same command goes on.", flush=True)
-                    if self.opens_browser:  # In a thread, since some browsers return only when closed.
-                        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-                    routes.closing.wait()
-                routes.close_desk()
-                print("\nEvery answer is saved.", flush=True)
-                yield end
+                print(f"\nThe labelling app is at {address}")
+                print(
+                    "Stop it there, or with Ctrl-C. Every answer is kept, and the same command goes on.",
+                    flush=True,
+                )
+                if self.opens_browser:  # In a thread, since some browsers return only when closed.
+                    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+                routes.wait(lambda: stop.received)
+                with suppress(OSError):
+                    print("\nEvery answer is saved.", flush=True)
+                try:
+                    yield routes
+                    if ending := routes.ending:
+                        print(ending.heading, *ending.lines, sep="\n", flush=True)
+                finally:
+                    routes.ending = routes.ending or _FAILED
+                    time.sleep(_LAST_WORD_SECONDS)

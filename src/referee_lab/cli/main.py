@@ -56,15 +56,15 @@ def _audit(options: argparse.Namespace) -> int:
         AuditRequest(**{one.name: getattr(options, one.name) for one in fields(AuditRequest)})
     )
 
-    from referee_lab.cli.label import Sitting
+    from referee_lab.cli.label import LabellingSession
 
-    return Sitting(config, options.host, options.port, not options.no_browser).judge()
+    return LabellingSession(config, options.host, options.port, not options.no_browser).judge()
 
 
 def _label(options: argparse.Namespace) -> int:
-    from referee_lab.cli.label import Sitting
+    from referee_lab.cli.label import LabellingSession
 
-    return Sitting(options.configfile, options.host, options.port, not options.no_browser).label()
+    return LabellingSession(options.configfile, options.host, options.port, not options.no_browser).label()
 
 
 def _verify(options: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""What the app answers over HTTP."""
+"""Answers the app's HTTP requests."""
 
 import asyncio
 import secrets
@@ -15,13 +15,14 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
 from referee_lab.errors import UserError
-from referee_lab.footage.video.preview import MEDIA_TYPE, Player
-from referee_lab.labelling.pages import PAGES
-from referee_lab.labelling.queue import WorkQueue
+from referee_lab.footage.video.preview import MEDIA_TYPES, Player
+from referee_lab.labelling.queue import Visitor, WorkQueue
+from referee_lab.labelling.templates import PAGES
 from referee_lab.labelling.work import Ending, Item
 
 MAX_NAME = 80
 _VIDEOS_KEPT = 32
+_CHECK_SECONDS = 0.5
 _HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -29,7 +30,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _UNCHANGING = {"Cache-Control": "private, max-age=3600"}
-_WRITING = Ending("Every answer is saved", "The results are being written. This takes a moment.")
+_WRITING = Ending("Every answer is saved", ["The results are being written. This takes a moment."])
 
 
 def _plain_name(name: str) -> str:
@@ -38,48 +39,71 @@ def _plain_name(name: str) -> str:
 
 class _Message(BaseModel):
     name: Annotated[str, Field(pattern=r"\S", max_length=MAX_NAME), AfterValidator(_plain_name)]
+    page: str = ""
     card: str = ""
     answer: str = ""
+    reviewing: bool = False
+
+
+_Action = Callable[[Visitor, _Message], object]
 
 
 class Routes:
-    """The desk and the video encoder each have a thread, so that neither waits for the other."""
+    """The work queue and the video encoder each have a thread, so that neither waits for the other."""
 
-    def __init__(self, desk: WorkQueue, player: Player) -> None:
+    def __init__(self, queue: WorkQueue, player: Player) -> None:
         # Not in a cookie, which the browser would hand to every other port of this host.
         self.token = secrets.token_urlsafe(24)
-        self.closing = threading.Event()
         self.ending: Ending | None = None
-        self._desk, self._desk_thread, self._video_thread = desk, ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._encoded = lru_cache(_VIDEOS_KEPT)(lambda key: player.video(desk.offered[key].clip))
+        self.closing = threading.Event()
+        self._queue, self._queue_thread, self._video_thread = (
+            queue,
+            ThreadPoolExecutor(1),
+            ThreadPoolExecutor(1),
+        )
+        self._encoded = lru_cache(_VIDEOS_KEPT)(
+            lambda key, container: player.video(queue.offered[key].clip, container)
+        )
 
     def application(self) -> web.Application:
-        desk, application = self._desk, web.Application(middlewares=[self._guard], client_max_size=4096)
-        actions: dict[str, Callable[[_Message], object]] = {
-            "answered": lambda message: desk.answered_by(message.name),
-            "turn": lambda message: desk.turn(message.name),
-            "answer": lambda message: desk.answer(message.name, message.card, message.answer),
-            "headway": lambda message: desk.headway(message.name),
-            "finish": lambda _: self.closing.set(),
+        queue, application = self._queue, web.Application(middlewares=[self._guard], client_max_size=4096)
+        actions: dict[str, _Action] = {
+            "join": lambda visitor, _: {"name": visitor.name, "answered": queue.answered_by(visitor)},
+            "turn": lambda visitor, _: queue.turn(visitor),
+            "answer": lambda visitor, message: queue.answer(visitor, message.card, message.answer),
+            "status": lambda visitor, message: queue.status(visitor, message.reviewing),
+            "stop": lambda visitor, _: self._stop(visitor),
+            "finish": lambda *_: self.closing.set(),
         }
         application.add_routes(
             [
                 web.get("/", self._page),
                 web.get(r"/clips/{key}/frames/{number:[0-9]{1,2}}", self._frame),
-                web.get("/clips/{key}/video", self._video),
-                *(web.post(f"/{name}", self._at_the_desk(action)) for name, action in actions.items()),
+                web.get(f"/clips/{{key}}/video.{{container:{'|'.join(MEDIA_TYPES)}}}", self._video),
+                *(web.post(f"/{name}", self._handler(action)) for name, action in actions.items()),
             ]
         )
         return application
 
-    def close_desk(self) -> None:
-        """When this returns, the work is no longer touched."""
+    def wait(self, is_stopped: Callable[[], bool]) -> None:
+        """Wait until the app is stopped, or the last call has passed. Then the work is left alone."""
+        while not self.closing.wait(_CHECK_SECONDS):
+            if is_stopped() or self._queue_thread.submit(self._queue.is_over).result():
+                break
         self.closing.set()
-        self._desk_thread.submit(lambda: None).result()
+        self._queue_thread.submit(lambda: None).result()
 
     def close(self) -> None:
-        for thread in (self._desk_thread, self._video_thread):
+        for thread in (self._queue_thread, self._video_thread):
             thread.shutdown(cancel_futures=True)
+
+    def _stop(self, visitor: Visitor) -> Ending | None:
+        """End the app, unless others are still answering."""
+        if others := self._queue.leave(visitor):
+            note = f"The app stays open for {', '.join(others)}. Reload this page to go on."
+            return Ending("Your answers are saved", [note])
+        self.closing.set()
+        return None
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -99,11 +123,11 @@ class Routes:
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
-    def _at_the_desk(self, action: Callable[[_Message], object]) -> Handler:
+    def _handler(self, action: _Action) -> Handler:
         def act(message: _Message) -> bytes:
-            result = None if self.closing.is_set() else action(message)
-            if self._desk.finished:
-                self.closing.set()
+            result = None
+            if not self.closing.is_set():
+                result = action(self._queue.visitor(message.name, message.page), message)
             ending = (self.ending or _WRITING) if self.closing.is_set() else None
             return to_json({"result": result, "ending": ending, "last": self.ending is not None})
 
@@ -112,17 +136,20 @@ class Routes:
                 message = _Message.model_validate_json(await request.read())
             except ValidationError:
                 raise web.HTTPBadRequest(text=f"Give a name of 1 to {MAX_NAME} characters.") from None
-            body = await asyncio.wrap_future(self._desk_thread.submit(act, message))
+            body = await asyncio.wrap_future(self._queue_thread.submit(act, message))
             return web.Response(body=body, content_type="application/json")
 
         return handle
 
     async def _page(self, _: web.Request) -> web.Response:
-        page = PAGES.get_template("served.html").render(title=self._desk.title, max_name=MAX_NAME)
+        names = await asyncio.wrap_future(self._queue_thread.submit(self._queue.names))
+        page = PAGES.get_template("served.html").render(
+            title=self._queue.title, names=names, max_name=MAX_NAME
+        )
         return web.Response(text=page, content_type="text/html")
 
     def _offered(self, request: web.Request) -> Item:
-        if item := self._desk.offered.get(request.match_info["key"]):
+        if item := self._queue.offered.get(request.match_info["key"]):
             return item
         raise web.HTTPNotFound
 
@@ -135,5 +162,7 @@ class Routes:
 
     async def _video(self, request: web.Request) -> web.Response:
         self._offered(request)
-        video = await asyncio.wrap_future(self._video_thread.submit(self._encoded, request.match_info["key"]))
-        return web.Response(body=video, content_type=MEDIA_TYPE, headers=_UNCHANGING)
+        key, container = request.match_info["key"], request.match_info["container"]
+        video = await asyncio.wrap_future(self._video_thread.submit(self._encoded, key, container))
+        media_type = next(media_type for name, media_type in MEDIA_TYPES.items() if name == container)
+        return web.Response(body=video, content_type=media_type, headers=_UNCHANGING)

@@ -1,56 +1,56 @@
-"""An open audit as the app's work, and its certificate as the app's last page."""
+"""Serves an open audit as the app's work."""
 
 from collections.abc import Iterator
 
 from referee_lab.audit.judges.judge_file import Answer
+from referee_lab.audit.progress import Progress
 from referee_lab.audit.session import BATCH, AuditSession
-from referee_lab.audit.store.certificate import Certificate
-from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.config import public_name
-from referee_lab.labelling.work import Ending, Item, WorkProgress
+from referee_lab.labelling.work import Item, WorkProgress
+
+_WHEN_DONE = (
+    "The audit is done. Changing an answer can withdraw its certificate, and ask for dozens more answers."
+)
+_UNDER_WAY = "Changing an older answer may count as an error of the referee, and ask for more answers."
 
 
 class AuditWork:
-    def __init__(self, audit: AuditSession) -> None:
-        self._audit = audit
-        self.title = f"Audit of {public_name(audit.given.dataset.source)}"
+    def __init__(self, session: AuditSession) -> None:
+        self._session = session
+        self.title = f"Audit of {public_name(session.given.dataset.source)}"
 
-    def _item(self, check: str, position: int) -> Item:
-        one = self._audit.pools[check]
-        return Item(one.check, position, one.clips[position], one.folder)
+    def people(self) -> list[str]:
+        return self._session.people()
 
-    def wanted(self, person: str) -> Iterator[list[Item]]:
-        for wanted in self._audit.wanted(person):
+    def wanted(self, person: str, others_present: bool) -> Iterator[list[Item]]:
+        for wanted in self._session.wanted(person, others_present):
             yield [self._item(check, position) for check, position in wanted.positions.items()]
 
     def answered_by(self, person: str) -> list[tuple[Item, str]]:
-        return [(self._item(one.check, one.position), one.answer) for one in self._audit.answered_by(person)]
+        given = self._session.answered_by(person)
+        return [(self._item(check, position), answer) for check, position, answer in given]
 
-    def record(self, item: Item, answer: str, person: str) -> None:
-        self._audit.record([Answer(item.question.name, item.position, answer)], person)
+    def record(self, item: Item, answer: str, person: str, correction: bool) -> None:
+        self._session.record([Answer(item.question.name, item.position, answer)], person, correction)
 
-    def headway(self) -> WorkProgress:
-        progress, answers = self._audit.progress(), self._audit.state.paid
-        self._audit.think_ahead()  # A page asks for this just after it has shown a clip.
-        # Counting down between two batches tells nothing about any answer.
-        certain = progress.remaining_low - answers + progress.answers
-        remaining = 0 if progress.phase == "done" else max(1, certain)
-        left = {
-            "training": f"About {remaining:,} remain to train the model, then more to check it.",
-            "judging": f"About {remaining:,} remain.",
-            "done": "None remain.",
-        }
+    def progress(self) -> WorkProgress:
+        progress, answers = self._session.progress(), self._session.state.paid
+        self._session.think_ahead()  # A page asks for this just after it has shown a clip.
         statement = f"If you stopped now: {progress.statement} This is updated every {BATCH} answers."
-        return WorkProgress(answers, remaining, f"{answers:,} answered. {left[progress.phase]}", statement)
+        if progress.phase == "done":
+            return WorkProgress(answers, 0, f"{answers:,} answered. None remain.", statement, _WHEN_DONE)
+        low, high = _remaining(progress, answers)
+        left = f"{low:,} to {high:,} more to go." if low < high else f"{low:,} more to go."
+        cost = _UNDER_WAY if progress.phase == "judging" else ""
+        return WorkProgress(answers, (low + high) // 2, f"{answers:,} answered. {left}", statement, cost)
+
+    def _item(self, check: str, position: int) -> Item:
+        pool = self._session.pools[check]
+        return Item(pool.check, position, pool.clips[position], pool.folder)
 
 
-def audit_ending(certificate: Certificate, folder: AuditFolder, again: str) -> Ending:
-    """`again` is the command that opens the app."""
-    done, cost = certificate.status == "done", certificate.cost
-    notes = [
-        f"It took {cost.judge_answers:,} answers, {cost.judge_share:.1%} of what judging every clip takes.",
-        f"The report is {folder.report}, and the decisions are in {folder.decisions}.",
-        f"To {'correct an answer or revisit an unsure clip' if done else 'go on'}, run: {again}",
-    ]
-    heading = "The audit is done" if done else "The audit was stopped, and every answer is kept"
-    return Ending(heading, certificate.statement, [one.text for one in certificate.warnings], notes)
+def _remaining(progress: Progress, answers: int) -> tuple[int, int]:
+    """Count the range down between two batches, which tells nothing about any answer."""
+    since = answers - progress.answers
+    low = max(1, progress.remaining_low - since)
+    return low, max(low, progress.remaining_high - since)

@@ -10,7 +10,7 @@ _BACK_KEY = "u"
 
 
 def answer_keys(answers: Sequence[str]) -> list[str]:
-    """First letters where they differ, else places: but never a digit beside another number."""
+    """Give each answer a key: its first letter if all differ, else its place, unless answers hold digits."""
     initials, usable = [answer[0] for answer in answers], set(ascii_lowercase + digits) - {_BACK_KEY}
     if len(usable.intersection(initials)) == len(answers):
         return initials
@@ -24,6 +24,7 @@ def answer_keys(answers: Sequence[str]) -> list[str]:
 
 
 def about(clip: Clip) -> str:
+    """Say where the clip is from."""
     start, end = (f"{round(seconds, 3):.10g}" for seconds in (clip.start, clip.end))
     return f"Episode {clip.episode}, {start} s to {end} s"
 
@@ -38,7 +39,7 @@ class CardQuestion:
 
 @dataclass(frozen=True)
 class Media:
-    """Addresses."""
+    """The addresses of a clip's keyframes and video."""
 
     frames: list[str]
     video: str | None = None
@@ -47,6 +48,8 @@ class Media:
 @dataclass(frozen=True)
 class Card:
     id: str
+    item: str
+    """Two cards have the same where a person is asked a second time."""
     about: str
     media: Media
     question: CardQuestion

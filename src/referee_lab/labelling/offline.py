@@ -1,14 +1,14 @@
-"""The page on which a person with no server labels clips, or reviews those that were escalated."""
+"""Makes the page on which a person with no server labels clips, or reviews those that were escalated."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 
 from referee_lab.config import Question
 from referee_lab.footage.clips.clip import Clip, ClipFolder
-from referee_lab.footage.labels.write import COLUMNS, PLACE, label_row, rows_to_keep
+from referee_lab.footage.labels.questions import QuestionId
+from referee_lab.footage.labels.write import PLACE, Cells, LabelTable, label_row
 from referee_lab.labelling.cards import CardQuestion, Media, about, answer_keys
-from referee_lab.labelling.pages import PAGES
+from referee_lab.labelling.templates import PAGES
 from referee_lab.report.rendering import image_address
 from referee_lab.storage.files import csv_cell, digest
 
@@ -16,8 +16,12 @@ MAX_PAGE_CLIPS = 2000
 _MAX_SIDE = 480
 
 
-def _guarded(row: dict[str, str]) -> dict[str, str]:
+def _guarded(row: Cells) -> Cells:
     return {column: csv_cell(cell) for column, cell in row.items()}
+
+
+def _key(clip: Clip) -> str:
+    return digest(clip.id, clip.source_hash)[:16]
 
 
 def label_page(
@@ -26,25 +30,26 @@ def label_page(
     question: Question,
     clips: Sequence[Clip],
     folder: ClipFolder,
-    earlier: Path | None = None,
+    filed: LabelTable,
 ) -> str:
-    """The download is to replace the file `earlier`, so it holds that file's rows too."""
-    rows = list(((earlier and rows_to_keep(earlier)) or {}).values())
+    """Render the page for these clips. Its download replaces the `filed` table, and so holds its rows."""
+    clip_of_row = {row: _key(filed.clips[position]) for position, row in filed.row_of_clip.items()}
     data = {
         "store": "referee-lab-2-" + digest(question.model_dump(), download, folder.summary.dataset)[:16],
         "firstStore": "referee-lab-1-" + digest(question.model_dump(), download)[:16],
         "download": download,
-        "columns": list(dict.fromkeys([*COLUMNS, *(column for row in rows[:1] for column in row)])),
-        "earlier": [_guarded(row) for row in rows],
+        "columns": filed.columns,
         "place": PLACE,
+        "fileVersion": digest(filed.rows)[:16],
+        "filed": [{"clip": clip_of_row.get(n), "row": _guarded(row)} for n, row in enumerate(filed.rows)],
         "question": asdict(
             CardQuestion(question.text, question.guidance, question.answers, answer_keys(question.answers))
         ),
         "clips": [
             {
-                "id": digest(clip.id, clip.source_hash)[:16],
+                "id": _key(clip),
                 "about": about(clip),
-                "row": _guarded(label_row(clip)),
+                "row": _guarded(label_row(clip, QuestionId.of(question))),
                 "media": asdict(Media([image_address(frame, _MAX_SIDE) for frame in folder.frames(clip)])),
             }
             for clip in clips

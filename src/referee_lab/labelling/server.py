@@ -1,4 +1,4 @@
-"""The app's server. It runs in a thread, so that the command can write the results while it still answers."""
+"""Runs the app's server in a thread, so that the command can write the results while it still answers."""
 
 import asyncio
 import socket
@@ -16,7 +16,7 @@ _LOCAL = ("127.", "::1", "fe80:")
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 is any free one."""
+    """Open the app's socket. Port 0 is any free one."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
@@ -29,18 +29,18 @@ def address_of(listener: socket.socket, token: str) -> str:
     host, port = listener.getsockname()[:2]
     if host in ("0.0.0.0", "::"):  # A phone needs an address of this machine, and may not know its name.
         own = (
-            one
+            address.address
             for device in psutil.net_if_addrs().values()
-            for one in device
-            if one.family == listener.family
+            for address in device
+            if address.family == listener.family
         )
-        host = next((one.address for one in own if not one.address.startswith(_LOCAL)), "localhost")
+        host = next((address for address in own if not address.startswith(_LOCAL)), "localhost")
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/?token={token}"
 
 
 @contextmanager
 def serving(routes: Routes, listener: socket.socket) -> Iterator[str]:
-    """Gives the app's address."""
+    """Serve the app, and yield its address."""
     with closing(asyncio.new_event_loop()) as loop, closing(routes):
         thread = threading.Thread(target=loop.run_forever, daemon=True)
         thread.start()

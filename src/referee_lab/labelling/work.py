@@ -26,10 +26,13 @@ class Item:
 class WorkProgress:
     answers: int
     remaining: int
+    """An estimate, which is 0 only when nothing more is wanted."""
     count: str
     """Those two in words."""
     statement: str
     """What stopping now would leave."""
+    correction_cost: str = ""
+    """What changing an earlier answer would bring about."""
 
 
 @dataclass(frozen=True)
@@ -37,23 +40,24 @@ class Ending:
     """The last thing that the page shows."""
 
     heading: str
-    statement: str
-    warnings: Sequence[str] = ()
-    notes: Sequence[str] = ()
+    lines: Sequence[str]
 
 
 class Work(Protocol):
-    """It is called from one thread at a time."""
+    """It is called from one thread at a time. Names that differ only in case are one person."""
 
     title: str
 
-    def wanted(self, person: str) -> Iterator[list[Item]]:
-        """Clip by clip, all that is wanted of it. Empty only when nothing more is wanted of anyone."""
+    def people(self) -> list[str]:
+        """Return the names of those who have answered."""
+
+    def wanted(self, person: str, others_present: bool) -> Iterator[list[Item]]:
+        """Yield what is wanted of this person, clip by clip, but for what others present should answer."""
 
     def answered_by(self, person: str) -> list[tuple[Item, str]]:
-        """Oldest first."""
+        """Return the person's last answer to each item, the oldest first."""
 
-    def record(self, item: Item, answer: str, person: str) -> None:
-        """On the disk when this returns."""
+    def record(self, item: Item, answer: str, person: str, correction: bool) -> None:
+        """Put the answer on the disk. A correction replaces the person's last answer to the item."""
 
-    def headway(self) -> WorkProgress: ...
+    def progress(self) -> WorkProgress: ...

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from referee_lab.footage.clips.selections import Labelled
+from tests.support.label_files import HANDS
 from tests.support.sampling import drawn, pictures
 from tests.support.studies import shared_data
 from tests.support.videos import number_in_grid
@@ -47,7 +48,7 @@ def test_each_keyframe_is_the_frame_asked_for_as_a_player_shows_it(
 def test_each_label_file_means_the_same_two_clips(tmp_path):
     root = shared_data("../faults/spans")
     for name in SPAN_FILES:
-        folder = drawn(root, tmp_path, Labelled(root / name, ["yes", "no"]), keyframes=2)
+        folder = drawn(root, tmp_path, Labelled(root / name, HANDS), keyframes=2)
         found = sorted((clip.start, clip.end, numbers(folder, clip)) for clip in folder)
         assert (found, folder.summary.warnings) == ([(1, 3, [10, 29]), (5, 7, [50, 69])], []), name
 
@@ -83,7 +84,7 @@ def test_a_cameras_file_is_cut_as_it_plays(tmp_path, camera_file, name, expected
 
 def test_a_label_at_3_s_starts_at_the_frame_that_a_player_shows_then(tmp_path, camera_file):
     (labels := tmp_path / "labels.csv").write_text("episode,start,end,answer\nsound-first.mp4,3,5,yes\n")
-    folder = drawn(camera_file("sound-first.mp4"), tmp_path, Labelled(labels, ["yes", "no"]), keyframes=2)
+    folder = drawn(camera_file("sound-first.mp4"), tmp_path, Labelled(labels, HANDS), keyframes=2)
     assert [(clip.start, numbers(folder, clip)) for clip in folder] == [(3, [15, 34])]
 
 

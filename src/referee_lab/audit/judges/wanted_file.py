@@ -1,74 +1,100 @@
-"""wanted.csv: the clips to judge next. One that was filled in is read, and then kept under another name."""
+"""Writes wanted.csv, the clips to judge next, and reads the answers of one that was filled in."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from referee_lab.audit.inputs import AuditInput
-from referee_lab.audit.judges.judge_file import Answer, read_answers
+from referee_lab.audit.judges.judge_file import Answer, labels_by_check
 from referee_lab.audit.pool import CheckPool
 from referee_lab.audit.rounds import PendingRound, PositionsByCheck, by_clip
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers
+from referee_lab.footage.clips.clip import Clip
+from referee_lab.footage.labels.read import WANTED_FILE
 from referee_lab.storage.files import file_sha256, write_csv
 
 log = logging.getLogger(__name__)
-COLUMNS = ["episode", "camera", "start", "end", "check", "answer"]
+COLUMNS = ["episode", "camera", "start", "end", "check", "answer", "video", "video_start"]
+_ADVICE = "Restore them or remove the row, and fill in only the answer."
 
 
 @dataclass(frozen=True)
 class WantedFile:
     folder: AuditFolder
     given: AuditInput
-    material: Mapping[str, CheckPool]
+    pools: Mapping[str, CheckPool]
 
     def take(self, tallies: Mapping[str, JudgeAnswers], record: Callable[[Sequence[Answer]], None]) -> None:
-        """Only rows that were asked for count, and only for the same question and judge."""
+        """Record the answers of a file that was changed, and keep it under another name."""
         path, note = self.folder.wanted, PendingRound.load(self.folder.asking)
         if not path.exists() or (content := file_sha256(path)) == note.blank:
             return
-        answers = []
-        if note.judge == self.given.judge.identity and not self.given.judge_model:
-            for name, filled in read_answers(path, self.given, self.material).items():
-                if (tally := tallies[name]).question in note.listed:
-                    listed, contents = set(note.listed[tally.question]), self.material[name].items.contents
-                    answers += [
-                        Answer(name, position, answer)
-                        for position, answer in filled.items()
-                        if contents[position] in listed or position in tally.history
-                    ]
+        answers = list(self._answers(note, tallies))
         record(answers)
         kept = path.rename(path.with_name(f"wanted-{content[:12]}.csv"))
-        level = logging.INFO if answers else logging.WARNING
         log.log(
-            level,
+            logging.INFO if answers else logging.WARNING,
             "%s had %d answers that this audit asked for. It is kept as %s.",
             path,
             len(answers),
             kept.name,
         )
 
+    def _answers(self, note: PendingRound, tallies: Mapping[str, JudgeAnswers]) -> Iterator[Answer]:
+        """Yield the answers to clips that were asked for, of the same judge and for the same question."""
+        if note.judge != self.given.judge.identity or self.given.judge_model:
+            return
+        listed = {name: set(note.listed.get(tally.question, [])) for name, tally in tallies.items()}
+        asked = [
+            name for name, pool in self.pools.items() if not listed[name].isdisjoint(pool.items.contents)
+        ]
+        if not asked:
+            return
+        path = self.folder.wanted
+        for name, labels, index in labels_by_check(path, self.given, self.pools, WANTED_FILE):
+            if name in asked:
+                contents = self.pools[name].items.contents
+                for position, label in index.listed(path, labels, _ADVICE).items():
+                    if contents[position] in listed[name] or position in tallies[name].history:
+                        yield Answer(name, position, label.answer)
+
     def write(self, pending: PositionsByCheck, tallies: Mapping[str, JudgeAnswers]) -> None:
+        """List the pending clips, and note for which judge and questions."""
         path = self.folder.wanted
         if not pending:
             path.unlink(missing_ok=True)
             return
-        rows = (
-            dict(
-                zip(
-                    COLUMNS,
-                    (one.clip.episode, one.clip.camera, one.clip.start, one.clip.end, name),
-                    strict=False,
-                )
-            )
-            for one in by_clip(pending, self.material)
-            for name in one.positions
-        )
-        write_csv(path, COLUMNS, rows)
+        write_csv(path, COLUMNS, self._rows(pending))
         listed = {
-            tallies[name].question: [self.material[name].items.contents[place] for place in places.tolist()]
+            tallies[name].question: [self.pools[name].items.contents[place] for place in places.tolist()]
             for name, places in pending.items()
         }
         PendingRound.load(self.folder.asking).saved(
             self.folder.asking, judge=self.given.judge.identity, listed=listed, blank=file_sha256(path)
         )
+
+    def _rows(self, pending: PositionsByCheck) -> Iterator[dict[str, object]]:
+        catalogue = self.given.catalogue()
+
+        @cache
+        def episode_starts(camera: str) -> dict[int | str, float]:
+            """Say where each episode starts in its video, which only in LeRobot v3.0 holds several."""
+            episodes = catalogue.episodes(camera) if catalogue.version == "v3.0" else []
+            return {episode.episode: episode.first_frame / episode.fps for episode in episodes if episode.fps}
+
+        for wanted in by_clip(pending, self.pools):
+            row = _row(wanted.clip, episode_starts(wanted.clip.camera).get(wanted.clip.episode, 0))
+            yield from (row | {"check": name} for name in wanted.positions)
+
+
+def _row(clip: Clip, episode_start: float) -> dict[str, object]:
+    return {
+        "episode": clip.episode,
+        "camera": clip.camera,
+        "start": clip.start,
+        "end": clip.end,
+        "video": clip.source_file,
+        "video_start": round(episode_start + clip.start, 3),
+    }

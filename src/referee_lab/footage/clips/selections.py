@@ -18,6 +18,7 @@ from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Cut
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
 from referee_lab.footage.failures import NoGripperError, OutsideEpisodeError
+from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import Label, disagreement, read_labels
 from referee_lab.storage.files import digest
 
@@ -126,13 +127,13 @@ class Labelled(Selection):
     """Selects the clips that a label file names, or a seeded choice of `clips.count` of them."""
 
     path: Path
-    answers: Sequence[str]
+    question: QuestionId
 
     def expected_clips(self, clips: Clips) -> int | None:
         return clips.count
 
     def labels(self, catalogue: Catalogue, camera: str | None, warn: Callable[[str], None]) -> list[Label]:
-        return read_labels(self.path, catalogue, camera, self.answers, warn=warn)
+        return read_labels(self.path, catalogue, camera, self.question, warn=warn)
 
     def draw(self, cutter: "Cutter", listing: Listing) -> Iterator[Cut]:
         seen: dict[str, Label] = {}

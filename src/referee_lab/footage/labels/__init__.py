@@ -1,1 +1,1 @@
-"""Reading and writing files of labelled time spans."""
+"""Files of answered time spans: label files, a judge's file, reviews and wanted.csv."""

@@ -1,102 +1,224 @@
-"""A user's label file, checked against the episodes that exist."""
+"""The one reader of label files, a judge's file, reviews and wanted.csv."""
 
 import logging
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
-from referee_lab.footage.datasets.sources import Source
-from referee_lab.footage.labels.episode_names import EpisodeFinder
+from referee_lab.footage.failures import UnusableEpisodeError
+from referee_lab.footage.labels.episode_names import EpisodeFinder, OtherFootageError, report_other_footage
+from referee_lab.footage.labels.questions import QuestionId, bind_rows
 from referee_lab.footage.labels.spans import SpanColumns
-from referee_lab.storage.cache import Store
+from referee_lab.footage.labels.video_hashes import HASH_DIGITS, VideoHashes
 from referee_lab.storage.files import digest
 from referee_lab.storage.tables import TableRow, as_bool, read_table
 
 if TYPE_CHECKING:
-    from referee_lab.footage.clips.cut import Times
+    from referee_lab.footage.video.timeline import Times
 
 log = logging.getLogger(__name__)
 CANNOT_TELL = "?"
-HASH_DIGITS = 16
-"""Of `Clip.source_hash`, in a label file's `video_hash` column."""
-_OWN_COLUMNS = ("episode", "answer", "camera", "check", "video_hash")
+ROUNDED_UP_SECONDS = 1
+"""People round the end of a video up to the next second."""
+_OWN_COLUMNS = ("episode", "answer", "camera", "check", "video_hash", "lead_in", "labelled_by")
 _PROBLEMS_SHOWN = 20
 
 
 @dataclass(frozen=True, slots=True)
 class Label:
+    """One row's answer about a span of an episode. None is the episode's own start or end."""
+
     row: int
     episode: Episode
     start: float | None
     end: float | None
     answer: str
-    check: str | None = None
     from_first_frame: bool = False
     """Whether its times count from the video's first frame, and not by a player's clock."""
+    has_start: bool = False
+    """Whether the row gives a start, be it 0."""
 
 
-def _answer(row: TableRow, answers: Sequence[str]) -> str:
-    answer = " ".join(row["answer"].lower().split()).rstrip(".")
-    if set(answers) - {CANNOT_TELL} == {"yes", "no"} and (flag := as_bool(answer)) is not None:
-        return "yes" if flag else "no"
-    if answer not in answers:
-        choices = " or ".join(answers)
-        raise row.error(f'"{row["answer"][:40]}" is not an answer. Use {choices}, or leave the cell empty.')
-    return answer
+@dataclass(frozen=True)
+class FileKind:
+    """How the kinds of file differ."""
+
+    takes_cannot_tell: bool = False
+    skips_other_footage: bool = False
+    may_be_of_other_footage: bool = False
+    """Whether a file with no row about this footage is passed over, and not refused."""
+    lists_clips: bool = False
+    """Whether we wrote it with a row for each clip, so that a start is enough to tell which."""
+    binds_rows: bool = True
 
 
-def _check(row: TableRow, checks: Mapping[str, Sequence[str]]) -> str | None:
-    """None for a check that is not among these."""
-    if row["check"]:
-        return next((name for name in checks if name.casefold() == row["check"].casefold()), None)
-    if len(checks) > 1:
-        raise row.error(f"it names no check. Give it a `check` column, with one of: {', '.join(checks)}.")
-    return next(iter(checks))
+LABEL_FILE = FileKind()
+# Yesterday's review may lie in the study's folder, where it counts without being named.
+REVIEW_FILE = FileKind(skips_other_footage=True, may_be_of_other_footage=True, lists_clips=True)
+JUDGE_FILE = FileKind(takes_cannot_tell=True, skips_other_footage=True)
+# The audit writes this file anew for each round, and its own note says which questions that was for.
+WANTED_FILE = FileKind(takes_cannot_tell=True, skips_other_footage=True, lists_clips=True, binds_rows=False)
 
 
-class _Locator(ExitStack):
-    """Finds the episode and the seconds that a row means."""
+class LabelReader(ExitStack):
+    """Reads one file's rows against the footage. Use it in a `with` block, since it may start a decoder."""
 
-    def __init__(self, catalogue: Catalogue, camera: str | None) -> None:
+    def __init__(
+        self, path: Path, catalogue: Catalogue, cameras: Mapping[QuestionId, str | None], kind: FileKind
+    ) -> None:
+        """`cameras` holds the questions that are asked, each with the camera of a row that names none."""
         super().__init__()
-        self._catalogue, self._camera = catalogue, camera
-        self._finder = cache(lambda camera: EpisodeFinder(catalogue.episodes(camera)))
+        self._path, self._catalogue, self._cameras, self._kind = path, catalogue, cameras, kind
+        self._finder = cache(lambda camera: EpisodeFinder(catalogue.episodes(camera), catalogue.source.name))
         self._camera_named = cache(catalogue.camera)
         self._times: Callable[[Episode], Times] | None = None
-        self.columns: dict[tuple[str, ...], SpanColumns] = {}
+        self._columns: dict[tuple[str, ...], SpanColumns] = {}
+        self._other_checks: dict[str, None] = {}
+        self._other_footage: list[OtherFootageError] = []
 
-    def locate(self, row: TableRow) -> tuple[Episode, float | None, float | None]:
-        # Each file of a plain folder is an episode, whatever camera took it.
-        try:
-            camera = self._camera_named((row["camera"] if self._catalogue.version else "") or self._camera)
-        except UserError as error:
-            raise row.error(str(error).replace("dataset.camera", "the row's camera")) from None
-        episode = self._finder(camera).find(row, self._catalogue.source.name)
-        if (headings := tuple(row.cells)) not in self.columns:
-            self.columns[headings] = SpanColumns(
-                str(row.path), (h for h in headings if h not in _OWN_COLUMNS)
+    def rows(self) -> Iterator[TableRow]:
+        return read_table(self._path, ["episode", "answer"], ["camera"], _OWN_COLUMNS)
+
+    def labels(self, warn: Callable[[str], None] = log.warning) -> dict[QuestionId, list[Label]]:
+        """Return each question's answered rows, each span once. One error names all the wrong rows."""
+        labels: dict[QuestionId, dict[object, Label]] = {question: {} for question in self._cameras}
+        said: dict[QuestionId, dict[str, int]] = defaultdict(dict)
+        hashes, problems = VideoHashes(self._catalogue.source), dict[str, None]()
+        for row in (row for row in self.rows() if row["answer"]):
+            try:
+                if not (read := self._label(row, hashes)):
+                    continue
+                question, label = read
+                earlier = labels[question].setdefault((label.episode, label.start, label.end), label)
+                if earlier.answer != label.answer:
+                    raise disagreement(self._path, earlier, label)
+                said[question].setdefault(self._row_key(row, label), row.number)
+            except UserError as error:
+                problems[str(error)] = None
+                if len(problems) == _PROBLEMS_SHOWN:
+                    break
+        if problems:
+            raise UserError("\n".join(problems))
+        self._report_unused(any(labels.values()), warn)
+        if self._kind.binds_rows:
+            bind_rows(self._path, said, self._catalogue.source.cache)
+        hashes.save()
+        if hashes.changed:
+            warn(
+                f"{self._path}: {_some(hashes.changed)} changed after being labelled. Label the clips "
+                f"again. If the labels still hold, put the first {HASH_DIGITS} digits of each file's "
+                "SHA-256 in a video_hash column."
             )
-        start, end = self.columns[headings].span(row, partial(self._frame_time, row, episode))
+        return {question: list(spans.values()) for question, spans in labels.items()}
+
+    def question(self, row: TableRow) -> QuestionId | None:
+        """Return the question that the row's `check` names, or None if that one is not asked."""
+        if name := row["check"].casefold():
+            named = [question for question in self._cameras if question.is_named(name)]
+            return min(named, key=lambda question: question.name != name, default=None)
+        if len(self._cameras) > 1:
+            names = ", ".join(question.name for question in self._cameras)
+            raise row.error(f"it names no check. Give it a `check` column, with one of: {names}.")
+        return next(iter(self._cameras))
+
+    def locate(self, row: TableRow, question: QuestionId) -> Label:
+        """Find the episode and the seconds that a row means. The label has no answer yet."""
+        # Each file of a plain folder is an episode, whatever camera took it.
+        stated = row["camera"] if self._catalogue.version else ""
+        try:
+            camera = self._camera_named(stated or self._cameras[question])
+        except UserError as error:
+            message = row.error(str(error).replace("dataset.camera", "the row's camera"))
+            raise (OtherFootageError(str(message)) if stated else message) from None
+        episode = self._finder(camera).find(row)
+        start, end = self.span_columns(row).span(row, partial(self._frame_time, row, episode))
         if end is not None and end <= (start or 0):
             raise row.error(f"end ({end:g}) is not after start ({start or 0:g}). Correct one of them.")
+        # Our own rows count from the first frame unless they say how long after the sound that comes.
+        from_first_frame = (
+            all(row[column] for column in ("start", "camera", "video_hash")) and not row["lead_in"]
+        )
+        label = Label(row.number, episode, start or None, end, "", from_first_frame, start is not None)
         if episode.length and episode.fps:
-            seconds = episode.length / episode.fps
-            if (start or 0) >= seconds or (end or 0) > seconds + 1:
-                raise row.error(
-                    f"episode {episode.episode} is only {seconds:.2f} s long. Correct start and end."
+            require_inside(self._path, label, episode.length / episode.fps)
+        return label
+
+    def span_columns(self, row: TableRow) -> SpanColumns:
+        if (headings := tuple(row.cells)) not in self._columns:
+            self._columns[headings] = SpanColumns(name for name in headings if name not in _OWN_COLUMNS)
+        return self._columns[headings]
+
+    def _label(self, row: TableRow, hashes: VideoHashes) -> tuple[QuestionId, Label] | None:
+        """Read an answered row. Return None for one about another question or other footage."""
+        if not (question := self.question(row)):
+            self._other_checks[row["check"]] = None
+            return None
+        try:
+            label = self.locate(row, question)
+        except OtherFootageError as error:
+            if not self._kind.skips_other_footage:
+                raise
+            self._other_footage.append(error)
+            return None
+        episode, answer = label.episode, self._answer(row, question)
+        check = question.name if self._kind.takes_cannot_tell else None
+        said = episode.episode, label.start, label.end, answer, check
+        if hashes.contradicts(row["video_hash"], episode.file, said):
+            raise UserError(
+                f'{self._path}: "{episode.file}" was replaced after it was labelled, as video_hash shows. '
+                "Restore the video, or remove its rows and label it again. If the answers still hold, "
+                f"change their video_hash to {hashes.current(episode.file)}."
+            )
+        return question, replace(label, answer=answer)
+
+    def _answer(self, row: TableRow, question: QuestionId) -> str:
+        answer = " ".join(row["answer"].lower().split()).rstrip(".")
+        if set(question.answers) == {"yes", "no"} and (flag := as_bool(answer)) is not None:
+            return "yes" if flag else "no"
+        allowed = [*question.answers, CANNOT_TELL] if self._kind.takes_cannot_tell else question.answers
+        if answer not in allowed:
+            raise row.error(
+                f'"{row["answer"][:40]}" is not an answer. Use {" or ".join(allowed)}, '
+                "or leave the cell empty."
+            )
+        return answer
+
+    def _row_key(self, row: TableRow, label: Label) -> str:
+        clip = (
+            self._catalogue.source.name,
+            label.episode.episode,
+            label.episode.camera,
+            label.start,
+            label.end,
+        )
+        return digest(*clip, label.answer, row["check"].casefold())[:HASH_DIGITS]
+
+    def _report_unused(self, any_is_used: bool, warn: Callable[[str], None]) -> None:
+        report_other_footage(self._other_footage, any_is_used or self._kind.may_be_of_other_footage, warn)
+        if self._other_checks:
+            others, asked = _some(self._other_checks), _some([question.name for question in self._cameras])
+            if not any_is_used:
+                raise UserError(
+                    f"{self._path} answers {others}, as its `check` column says, and cannot answer {asked}. "
+                    "Start a new file for this question. If the rows do answer it, put its name there."
                 )
-        return episode, start or None, end
+            warn(f"{self._path}: there is no check {others}, so those rows are not used.")
+        if unused := {heading: None for columns in self._columns.values() for heading in columns.unused}:
+            warn(
+                f"{self._path}: the numbers in {_some(unused)} are not used, so each row covers its whole "
+                "episode. To give spans, add the columns start and end."
+            )
 
     def _frame_time(self, row: TableRow, episode: Episode, frame: float) -> float:
         if episode.fps:
             return round(frame / episode.fps, 3)
-        from referee_lab.footage.video.decoder import Decoder, UnusableEpisodeError
+        from referee_lab.footage.video.decoder import Decoder
 
         self._times = self._times or lru_cache(256)(self.enter_context(Decoder(self._catalogue.source)).times)
         try:
@@ -112,85 +234,35 @@ def read_labels(
     path: Path,
     catalogue: Catalogue,
     camera: str | None,
-    answers: Sequence[str],
+    question: QuestionId,
     *,
-    cannot_tell: bool = False,
-    checks: Mapping[str, Sequence[str]] | None = None,
     warn: Callable[[str], None] = log.warning,
 ) -> list[Label]:
-    """Each row with an answer, once. All the rows that are wrong are named in one message.
-
-    Two options are for a judge's file. With `cannot_tell`, `CANNOT_TELL` is an answer too, and the file
-    may hold no answer yet. With `checks`, a row takes the answers of the check that it names.
-    """
-    labels: dict[object, Label] = {}
-    problems, other_checks, hashes = dict[str, None](), dict[str, None](), dict[int, str]()
-    rows = read_table(path, ["episode", "answer"], ["camera", *(["check"] if checks else [])], ["video_hash"])
-    with _Locator(catalogue, camera) as locator:
-        for row in (row for row in rows if row["answer"]):
-            try:
-                check = _check(row, checks) if checks else None
-                if checks and check is None:
-                    other_checks[row["check"]] = None
-                    continue
-                allowed = [*(checks[check] if checks and check else answers), *[CANNOT_TELL] * cannot_tell]
-                label = Label(row.number, *locator.locate(row), _answer(row, allowed), check)
-                earlier = labels.setdefault((label.episode, label.start, label.end, check), label)
-                if earlier.answer != label.answer:
-                    raise disagreement(path, earlier, label)
-                hashes[row.number] = row["video_hash"]
-            except UserError as error:
-                problems[str(error)] = None
-                if len(problems) == _PROBLEMS_SHOWN:
-                    break
-    if problems:
-        raise UserError("\n".join(problems))
-    if not labels and not cannot_tell:
+    """Read a study's label file, which must hold at least one answer."""
+    with LabelReader(path, catalogue, {question: camera}, LABEL_FILE) as reader:
+        labels = reader.labels(warn)[question]
+    if not labels:
         raise UserError(f"{path} has no row with an answer. Fill in its answer column.")
-    if other_checks:
-        warn(f"{path}: the audit has no check {_some(other_checks)}, so those rows are not used.")
-    if unused := {heading: None for columns in locator.columns.values() for heading in columns.unused}:
-        warn(
-            f"{path}: the times or numbers in {_some(unused)} are not used, so rows with no span "
-            "cover their whole episode. If these columns give spans, name them start and end."
-        )
-    if replaced := _replaced(catalogue.source, labels.values(), hashes):
-        warn(
-            f"{path}: {_some(replaced)} changed after being labelled. Label the clips again. If the labels "
-            f"still hold, put the first {HASH_DIGITS} digits of each file's SHA-256 in a video_hash column."
-        )
-    return list(labels.values())
+    return labels
 
 
-def _some(names: Mapping[str, None]) -> str:
+def require_inside(path: Path, label: Label, seconds: float) -> None:
+    """Refuse a span that reaches past its episode's end, as frame numbers read as seconds do."""
+    if (label.start or 0) >= seconds or (label.end or 0) > seconds + ROUNDED_UP_SECONDS:
+        raise UserError(
+            f"{path}, row {label.row}: episode {label.episode.episode} is only {seconds:.2f} s long. Correct "
+            "start and end. If they count frames, name the columns start_frame and end_frame."
+        )
+
+
+def disagreement(path: Path, label: Label, other: Label, clip: str = "one clip") -> UserError:
+    first, second = sorted([label, other], key=lambda label: label.row)
+    return UserError(
+        f'{path}, row {first.row} and row {second.row} give {clip} two answers, "{first.answer}" and '
+        f'"{second.answer}". Remove one of them, or correct their start and end.'
+    )
+
+
+def _some(names: Collection[str]) -> str:
     shown = ", ".join(f'"{name}"' for name in list(names)[:_PROBLEMS_SHOWN])
     return shown if len(names) <= _PROBLEMS_SHOWN else f"{shown} and {len(names) - _PROBLEMS_SHOWN} more"
-
-
-def _replaced(source: Source, labels: Iterable[Label], stated: Mapping[int, str]) -> dict[str, None]:
-    """The videos that differ from the row's `video_hash` or, with none, from when the row was first read."""
-    store, key = Store(source.cache, "labelled"), digest(str(source.root and source.root.resolve()))
-    first_seen = store.get_json(key) or {}
-    known, replaced = len(first_seen), dict[str, None]()
-    current = cache(lambda file: source.content_hash(file)[:HASH_DIGITS] if source.exists(file) else None)
-    for label in (label for label in labels if label.episode.file):
-        file, then = label.episode.file, stated[label.row].lower()
-        # A spreadsheet may have turned the digits into a number.
-        if not re.fullmatch(f"[0-9a-f]{{{HASH_DIGITS},}}", then):
-            if source.root is None or current(file) is None:
-                continue
-            name = digest(file, label.episode.episode, label.start, label.end, label.answer, label.check)
-            then = first_seen.setdefault(name[:HASH_DIGITS], current(file))
-        if current(file) not in (None, then[:HASH_DIGITS]):
-            replaced[file] = None
-    if len(first_seen) > known:
-        store.put_json(key, first_seen)
-    return replaced
-
-
-def disagreement(path: Path, one: Label, other: Label) -> UserError:
-    first, second = sorted([one, other], key=lambda label: label.row)
-    return UserError(
-        f'{path}, row {first.row} and row {second.row} give one clip two answers, "{first.answer}" and '
-        f'"{second.answer}". Remove one of them.'
-    )

@@ -1,174 +1,255 @@
-"""Which columns of a label file give a row's time span, in which unit, whatever the tool called them."""
+"""Reads a row's time span from a known pair of columns, and refuses a row whose span may stand elsewhere."""
 
-import difflib
+import itertools
+import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from referee_lab.errors import UserError
+from referee_lab.footage.labels.headings import FRAMES, SCOPES, UNITS, Meaning, meaning_of, plain_heading
 from referee_lab.storage.tables import TableRow
 
-Role = Literal["start", "end", "duration", "both"]
-_ROLES: dict[str, Role] = {
-    **dict.fromkeys(["start", "begin", "beginning", "from", "in", "onset", "first", "t0"], "start"),
-    **dict.fromkeys(["end", "stop", "finish", "to", "until", "out", "last"], "end"),
-    **dict.fromkeys(["duration", "dur", "length", "len", "num", "n", "count"], "duration"),
-}
-_FRAMES = 0.0
-_UNITS = {
-    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
-    **dict.fromkeys(["ms", "msec", "msecs", "millis", "millisecond", "milliseconds"], 1e-3),
-    **dict.fromkeys(["us", "usec", "micros", "microseconds"], 1e-6),
-    **dict.fromkeys(["ns", "nsec", "nanos", "nanoseconds"], 1e-9),
-    **dict.fromkeys(["min", "mins", "minute", "minutes"], 60.0),
-    **dict.fromkeys(["frame", "frames"], _FRAMES),
-}
-_MOMENTS = {"time", "times", "timestamp", "timestamps", "timecode", "ts", "t", "tc", "offset", "at", "point"}
-_SPANS = {"clip", "segment", "span", "range", "interval", "window", "action", "event", "label", "temporal"}
-_ORDINALS = {"index", "idx", "number", "no", "id"}
-_GLUED = re.compile(f"(.*?)(start|begin|end|stop|duration)(|{'|'.join([*_UNITS, *_MOMENTS])})")
+Span = tuple[float | None, float | None]
+"""In seconds. None is the episode's own start or end."""
+FrameTime = Callable[[float], float]
+"""Says when a frame of the row's episode starts."""
+
 _TIME = r"\d[\d:.]*(?:[a-z]{1,3})?"
-_PAIR = re.compile(
+_TWO_TIMES = re.compile(
     rf"[\[(]?\s*({_TIME})\s*(?:-+>?|\N{{EN DASH}}|to|\.\.|[,;]\s|(?<=\d),(?=.*[\])]))\s*({_TIME})\s*[\])]?"
 )
-_NUMERIC = re.compile(r"[\[({]*(['\"]\w+['\"]: *)?-?\.?\d.*", re.DOTALL)
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:e[-+]?\d+)? ?([a-z]*)")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_BEGINS_WITH_A_NUMBER = re.compile(r"[\[({\s]*(['\"]\w+['\"]: *)?-?\.?\d")
+_NESTED_SPAN = re.compile(r"[\[{].*['\"]start", re.DOTALL)
+_SAME_WITHIN_SECONDS = 0.002
+
+# These words only decide whether a row with no whole span is refused. None makes a column count.
+_EDGE_WORDS = {"start", "begin", "end", "stop", "from", "to", "onset", "offset"}
+_TIME_WORDS = {*_EDGE_WORDS, *UNITS, "time", "times", "timestamp", "timestamps", "timecode", "t", "ts", "tc"}
+_LENGTH_WORDS = {"duration", "length", "len", "total", "num", "count"}
+_NO_TIME_WORDS = {"note", "notes", "comment", "comments", "date", "created", "updated", "lead", "effector"}
+_OTHER_NUMBER_WORDS = {
+    *("id", "index", "row", "unnamed", "by", "annotator", "rater", "score", "confidence", "rating"),
+    *("fps", "width", "height", "size", "hash"),
+}
 
 
 @dataclass(frozen=True)
-class Column:
+class _Column:
     heading: str
-    role: Role
-    unit: float = 1.0
-    """In seconds, or `_FRAMES`."""
-    rank: int = 0
-    """Of the columns with one role, a row takes the lowest that it fills."""
-    inclusive: bool = False
+    meaning: Meaning
 
 
-def _words(heading: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower().replace("\N{MICRO SIGN}", "u")
-    # A note on the form, as in "start (hh:mm:ss)", and the "in" of "start in seconds" say nothing.
-    words = re.findall(r"[a-z0-9]+", re.sub(r"\b[hms]+(:[hms]+)+(\.\w+)?|(?<=\w)[ _]in(?=[ _])", " ", spaced))
-    glued = [(word, _GLUED.fullmatch(word)) for word in words]
-    known = {"", *_MOMENTS, *_SPANS, *_UNITS}
-    return [part for word, m in glued for part in (m.groups() if m and m[1] in known else [word]) if part]
+@dataclass(frozen=True)
+class _Pair:
+    """A start with its end or its duration. Only `start` and `end` themselves may stand alone."""
+
+    start: _Column | None
+    other: _Column | None
+
+    @property
+    def columns(self) -> list[_Column]:
+        return [column for column in (self.start, self.other) if column]
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, int]:
+        """Order the pairs: `start` and `end` first, times before frames, and ends before durations."""
+        first, last = self.columns[0].meaning, self.columns[-1].meaning
+        is_plain = all(map(_is_plain, self.columns))
+        return not is_plain, first.unit == FRAMES, last.role == "duration", SCOPES.index(first.scope)
 
 
-def _understood(heading: str, roles: dict[str, Role]) -> Column | None:
-    words = _words(heading)
-    named = {roles[word] for word in words if word in roles}
-    units = {_UNITS[word] for word in words if word in _UNITS}
-    filler = {*_MOMENTS, *_SPANS, *(_ORDINALS if _FRAMES in units else ())}
-    if not words or len(named) > 1 or len(units) > 1 or set(words) - {*roles, *_UNITS, *filler}:
-        return None
-    unit = next(iter(units), 1.0)
-    if {"n", "num", "count"} & set(words) and unit != _FRAMES:
-        return None
-    rank = 0 if words in (["start"], ["end"]) else 2 if unit == _FRAMES else 1
-    return Column(heading, next(iter(named), "both"), unit, rank, unit == _FRAMES and "last" in words)
+def _is_plain(column: _Column) -> bool:
+    return plain_heading(column.heading) in ("start", "end")
 
 
-def _resembles(heading: str) -> str | None:
-    words = _words(heading)
-    roles = [_ROLES[word] for word in words if word in ("start", "begin", "end", "stop")]
-    return next(iter(roles + difflib.get_close_matches(heading.lower(), ["start", "end"], 1, 0.8)), None)
+def _go_together(start: Meaning, other: Meaning) -> bool:
+    if start.role != "start" or start.unit != other.unit:
+        return False
+    if other.role == "duration":
+        return other.scope in ("", start.scope)
+    return other.role == "end" and (start.words, start.scope) == (other.words, other.scope)
+
+
+def _words(heading: str) -> set[str]:
+    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()))
 
 
 class SpanColumns:
-    def __init__(self, place: str, headings: Iterable[str]) -> None:
-        self._place, headings = place, list(headings)
-        # Pairs in which a word changes its meaning: onset and offset, t0 and t1, t1 and t2.
-        said, roles = {word for heading in headings for word in _words(heading)}, dict(_ROLES)
-        for first, second in [("onset", "offset"), ("t0", "t1"), ("t1", "t2")]:
-            if {first, second} <= said and roles.get(first) != "end":
-                roles |= {first: "start", second: "end"}
-        found = sorted(filter(None, (_understood(h, roles) for h in headings)), key=lambda c: c.rank)
-        if {c.role for c in found} >= {"both", "duration"} and not any(c.role == "start" for c in found):
-            found = [
-                replace(c, role="start") if c.role == "both" and _MOMENTS & {*_words(c.heading)} else c
-                for c in found
-            ]
-        self._columns = found
-        self._roles = {column.role for column in found} - {"both"}
-        self._complete = len(self._roles) > 1
-        used = {column.heading for column in found if column.role in ("start", "end")}
-        self._others = {heading: _resembles(heading) for heading in headings if heading not in used}
+    """The columns of one header that give spans."""
+
+    def __init__(self, headings: Iterable[str]) -> None:
+        self._words = {heading: _words(heading) for heading in headings}
+        self._known = [_Column(name, meaning) for name in self._words if (meaning := meaning_of(name))]
+        pairs = [
+            _Pair(start, other)
+            for start, other in itertools.permutations(self._known, 2)
+            if _go_together(start.meaning, other.meaning)
+        ]
+        self._has_pair = bool(pairs)
+        self._has_end = any(column.meaning.role == "end" for column in self._known)
+        for column in filter(_is_plain, self._known):
+            if not any(column in pair.columns for pair in pairs):
+                pairs.append(_Pair(column, None) if column.meaning.role == "start" else _Pair(None, column))
+        self._pairs = [(pair.rank, pair) for pair in sorted(pairs, key=lambda pair: pair.rank)]
         self.unused: dict[str, None] = {}
-        """The columns of times or numbers that were passed over in rows with no whole span."""
+        """The columns of numbers that were passed over in rows with no span."""
 
-    def span(self, row: TableRow, frame_time: Callable[[float], float]) -> tuple[float | None, float | None]:
-        """In seconds. `frame_time` says when a frame of the row's episode starts."""
-        start, end, duration = (self._filled(row, role) for role in ("start", "end", "duration"))
-        if not (start or end) and (both := self._in_one_cell(row, frame_time)):
-            return both
-        if [start, end, duration].count(None) > 1:
-            self._check_others(row, start, end)
-        first, last = (_seconds(row, column, frame_time) if column else None for column in (start, end))
-        # With no column for the end, a duration counts also where the start is left empty.
-        if duration and not end and (start or self._roles == {"start", "duration"}):
-            if start and start.unit == duration.unit == _FRAMES:
-                return first, frame_time(_amount(row, start) + _amount(row, duration))
-            last = round((first or 0) + _seconds(row, duration, frame_time), 6)
-        if duration and end and not start:
-            first = max(0, round((last or 0) - _seconds(row, duration, frame_time), 6))
-        return first, last
+    def span(self, row: TableRow, frame_time: FrameTime) -> Span:
+        """Read the span from the first pair that the row fills."""
+        begun = next((pair for _, pair in self._pairs if self._is_begun(row, pair)), None)
+        if begun is None:
+            return self._in_one_cell(row, frame_time) or self._whole_episode(row)
+        filled = [column for column in begun.columns if row[column.heading]]
+        whole = [
+            (rank, pair)
+            for rank, pair in self._pairs
+            if pair.start and pair.other and row[pair.start.heading] and row[pair.other.heading]
+        ]
+        rank, chosen = next(((rank, pair) for rank, pair in whole if filled[0] in pair.columns), (None, None))
+        if chosen is None:
+            self._refuse_other_half(row, begun, filled[0])
+            return _read(row, begun, frame_time)
+        span = _read(row, chosen, frame_time)
+        for rival in (pair for its_rank, pair in whole if its_rank == rank and pair is not chosen):
+            if not _are_alike(span, _read(row, rival, frame_time)):
+                raise UserError(
+                    f"{row.path}: {_named(chosen)} give another span than {_named(rival)}. Keep one pair."
+                )
+        return span
 
-    def _in_one_cell(self, row: TableRow, frame_time: Callable[[float], float]) -> tuple[float, float] | None:
-        for column in (c for c in self._columns if c.role == "both"):
-            if pair := _PAIR.fullmatch(cell := row[column.heading]):
-                first, last = (replace(row, cells={column.heading: text}) for text in pair.groups())
+    def portable(self, row: TableRow) -> dict[str, str]:
+        """Return the row's cells so that they mean the same in plain CSV with `start` and `end`."""
+        cells = dict(row.cells)
+        for column in self._known:
+            if row.comma_is_decimal and column.meaning.role != "span":
+                cells[column.heading] = re.sub(r"(?<=\d),(?=\d)", ".", cells[column.heading])
+        for _, pair in self._pairs:
+            if pair.start and not self._has_end and self._is_begun(row, pair):
+                cells[pair.start.heading] = cells[pair.start.heading].strip() or "0"
+        return cells
+
+    def _is_begun(self, row: TableRow, pair: _Pair) -> bool:
+        # Beside an empty start and an empty end, a duration is the episode's.
+        return any(
+            row[column.heading] and not (column.meaning.role == "duration" and self._has_end)
+            for column in pair.columns
+        )
+
+    def _in_one_cell(self, row: TableRow, frame_time: FrameTime) -> Span | None:
+        for column in (column for column in self._known if column.meaning.role == "span"):
+            if times := _TWO_TIMES.fullmatch(cell := row[column.heading]):
+                first, last = (replace(row, cells={column.heading: text}) for text in times.groups())
                 return _seconds(first, column, frame_time), _seconds(last, column, frame_time)
-            if cell.startswith(("[", "{")) and _NUMERIC.fullmatch(cell):
+            if cell.startswith(("[", "{")) and _BEGINS_WITH_A_NUMBER.match(cell):
                 raise row.error(f'"{column.heading}" is not one span. Give each a row, with start and end.')
         return None
 
-    def _filled(self, row: TableRow, role: str) -> Column | None:
-        filled = [c for c in self._columns if c.role == role and row[c.heading]]
-        if not self._complete:  # Alone, "to" or "length" may be anything.
-            filled = [c for c in filled if not c.rank or _NUMERIC.fullmatch(row[c.heading])]
-        for other in filled[1:]:
-            if other.rank == filled[0].rank and row[other.heading] != row[filled[0].heading]:
-                names = f'"{filled[0].heading}" and "{other.heading.strip()}"'
-                raise UserError(f"{self._place}: both {names} give the {role}. Keep one.")
-        return filled[0] if filled else None
-
-    def _check_others(self, row: TableRow, start: Column | None, end: Column | None) -> None:
-        """With half a span or none, the rest may stand in a column that was not understood."""
-        for column in (c for c in (start, end) if c and c.rank and not self._complete):
-            raise UserError(
-                f'{self._place}: "{column.heading}" looks like the column "{column.role}", but no '
-                "column gives the span's other end. Add one, or rename this one to have it ignored."
-            )
-        for heading, role in self._others.items():
-            if not _NUMERIC.fullmatch(row[heading]):
+    def _numbers(self, row: TableRow) -> tuple[list[str], list[str], list[str]]:
+        """Sort the row's numeric columns into those that look like a time, lengths, and unknown numbers."""
+        times, lengths, unknown = list[str](), list[str](), list[str]()
+        roles = {column.heading: column.meaning.role for column in self._known}
+        for heading, words in self._words.items():
+            cell, role = row[heading], roles.get(heading)
+            if words & _NO_TIME_WORDS or not (_BEGINS_WITH_A_NUMBER.match(cell) or _NESTED_SPAN.match(cell)):
                 continue
-            if role and not (start if role == "start" else end):
-                raise UserError(
-                    f'{self._place}: "{heading}" looks like the column "{role}". Name it {role}_seconds, '
-                    f"{role}_ms or {role}_frame to use it, or something else to have it ignored."
-                )
-            self.unused[heading] = None
+            number = _NUMBER.fullmatch(cell)
+            has_times = _CLOCK.match(cell) or _NESTED_SPAN.match(cell) or (number and number[1] in UNITS)
+            if role == "duration" or words & _LENGTH_WORDS:
+                lengths.append(heading)
+            elif role in ("start", "end") or words & _EDGE_WORDS:
+                times.append(heading)
+            elif words & _TIME_WORDS or has_times:
+                (unknown if self._has_pair else times).append(heading)
+            elif heading.strip() and not words & _OTHER_NUMBER_WORDS:
+                if number and not number[1]:
+                    unknown.append(heading)
+                elif _TWO_TIMES.fullmatch(cell):
+                    (unknown if self._has_pair else times).append(heading)
+        return times, lengths, unknown
+
+    def _whole_episode(self, row: TableRow) -> Span:
+        times, lengths, unknown = self._numbers(row)
+        could_be_a_pair = unknown and len(unknown + lengths) > 1 and not self._has_pair
+        if times or could_be_a_pair:
+            raise _unknown_columns(row, [*times, *lengths, *unknown])
+        if not self._has_pair:
+            self.unused |= dict.fromkeys([*lengths, *unknown])
+        return None, None
+
+    def _refuse_other_half(self, row: TableRow, pair: _Pair, filled: _Column) -> None:
+        """Refuse half a span where another column may hold the rest."""
+        times, lengths, unknown = self._numbers(row)
+        is_paired = len(pair.columns) == 2
+        suspects = [*times, *lengths] if is_paired else [*times, *lengths, *unknown]
+        if not (suspects := [heading for heading in suspects if heading != filled.heading]):
+            return
+        if not is_paired:
+            raise _unknown_columns(row, [filled.heading, *suspects])
+        empty = next(column.heading for column in pair.columns if column != filled)
+        raise row.error(f'{empty} is empty, but "{suspects[0]}" holds a time. Fill in {empty}.')
 
 
-def _amount(row: TableRow, column: Column) -> float:
-    if (amount := row.real(column.heading)) < 0:
-        raise row.error(f"{column.heading} is negative. Count from the start of the episode.")
+def _named(pair: _Pair) -> str:
+    return " and ".join(f'"{column.heading.strip()}"' for column in pair.columns)
+
+
+def _are_alike(span: Span, other: Span) -> bool:
+    edges = zip(span, other, strict=True)
+    return all(math.isclose(a or 0, b or 0, abs_tol=_SAME_WITHIN_SECONDS) for a, b in edges)
+
+
+def _unknown_columns(row: TableRow, headings: list[str]) -> UserError:
+    names = " and ".join(f'"{heading.strip()}"' for heading in headings)
+    units = {meaning.unit for heading in headings if (meaning := meaning_of(heading))}
+    cause = "are not in one unit" if len(units) > 1 else "may give a span, but not as a known pair of columns"
+    return UserError(
+        f"{row.path}: {names} {cause}. Use start and end for seconds, start_ms and end_ms, or start_frame "
+        'and end_frame. To have a column ignored, put "note" in its heading.'
+    )
+
+
+def _read(row: TableRow, pair: _Pair, frame_time: FrameTime) -> Span:
+    start, other = (column if column and row[column.heading] else None for column in (pair.start, pair.other))
+    first = _seconds(row, start, frame_time) if start else None
+    if other is None:
+        return first, None
+    if other.meaning.role == "end" or start is None:
+        return first, _seconds(row, other, frame_time)
+    if other.meaning.unit == FRAMES:
+        return first, frame_time(_frame(row, start) + _frame(row, other))
+    return first, round((first or 0) + _seconds(row, other, frame_time), 6)
+
+
+def _amount(row: TableRow, column: _Column) -> float:
+    heading = column.heading
+    # Thousands of frames or milliseconds are common, and thousandths of one are not.
+    if column.meaning.unit < 1 and _THOUSANDS.fullmatch(cell := row[heading]):
+        raise row.error(
+            f'{heading} "{cell}" may have a thousands separator. Write a whole number without one.'
+        )
+    if (amount := row.real(heading)) < 0:
+        raise row.error(f"{heading} is negative. Count from the start of the episode.")
     return amount
 
 
-def _seconds(row: TableRow, column: Column, frame_time: Callable[[float], float]) -> float:
-    if column.unit == _FRAMES:
-        if not (frame := _amount(row, column)).is_integer():
-            raise row.error(
-                f"{column.heading} ({row[column.heading]}) is no frame's number. Write a whole one."
-            )
-        return frame_time(frame + column.inclusive)
-    if clock := _CLOCK.fullmatch(row[column.heading]):
+def _frame(row: TableRow, column: _Column) -> float:
+    if not (frame := _amount(row, column)).is_integer():
+        raise row.error(f"{column.heading} ({row[column.heading]}) is no frame's number. Write a whole one.")
+    return frame
+
+
+def _seconds(row: TableRow, column: _Column, frame_time: FrameTime) -> float:
+    heading, unit = column.heading, column.meaning.unit
+    if unit == FRAMES:
+        return frame_time(_frame(row, column) + column.meaning.inclusive)
+    if clock := _CLOCK.fullmatch(row[heading]):
         return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
-    if (with_unit := re.fullmatch(r"([\d.,]+) ?([a-z]+)", row[column.heading])) and with_unit[2] in _UNITS:
-        bare = replace(row, cells={column.heading: with_unit[1]})
-        return _seconds(bare, replace(column, unit=_UNITS[with_unit[2]]), frame_time)
+    if (with_unit := re.fullmatch(r"([\d.,]+) ?([a-z]+)", row[heading])) and with_unit[2] in UNITS:
+        bare = replace(row, cells={heading: with_unit[1]})
+        return _seconds(bare, _Column(heading, replace(column.meaning, unit=UNITS[with_unit[2]])), frame_time)
     amount = _amount(row, column)
-    return amount if column.unit == 1 else round(amount * column.unit, 6)
+    return amount if unit == 1 else round(amount * unit, 6)

@@ -1,7 +1,6 @@
 // Shows cards and takes answers. Where they are kept is the business of the `keeper`.
 const UNSURE = "?";
-const DOUBLE_TAP_MS = 350;
-const byId = (id) => document.getElementById(id);
+const LOOK_MS = 300; // No answer counts until its card has been on the screen this long.
 const isUnsure = (card) => card.given === UNSURE;
 const worded = (answer) => (answer === UNSURE ? "Can't tell" : answer);
 
@@ -11,19 +10,29 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// Rewriting the same words would have a screen reader say them again.
+function setText(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
 function showProblem(text) {
-  Object.assign(byId("problem"), { textContent: text, hidden: !text });
+  setText("problem", text);
+  byId("problem").hidden = !text;
 }
 
-function showHeadway({ answers, remaining, count, statement }) {
+function showProgress({ answers, remaining, count, statement }) {
   Object.assign(byId("progress"), { max: answers + remaining || 1, value: answers });
-  // Rewriting the same words would have a screen reader say them again.
-  if (byId("count").textContent !== count) byId("count").textContent = count;
-  if (byId("statement").textContent !== statement) byId("statement").textContent = statement;
+  setText("count", count);
+  setText("statement", statement);
 }
 
+// Resolves to the images, once all of them have loaded.
 function keyframes(addresses) {
-  return addresses.map((src, place) => element("img", { src, alt: `Keyframe ${place + 1}` }));
+  const loaded = (src, place) =>
+    new Promise((resolve, onerror) => {
+      const image = element("img", { src, alt: `Keyframe ${place + 1}`, onload: () => resolve(image), onerror });
+    });
+  return Promise.all(addresses.map(loaded));
 }
 
 class Page {
@@ -32,14 +41,17 @@ class Page {
   shown = null;
   busy = false;
   #revisiting = false;
-  #tapped = -Infinity;
+  #seenAt = Infinity; // From when an answer to the card that is shown counts.
+  #draws = 0;
 
-  // keeper.save(card, answer) gives the next fresh card. keeper.display(media) puts a clip on the screen.
+  // keeper.save(card, answer) gives the next card, and whether this answer counted.
+  // keeper.display(media) puts a clip on the screen.
   constructor(keeper) {
     this.keeper = keeper;
-    const moves = { undo: () => this.#back(), forward: () => this.#forward(), resume: () => this.#resume() };
-    moves.revisit = () => this.#revisit();
-    for (const [id, move] of Object.entries(moves)) byId(id).onclick = () => this.act(move);
+    const moves = { undo: this.#back, forward: this.#forward, resume: this.#resume, revisit: this.#revisit };
+    for (const [id, move] of Object.entries(moves)) {
+      byId(id).onclick = (event) => this.act(() => move.call(this, event));
+    }
     byId("history").ontoggle = () => this.#list();
     addEventListener("keydown", (event) => this.#press(event));
   }
@@ -47,14 +59,48 @@ class Page {
   // Whatever is pressed while an answer is being saved, or a clip is loading, is dropped.
   async act(action) {
     if (this.busy) return;
-    byId("desk").ariaBusy = this.busy = true;
+    this.#setBusy(true);
     try {
       await action();
     } catch (error) {
       showProblem(error.message);
     } finally {
-      byId("desk").ariaBusy = this.busy = false;
+      this.#setBusy(false);
     }
+  }
+
+  #setBusy(busy) {
+    this.busy = busy;
+    const unready = busy || (Boolean(this.shown) && this.#seenAt === Infinity);
+    byId("desk").classList.toggle("waiting", busy);
+    byId("desk").ariaBusy = unready;
+    for (const button of byId("answers").children) button.ariaDisabled = unready || null;
+  }
+
+  #startLooking() {
+    const draw = ++this.#draws;
+    const seen = () => {
+      if (draw !== this.#draws) return;
+      this.#seenAt = performance.now();
+      this.#setBusy(this.busy);
+    };
+    this.#seenAt = Infinity;
+    this.#setBusy(this.busy);
+    requestAnimationFrame(() => setTimeout(seen, LOOK_MS));
+  }
+
+  // A person who is asked about a clip again must not find their first answer to it.
+  setFresh(card) {
+    this.fresh = card;
+    if (card?.item) this.answered = this.answered.filter((earlier) => earlier.item !== card.item);
+  }
+
+  get isReviewing() {
+    return Boolean(this.shown?.given) || this.answered.some(isUnsure);
+  }
+
+  showCorrectionCost(text) {
+    setText("cost", text);
   }
 
   async show(card) {
@@ -83,9 +129,9 @@ class Page {
     if (this.#place > 0) return this.show(this.answered[this.#place - 1]);
   }
 
-  #forward() {
+  #forward(event) {
     if (this.shown?.given) return this.show(this.answered[this.#place + 1] ?? this.fresh);
-    if (this.keeper.skips) return this.#answer(UNSURE);
+    if (this.keeper.skips) return this.#answerIfSeen(UNSURE, event);
   }
 
   #revisit() {
@@ -93,22 +139,26 @@ class Page {
     return this.show(this.answered.find(isUnsure));
   }
 
-  async #answer(answer) {
-    const card = this.shown;
-    if (!card) return;
-    const place = this.#place;
-    this.fresh = await this.keeper.save(card, answer);
-    this.answered[place] = { ...card, given: answer };
-    const unsure = this.#revisiting && this.answered.slice(place + 1).find(isUnsure);
+  #answerIfSeen(answer, event) {
+    if (this.shown && event.timeStamp >= this.#seenAt) return this.answer(answer);
+  }
+
+  async answer(answer) {
+    const [card, place] = [this.shown, this.#place];
+    const { next, counted } = await this.keeper.save(card, answer);
+    if (counted) this.answered[place] = { ...card, given: answer };
+    const later = this.answered.slice(place + 1);
+    this.setFresh(next);
+    const unsure = this.#revisiting && later.find((other) => isUnsure(other) && this.answered.includes(other));
     await (unsure ? this.show(unsure) : this.#resume());
   }
 
   #press(event) {
     if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || byId("desk").hidden) return;
-    const [back, forward] = [() => this.#back(), () => this.#forward()];
+    const [back, forward] = [() => this.#back(), () => this.#forward(event)];
     const actions = new Map([["u", back], ["backspace", back], ["arrowleft", back], ["arrowright", forward]]);
     actions.set("escape", () => this.#resume());
-    for (const [key, answer] of this.#choices()) actions.set(key, () => this.#answer(answer));
+    for (const [key, answer] of this.#choices()) actions.set(key, () => this.#answerIfSeen(answer, event));
     const action = actions.get(event.key.toLowerCase());
     if (!action) return;
     event.preventDefault();
@@ -125,16 +175,9 @@ class Page {
     const button = element("button", { ariaKeyShortcuts: key }, worded(answer), " ", element("kbd", {}, key));
     button.dataset.answer = answer;
     if (this.shown.given) button.ariaPressed = this.shown.given === answer;
-    const rest = this.#tapped + DOUBLE_TAP_MS - performance.now();
-    if (rest > 0) {
-      button.ariaDisabled = true;
-      setTimeout(() => (button.ariaDisabled = null), rest);
-    }
     button.onmousedown = (event) => event.preventDefault(); // Nor may a second click give it the focus.
     button.onclick = (event) => {
-      if (event.detail > 1 || button.ariaDisabled) return;
-      this.#tapped = performance.now();
-      this.act(() => this.#answer(answer));
+      if (event.detail <= 1) this.act(() => this.#answerIfSeen(answer, event));
     };
     return button;
   }
@@ -147,16 +190,20 @@ class Page {
       step: card?.given ? "" : card?.step,
       question: card?.question.text,
       guidance: card?.question.guidance,
-      said: card?.given && `You said: ${worded(card.given)}. Another answer replaces that.`,
+      said: card?.given && `You said: ${worded(card.given)}. You can change that.`,
       revisit: `Revisit unsure (${unsure})`,
     };
-    const visible = { card, idle: !card, earlier: card?.given, forward: card?.given, revisit: unsure };
+    const visible = { words: card, media: card, idle: !card, revisit: unsure && !card?.given };
+    for (const id of ["earlier", "forward", "resume"]) visible[id] = card?.given;
     for (const [id, text] of Object.entries(texts)) byId(id).textContent = text ?? "";
     for (const [id, shown] of Object.entries(visible)) byId(id).hidden = !shown;
     byId("undo").disabled = this.#place === 0;
     byId("answers").replaceChildren(...this.#choices().map((choice) => this.#button(...choice)));
     byId("history").open = false;
+    byId("words").scrollTop = 0;
     if (card) scrollTo(0, 0);
+    fitMedia();
+    this.#startLooking();
   }
 
   #list() {

@@ -1,87 +1,31 @@
-// Keeps answers on the server, and plays the clips.
-const LOST = "The connection to the app is lost. Every earlier answer is saved. Trying again…";
+// Keeps answers on the server.
 const HEARTBEAT_MS = 1000;
 const DRAWN_WITHIN_MS = 50;
-const PATIENCE_MS = 8000; // A network that drops out gives no error, only silence.
-const signed = (path) => path + location.search;
+const SLOW_MS = 1500;
+const GONE_AFTER_MS = 10000;
+const SAVING = "Still saving that answer…";
+const LOST = "The connection to the app is lost. Every earlier answer is saved. Trying again…";
+const GONE = "The app has stopped, or cannot be reached. If it was started again, open the new address that it printed.";
+const UNCONFIRMED = "The app has not confirmed your last answer. This page sends it again as soon as it can.";
+
+// A reload keeps this, and so keeps its clip. Another tab or device has its own.
+sessionStorage.page ??= crypto.getRandomValues(new Uint32Array(2)).join();
 let name = null;
 let state = "open"; // Then "closing", and "closed" once the last word has come.
+let unconfirmed = null; // An answer whose reply was lost.
+let lostAt = null;
 
-async function request(path, options) {
-  const response = await fetch(signed(path), options).catch(() => Promise.reject(new Error(LOST)));
-  if (!response.ok) throw new Error(await response.text());
-  return response;
-}
-
-async function post(action, message, signal) {
-  const headers = { "Content-Type": "application/json" };
-  const body = JSON.stringify({ name, ...message });
-  const response = await request(action, { method: "POST", headers, body, signal });
-  const { result, ending, last } = await response.json();
+async function post(action, message) {
+  const { result, ending, last } = await postJson(action, { name, page: sessionStorage.page, ...message });
   if (ending && state !== "closed") showEnding(ending, last);
   return result;
 }
 
-function showEnding({ heading, statement, warnings, notes }, last) {
+function showEnding({ heading, lines }, last) {
   state = last ? "closed" : "closing";
-  byId("ending").replaceChildren(
-    element("h2", {}, heading),
-    element("p", { className: "verdict" }, statement),
-    ...warnings.map((text) => element("p", { className: "warning" }, text)),
-    ...notes.map((text) => element("p", {}, text)),
-  );
-  for (const id of ["desk", "welcome", "person", "problem"]) byId(id).hidden = true;
+  byId("ending").replaceChildren(element("h2", {}, heading), ...lines.map((text) => element("p", {}, text)));
+  for (const id of ["desk", "welcome", "person", "stop", "problem"]) byId(id).hidden = true;
   byId("ending").hidden = false;
-}
-
-// Downloads of the clip on the screen and of those to come, by the video's address.
-const loads = new Map();
-let onScreen = null;
-
-function load(media) {
-  if (!loads.has(media.video)) {
-    const images = keyframes(media.frames.map(signed));
-    const loaded = (image) => new Promise((onload, onerror) => Object.assign(image, { onload, onerror }));
-    const frames = Promise.all(images.map(loaded)).then(() => images, () => null);
-    const control = new AbortController();
-    const video = request(media.video, { signal: control.signal }).then((response) => response.blob());
-    loads.set(media.video, { frames, control, video: video.catch((error) => error) });
-  }
-  return loads.get(media.video);
-}
-
-function loadOnly(wanted) {
-  for (const [address, { control }] of loads) {
-    if (address === onScreen || wanted.some((media) => media.video === address)) continue;
-    control.abort();
-    loads.delete(address);
-  }
-  wanted.forEach(load);
-}
-
-function play(video) {
-  const player = byId("video");
-  URL.revokeObjectURL(player.src);
-  player.removeAttribute("src");
-  if (video instanceof Blob) player.src = URL.createObjectURL(video);
-  else player.load();
-  Object.assign(player, { hidden: video instanceof Error, controls: player.matches(":hover") });
-  byId("unplayable").textContent = player.hidden ? `No video. ${video.message}` : "";
-}
-
-async function display(media) {
-  if (onScreen === media.video) return;
-  const { frames, video } = load(media);
-  const images = await frames;
-  if (!images) {
-    loads.delete(media.video);
-    throw new Error(LOST);
-  }
-  onScreen = media.video;
-  byId("frames").replaceChildren(...images);
-  byId("video").style.aspectRatio = images[0].naturalWidth / images[0].naturalHeight;
-  play(null);
-  video.then((loaded) => onScreen === media.video && play(loaded));
 }
 
 let prefetch;
@@ -92,72 +36,117 @@ function take(turn) {
   return turn?.card;
 }
 
-const page = new Page({
-  display,
-  async save(card, answer) {
-    const turn = await post("answer", { card: card.id, answer }).catch((error) => {
-      throw new Error(`That answer was not saved. ${error.message}`);
-    });
-    if (!turn) throw new Error("That answer was not saved, since the app had closed.");
-    showProblem("");
-    setTimeout(askHeadway, DRAWN_WITHIN_MS);
-    return take(turn);
-  },
-});
-
-let disconnected = false;
-
-async function askHeadway() {
+async function save(card, answer) {
+  const slow = setTimeout(showProblem, SLOW_MS, SAVING);
   try {
-    const headway = await post("headway", {}, AbortSignal.timeout(PATIENCE_MS));
-    if (disconnected || !page.shown) showProblem("");
-    disconnected = false;
-    if (!headway) return;
-    showHeadway(headway);
-    byId("waiting").hidden = !(byId("complete").hidden = headway.remaining > 0);
-    // Never in place of a card on the screen: a key on its way down would answer the wrong one.
-    if (!page.shown && headway.remaining) await page.act(deal);
+    const turn = await post("answer", { card: card.id, answer });
+    if (!turn) throw new Error("The app had closed.");
+    unconfirmed = null;
+    showProblem(turn.notice);
+    setTimeout(askStatus, DRAWN_WITHIN_MS);
+    return { next: take(turn), counted: !turn.notice };
   } catch (error) {
-    disconnected = true;
-    if (state !== "closed") showProblem(error.message);
+    unconfirmed = error instanceof NoReply ? { card, answer } : null;
+    throw new Error(unconfirmed ? UNCONFIRMED : `That answer was not saved. ${error.message}`);
+  } finally {
+    clearTimeout(slow);
   }
 }
 
-async function deal() {
-  await page.show((page.fresh = take(await post("turn"))));
+const page = new Page({ display, save });
+
+function showStatus({ progress, closes_in: closesIn }) {
+  showProgress(progress);
+  page.showCorrectionCost(progress.correction_cost);
+  byId("complete").hidden = progress.remaining > 0;
+  byId("waiting").hidden = !progress.remaining;
+  const unsure = page.answered.filter(isUnsure).length;
+  const offer = unsure ? `You could not tell for ${unsure}. You can revisit those, or go back to correct an answer.` : "You can still go back and correct an answer.";
+  const countdown = closesIn === null || unsure ? "" : ` Otherwise the results are written in ${closesIn} s.`;
+  setText("last-call", offer + countdown);
 }
 
-async function begin(person) {
-  name = person;
-  page.answered = (await post("answered")) ?? [];
-  await deal();
-  sessionStorage.setItem("name", name);
-  Object.assign(byId("person"), { textContent: `${name} (change)`, hidden: state !== "open" });
+function showLoss(error) {
+  lostAt ??= performance.now();
+  if (error instanceof Restarted) {
+    showEnding({ heading: "The app was started again", lines: [error.message] }, true);
+  } else if (!(error instanceof NoReply)) {
+    showProblem(error.message);
+  } else if (performance.now() - lostAt < GONE_AFTER_MS) {
+    showProblem(unconfirmed ? UNCONFIRMED : LOST);
+  } else {
+    showProblem(unconfirmed ? `${GONE} It has not confirmed your last answer.` : GONE);
+  }
+}
+
+async function askStatus() {
+  try {
+    const status = await post("status", { reviewing: page.isReviewing });
+    if (lostAt !== null && !unconfirmed) showProblem("");
+    lostAt = null;
+    if (!status) return;
+    showStatus(status);
+    if (unconfirmed) await page.act(sendAgain);
+    // Never in place of a card on the screen: a key on its way down would answer the wrong one.
+    else if (!page.shown && status.progress.remaining) await page.act(deal);
+  } catch (error) {
+    if (state !== "closed") showLoss(error);
+  }
+}
+
+// The server takes the same answer to one card only once.
+async function sendAgain() {
+  const { card, answer } = unconfirmed;
+  if (page.shown !== card) await page.show(card);
+  await page.answer(answer);
+}
+
+async function deal() {
+  page.setFresh(take(await post("turn")));
+  await page.show(page.fresh);
+  if (page.shown) showProblem("");
+}
+
+async function begin(typed) {
+  name = typed;
+  const joined = await post("join");
+  if (joined) ({ name, answered: page.answered } = joined);
+  sessionStorage.name = name;
+  setText("person", `${name} (change)`);
   byId("welcome").hidden = true;
-  byId("desk").hidden = state !== "open";
-  heartbeat();
+  for (const id of ["desk", "person", "stop"]) byId(id).hidden = state !== "open";
+  setTimeout(heartbeat);
+  await deal();
 }
 
 async function heartbeat() {
-  await askHeadway();
+  await askStatus();
   if (state !== "closed") setTimeout(heartbeat, HEARTBEAT_MS);
+}
+
+// Unlike a key, these two must not be dropped while the page is busy.
+async function end(action) {
+  try {
+    const ownEnding = await post(action);
+    if (ownEnding) showEnding(ownEnding, true);
+  } catch (error) {
+    showLoss(error);
+  }
 }
 
 byId("welcome").onsubmit = (event) => {
   event.preventDefault();
   page.act(() => begin(byId("name").value.trim()));
 };
+for (const button of byId("known").children) button.onclick = () => page.act(() => begin(button.value));
 byId("person").onclick = () => {
   sessionStorage.removeItem("name");
   location.reload();
 };
-// Its controls would cover the bottom of the picture, which is where hands are.
-for (const [type, controls] of Object.entries({ mouseenter: true, focus: true, mouseleave: false })) {
-  byId("video").addEventListener(type, () => (byId("video").controls = controls));
-}
-byId("finish").onclick = () => page.act(() => post("finish"));
+byId("stop").onclick = () => end("stop");
+byId("finish").onclick = () => end("finish");
 
-if (sessionStorage.getItem("name")) page.act(() => begin(sessionStorage.getItem("name")));
+if (sessionStorage.name) page.act(() => begin(sessionStorage.name));
 else {
   byId("welcome").hidden = false;
   byId("name").focus();

@@ -15,6 +15,7 @@ from referee_lab.footage.clips.selections import (
     Selection,
     WholeEpisodes,
 )
+from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.storage.files import files_under
 
 STUDY, LABEL, ROUTE = "study", "label", "route"
@@ -89,7 +90,7 @@ def _settings(
 
 def _study_selection(study: Study) -> Selection:
     if study.label_file:
-        return Labelled(study.label_file, study.question.answers)
+        return Labelled(study.label_file, QuestionId.of(study.question))
     if study.labeller:
         return RandomSample()
     own_labels = "set `labels` to a CSV file (which the `label` target helps you write) or to {model: NAME}"

@@ -1,12 +1,14 @@
 """The settings of the rules that fit a router, and of those that apply it."""
 
 from collections import defaultdict
+from pathlib import Path
 
 from referee_lab.config import Study
 from referee_lab.errors import UserError
+from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.pipeline.settings import queries
 from referee_lab.questions.queries import AGREEMENT, ESCALATION, LABELS, ROUTE_CALL, UNLABELLED
-from referee_lab.routing.peoples_answers import PeoplesAnswers
+from referee_lab.routing.peoples_answers import REVIEW_DOWNLOAD, PeoplesAnswers
 from referee_lab.routing.router_inputs import RouterInputs, RouterInUse, RouterStudy
 from referee_lab.routing.savings import Bill, Bills
 
@@ -44,8 +46,9 @@ def peoples_answers(study: Study) -> PeoplesAnswers:
     routed, sampled = study.routed_dataset, study.dataset
     same_footage = (routed.source, routed.revision) == (sampled.source, sampled.revision)
     labels = study.label_file if same_footage else None
+    reviewed = study.export.reviewed or Path(REVIEW_DOWNLOAD)
     return PeoplesAnswers(
-        routed, study.question.answers, labels, sampled.camera, study.export.reviewed, study.cache
+        routed, QuestionId.of(study.question), labels, sampled.camera, reviewed, study.cache
     )
 
 

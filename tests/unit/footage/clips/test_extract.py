@@ -11,6 +11,7 @@ from referee_lab.errors import UserError
 from referee_lab.footage.clips.extract import footage_files
 from referee_lab.footage.clips.selections import EveryClip, Labelled, RandomSample, Share, WholeEpisodes
 from referee_lab.storage.files import read_jsonl
+from tests.support.label_files import HANDS
 from tests.support.sampling import drawn, pictures
 from tests.support.studies import shared_data
 from tests.support.videos import number_on, write_dataset, write_numbered
@@ -74,7 +75,7 @@ def test_the_batches_parts_cover_each_clip_once(sizes, batches, clips):
 def test_unused_labels_and_too_little_footage_are_warned_of(tmp_path):
     write_numbered(tmp_path / "v/a.mp4", 40)
     (path := tmp_path / "labels.csv").write_text("episode,start,end,answer\na,0,1,yes\na,1,2,no\na,2,3,no\n")
-    [unused] = drawn(tmp_path / "v", tmp_path, Labelled(path, ["yes", "no"]), count=2).summary.warnings
+    [unused] = drawn(tmp_path / "v", tmp_path, Labelled(path, HANDS), count=2).summary.warnings
     [few] = drawn(tmp_path / "v", tmp_path, RandomSample(), count=3).summary.warnings
     assert "2 of the 3 labels" in unused
     assert "2 of the 3 clips" in few

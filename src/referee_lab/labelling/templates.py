@@ -1,4 +1,4 @@
-"""The templates. The app and the pages that need no server are one page, with two ways to keep answers."""
+"""Loads the templates. The app and the offline pages are one page, with two ways to keep answers."""
 
 from pathlib import Path
 
