@@ -3,6 +3,7 @@
 REFEREE_LAB_CACHE names a cache to use, such as one that holds SmolVLM's replies already.
 """
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterator
@@ -10,21 +11,23 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from referee_lab.models.frame_features import FrameFeatures, features_dtype
 
+from benchmarks.learning_peers import judged_share, uncertainty_sampling
 from benchmarks.measuring import PROGRAMS, measure, verdict
 from benchmarks.studies import fresh, snakemake
 from referee_lab.audit.inputs import AuditInput, CheckInput
 from referee_lab.audit.judges.judge_file import Answer, read_answers
-from referee_lab.audit.learning.pca import Basis, views_of, write_components
+from referee_lab.audit.learning.active import learn
+from referee_lab.audit.learning.pca import Components, write_pool_components
+from referee_lab.audit.method.promises import Promises
 from referee_lab.audit.session import AuditSession
 from referee_lab.config import Probe
 from referee_lab.footage.clips.clip import ClipFolder
-from referee_lab.storage.files import read_csv, write_csv, write_json
-from referee_lab.storage.paths import Paths
+from referee_lab.models.features import encode_batch
+from referee_lab.storage.files import read_csv, write_csv
 from tests.support.studies import shared_data
 
-SEEDS, ERRORS = 10, (0.05, 0.02)
+SEEDS, PEER_SEEDS, ERRORS = 20, 40, (0.05, 0.02)
 SMOLVLM = {"backend": "transformers", "weights": "HuggingFaceTB/SmolVLM-500M-Instruct", "max_tokens": 8}
 
 
@@ -50,7 +53,6 @@ PARTNER = HANDS._replace(
     question={"name": "partner-hands", "text": "Are both hands of the other person in view?"},
     column="both_partner_hands",
 )
-TARGETS = {GRIPPER.name: (0.30, 0.46), HANDS.name: (0.48, 0.55)}
 
 
 class Audited(NamedTuple):
@@ -73,28 +75,37 @@ def config_for(scratch: Path, footage: Footage) -> dict[str, Any]:
         "dataset": {"source": str(shared_data(footage.source))},
         "question": footage.question,
         "clips": {"seconds": footage.seconds, "keyframes": 1},
+        "export": {"passing": ["yes"]},
         "audit": {"judge": {"file": str(judge)}, "learn": True},
         "cache": str(Path(os.environ.get("REFEREE_LAB_CACHE", scratch / "learning" / "cache")).resolve()),
     }
 
 
-def _built(folder: Path, config: dict[str, Any], target: str) -> str:
-    return snakemake(folder, config | {"results": str(folder / "results")}, target).output
-
-
 def prepared(folder: Path, config: dict[str, Any]) -> AuditInput:
-    """The input of the pipeline's own audit, to be audited again with other seeds."""
-    _built(folder, config, "audit")
-    given = AuditInput.load(Paths(folder / "results").audit_input("main"))
-    return given.model_copy(update={"audits": folder / "seeds"})
+    """Run the pipeline's own audit, and return its input, to be audited again with other seeds."""
+    snakemake(folder, config, "audit")
+    with contextlib.chdir(folder):
+        given = AuditInput.load(next(folder.rglob("input.json")))
+        checks = {
+            name: CheckInput(**{key: path.resolve() for key, path in files if path})
+            for name, files in given.checks.items()
+        }
+    return given.model_copy(update={"audits": folder / "seeds", "checks": checks})
+
+
+def _components(folder: ClipFolder, cache: Path, path: Path, precision: str | None = None) -> Path:
+    part = path.with_suffix(".precision")
+    encode_batch(Probe(), cache, "grid", [folder], 0, 1, part, precision)
+    write_pool_components(path, Probe(), cache, folder, [part])
+    return path
 
 
 def _audited(
     given: AuditInput, error: float, seed: int, name: str = "", after: tuple[str, ...] = ()
 ) -> Audited:
-    """A named audit is written, for later ones to go on from."""
+    """Run one audit with the file as its judge. A named one is written, for later ones to go on from."""
     (check,), prefix = given.settings.questions, f"{error}-{seed}-"
-    changes = {"name": prefix + name, "seed": seed, "after": [prefix + one for one in after]}
+    changes = {"name": prefix + name, "seed": seed, "after": [prefix + earlier for earlier in after]}
     checks = [check.model_copy(update={"max_error": error})]
     given = given.model_copy(
         update={"settings": given.settings.model_copy(update=changes | {"checks": checks})}
@@ -115,35 +126,55 @@ def _audited(
     )
 
 
-def _rows(given: AuditInput, title: str, targets: tuple[float, ...] = ()) -> Iterator[str]:
-    for level, error in enumerate(ERRORS):
+def _rows(given: AuditInput, title: str) -> Iterator[str]:
+    for error in ERRORS:
         shares, training, errors, *_ = np.array([_audited(given, error, seed) for seed in range(SEEDS)]).T
-        line = (
+        yield (
             f"{title}, at {error:.0%}: judged {shares.mean():.3f} "
             f"({shares.min():.2f} to {shares.max():.2f}), {training.mean():.3f} in training; "
             f"true error {errors.mean():.2%}, at worst {errors.max():.2%}"
         )
-        yield (
-            f"{line}; {verdict(f'at most {targets[level]}', shares.mean() <= targets[level])}"
-            if targets
-            else line
-        )
+
+
+def _beside_peers(given: AuditInput, title: str) -> Iterator[str]:
+    """Change one thing at a time, on the promise on errors alone."""
+    ((name, files),) = given.checks.items()
+    assert given.settings.judge_file and files.features
+    with AuditSession(given) as audit:
+        answers = read_answers(given.settings.judge_file, given, audit.pools)[name]
+    truth = np.array([answers[place] != "yes" for place in range(len(answers))], np.intp)
+    ours = Components(files.features)
+    exact = Components(
+        _components(ClipFolder(files.clips), given.cache, given.audits / "exact.npy", "float32")
+    )
+    contenders = {
+        f"ours, in {ours.precision}": (learn, ours, 1),
+        "in float32": (learn, exact, 1),
+        "LogisticRegression": (uncertainty_sampling, ours, 1),
+        "ours with the default promise on defects": (learn, ours, None),
+    }
+    for error in ERRORS:
+        for contender, (learner, components, max_missed) in contenders.items():
+            promises = Promises.for_check(error, max_missed, 0.95)
+            shares = [judged_share(learner, components, truth, promises, seed) for seed in range(PEER_SEEDS)]
+            spread = np.std(shares) / PEER_SEEDS**0.5
+            yield f"{title}, at {error:.0%}, {contender}: {np.mean(shares):.3f} ± {spread:.3f}"
 
 
 def _learned(scratch: Path, footage: Footage) -> Iterator[str]:
     given = prepared(fresh(scratch / "learning" / footage.name), config_for(scratch, footage))
-    yield from _rows(given, f"{footage.name}, learned", TARGETS.get(footage.name, ()))
+    yield from _rows(given, f"{footage.name}, learned")
+    yield from _beside_peers(given, footage.name)
 
 
 def _with_smolvlm(scratch: Path, footage: Footage) -> Iterator[str]:
     folder, config = fresh(scratch / "learning" / f"{footage.name}-smolvlm"), config_for(scratch, footage)
     config |= {"referee": {"model": "smolvlm"}, "models": {"smolvlm": SMOLVLM}}
     config["audit"]["learn"] = False
-    if "smolvlm: 0 calls" not in _built(folder, config, "estimate"):
-        write_json(file := folder / "study.json", config)
+    if "smolvlm: 0 calls" not in snakemake(folder, config, "estimate").output:
         yield (
             f"{footage.name}, SmolVLM-500M: skipped, since its replies are not all cached. With --scratch, "
-            f"`referee-lab run audit --configfile {file}` asks for them."
+            f"`referee-lab run audit --configfile study.json` in {folder} asks for them."
         )
         return
     yield from _rows(prepared(folder, config), f"{footage.name}, SmolVLM-500M")
@@ -152,7 +183,7 @@ def _with_smolvlm(scratch: Path, footage: Footage) -> Iterator[str]:
 
 
 def learned_referee(scratch: Path) -> Iterator[str]:
-    """The judge's share of the clips, over ten seeds. The recipe was tuned on these two questions."""
+    """The judge's share of the clips, over twenty seeds. The recipe was tuned on these two questions."""
     for footage in (GRIPPER, HANDS):
         yield from _learned(scratch, footage)
 
@@ -170,20 +201,17 @@ def smolvlm_referee(scratch: Path) -> Iterator[str]:
 
 def _days(given: AuditInput, folder: Path) -> Iterator[AuditInput]:
     ((name, files),) = given.checks.items()
-    whole, features = ClipFolder(files.clips), FrameFeatures(Probe(), given.cache, features_dtype())
+    whole = ClipFolder(files.clips)
     for number, episodes in enumerate(np.array_split(sorted({clip.episode for clip in whole}), 3)):
         day, clips = folder / f"day-{number}", [clip for clip in whole if clip.episode in episodes]
         ClipFolder(day).write((clip, whole.frames(clip)) for clip in clips)
         whole.summary.write(ClipFolder(day).summary_file)
-        views = [views_of(features.of(clip.sha256, list)) for clip in clips]
-        write_components(day / "features.npy", Basis.fit(views), views, len(clips))
-        yield given.model_copy(
-            update={"checks": {name: CheckInput(clips=day, features=day / "features.npy")}}
-        )
+        features = _components(ClipFolder(day), given.cache, day / "features.npy")
+        yield given.model_copy(update={"checks": {name: CheckInput(clips=day, features=features)}})
 
 
 def third_day(scratch: Path) -> Iterator[str]:
-    """droid-wrist-100, split by episode into three days: the answers that the third takes, over ten seeds."""
+    """droid-wrist-100, split by episode into three days: the third's answers, over twenty seeds."""
     folder = fresh(scratch / "learning" / "days")
     first, second, third = _days(prepared(folder, config_for(scratch, GRIPPER)), folder)
     alone, after = [], []

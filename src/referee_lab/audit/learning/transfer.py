@@ -31,21 +31,21 @@ class StoredExamples(NamedTuple):
     components: Floats
     clips: int
     basis: Basis
+    precision: str
 
 
-def _precision_in(folder: AuditFolder) -> str | None:
-    """Return the precision of the features that an audit learned from, if it learned."""
-    if not folder.examples.exists():
-        return None
-    with np.load(folder.examples) as arrays:
-        # Audit format 1 does not record it, and always computed in torch.
-        return str(arrays["precision"]) if "precision" in arrays else torch_precision()
+def _precision_of(arrays: Mapping[str, Any], key: str) -> str:
+    # Audit format 1 does not record it, and always computed in torch.
+    return str(arrays[key]) if key in arrays else torch_precision()
 
 
 def precision_after(audits: Path, after: Sequence[str]) -> str | None:
-    """Return the precision that today's features need to learn from the newest of these audits."""
-    precisions = (_precision_in(AuditFolder(audits / name)) for name in reversed(after))
-    return next(filter(None, precisions), None)
+    """Return the precision of the newest of these audits that learned, which today's features must share."""
+    for name in reversed(after):
+        if (file := AuditFolder(audits / name).examples).exists():
+            with np.load(file) as arrays:
+                return _precision_of(arrays, next((key for key in arrays if key.endswith(".precision")), ""))
+    return None
 
 
 def _left_by(audit: Earlier, question: str) -> StoredExamples | None:
@@ -56,9 +56,12 @@ def _left_by(audit: Earlier, question: str) -> StoredExamples | None:
         if f"{question}.basis" not in arrays:
             return None
         contents, answers, components, clips, basis = (
-            arrays[f"{question}.{key}"] for key in StoredExamples._fields
+            arrays[f"{question}.{key}"] for key in ("contents", "answers", "components", "clips", "basis")
         )
-        return StoredExamples(contents, answers, components, int(clips), Basis.of(arrays, str(basis)))
+        precision = _precision_of(arrays, f"{question}.precision")
+        return StoredExamples(
+            contents, answers, components, int(clips), Basis.of(arrays, str(basis)), precision
+        )
 
 
 def examples_from(earlier: Sequence[Earlier], material: CheckPool, question: str) -> Examples | None:
@@ -69,7 +72,7 @@ def examples_from(earlier: Sequence[Earlier], material: CheckPool, question: str
     met, components, verdicts = set(material.items.contents), [], []
     for audit in reversed(earlier):
         if material.components and (left := _left_by(audit, question)):
-            if _precision_in(audit.folder) != material.components.precision:
+            if left.precision != material.components.precision:
                 log.warning(
                     'audit.after: "%s" has features of another precision, so it trains nothing.', audit.name
                 )
@@ -99,12 +102,13 @@ def write_examples(
             components=pool.components[pool.rows[positions]].astype(np.float16),
             clips=pool.components.clips,
             basis=pool.components.basis,
+            precision=pool.components.precision,
         )
         # Questions on the same clips share one copy of the basis.
         arrays |= {
             f"{judged.question}.{key}": value for key, value in (kept._asdict() | {"basis": basis}).items()
         }
-        arrays |= kept.basis.arrays(basis) | {"precision": pool.components.precision}
+        arrays |= kept.basis.arrays(basis)
     if arrays or folder.examples.exists():
         with replacing(folder.examples, "wb") as file:
             np.savez(file, **arrays)
