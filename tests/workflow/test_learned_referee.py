@@ -3,6 +3,8 @@
 import pytest
 
 from referee_lab import load_audit
+from referee_lab.audit.learning.transfer import precision_after
+from referee_lab.models.encoder import torch_precision
 from referee_lab.storage.cache import Store
 from tests.support.audits import write_rows
 from tests.support.encoders import picture, tiny_encoder
@@ -29,24 +31,33 @@ def lamp(study):
         "clips": {"seconds": 1, "keyframes": 2},
         "probe": {"encoder": tiny_encoder(study.folder / "encoder").encoder},
         "audit": {"judge": {"file": "judge.csv"}, "learn": True},
+        "export": {"passing": ["no"]},
         "batches": 2,
     }
     return study
 
 
-def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_torch(lamp):
+def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_encoder(lamp):
     lamp.build("audit")
     decisions = load_audit(lamp.folder / "audits/main").decisions
     assert (decisions.decided_by == "referee").mean() > 0.3
     assert ((decisions.final_answer == "yes") == is_lit(decisions.start)).all()
 
-    lamp.missing = ["torch"]
+    lamp.missing = ["torch", "onnxruntime"]
     lamp.config["question"] = {"name": "glow", "text": "Does anything glow?"}
-    lamp.config["audit"]["name"] = "glow"
-    lamp.build("audit")
-    lamp.config["results"] = "elsewhere"
+    lamp.config["audit"] |= {"name": "glow", "judge": "people"}
     lamp.build("audit")
     assert "audit_features.audit-glow-clip" in lamp.ran
+
+
+def test_a_successor_computes_in_the_precision_of_the_audit_that_it_follows(lamp):
+    lamp.missing = ["onnxruntime"]
+    lamp.config["audit"]["judge"] = "people"
+    lamp.build("audit")
+    lamp.missing, lamp.config["cache"] = [], "empty-cache"
+    lamp.config["audit"] |= {"name": "next", "after": ["main"]}
+    lamp.build("audit")
+    assert precision_after([lamp.folder / "audits/next"]) == torch_precision()
 
 
 def test_without_torch_the_install_command_comes_before_any_decoding(lamp):

@@ -15,8 +15,7 @@ with unrecorded(snakemake, "embed") as job:
     number, batches = parse_batch(job.wildcards.batch)
     if probe := embedding.encoder():
         folders = [clips_in(job.input.clips)]
-        encode_batch(
-            probe, job.cache, embedding.readout, folders, number, batches, part, gpu=bool(job.resources.gpu)
-        )
+        precision, gpu = embedding.precision(), bool(job.resources.gpu)
+        encode_batch(probe, job.cache, embedding.readout, folders, number, batches, part, precision, gpu)
     else:
         write_text(part, "")

@@ -26,7 +26,7 @@ from referee_lab.storage.paths import Results
 class Round:
     """Queries of one model and one prompt, so that a single request can serve them all."""
 
-    passes: Sequence[Query]
+    queries: Sequence[Query]
     folder: ClipFolder
     truth: Mapping[str, str] | None = None
     """If given, only these clips are asked about. Otherwise a clip carries its own answer, if any."""
@@ -36,13 +36,13 @@ class Round:
             clip
             for clip in self.folder
             if (self.truth is None or clip.id in self.truth)
-            and (clip.task or not self.passes[0].names_the_task)
+            and (clip.task or not self.queries[0].names_the_task)
         )
         return itertools.islice(wanted, batch, None, batches)
 
     def ask(self, clip: Clip) -> Ask:
-        draws = [(query.temperature, repeat) for query in self.passes for repeat in query.repeats]
-        return Ask(self.passes[0].prompt_for(clip), clip.sha256, partial(self.folder.frames, clip), draws)
+        draws = [(query.temperature, repeat) for query in self.queries for repeat in query.repeats]
+        return Ask(self.queries[0].prompt_for(clip), clip.sha256, partial(self.folder.frames, clip), draws)
 
 
 @dataclass
@@ -104,11 +104,11 @@ def ask_batch(
 
     `while_loaded` are a later job's rounds, which are asked now if weights had to be loaded.
     """
-    tallies = {query.task: CallCounts() for asked in rounds for query in asked.passes}
+    counts_by_task = {query.task: CallCounts() for asked in rounds for query in asked.queries}
 
     def later() -> Iterator[Ask]:
         for asked in while_loaded:
-            with progress(f"{asked.passes[0].model}, for a later stage", None) as bar:
+            with progress(f"{asked.queries[0].model}, for a later stage", None) as bar:
                 for clip in asked.clips(batch, batches):
                     bar.update()
                     yield asked.ask(clip)
@@ -116,7 +116,7 @@ def ask_batch(
     try:
         with connect() as client:
             for asked in rounds:
-                _ask_round(client, asked, batch, batches, part, tallies)
+                _ask_round(client, asked, batch, batches, part, counts_by_task)
             client.ask_all((), lambda _: None, batches, later)
         outcome, stopped_by = (
             CallCounts(identity=client.identity, turned_away=client.turned_away),
@@ -126,11 +126,16 @@ def ask_batch(
         outcome, stopped_by = CallCounts(), error
     if stopped_by:
         outcome.unavailable, outcome.public_unavailable = str(stopped_by), stopped_by.public
-    write_json(part, {task: asdict(tally + outcome) for task, tally in tallies.items()})
+    write_json(part, {task: asdict(counts + outcome) for task, counts in counts_by_task.items()})
 
 
 def _ask_round(
-    client: Client, asked: Round, batch: int, batches: int, part: Path, tallies: Mapping[str, CallCounts]
+    client: Client,
+    asked: Round,
+    batch: int,
+    batches: int,
+    part: Path,
+    counts_by_task: Mapping[str, CallCounts],
 ) -> None:
     waiting, total = deque[tuple[Clip, Ask]](), len(range(batch, len(asked.truth or asked.folder), batches))
 
@@ -140,16 +145,16 @@ def _ask_round(
             yield waiting[-1][1]
 
     with ExitStack() as stack:
-        files = [stack.enter_context(replacing(_lines_beside(part, query))) for query in asked.passes]
-        bar = stack.enter_context(progress(asked.passes[0].model, total))
+        files = [stack.enter_context(replacing(_lines_beside(part, query))) for query in asked.queries]
+        bar = stack.enter_context(progress(asked.queries[0].model, total))
 
         def deliver(replies: list[Reply]) -> None:
             clip, ask = waiting.popleft()
             request, remaining = request_key(ask.prompt, ask.frame_hashes), iter(replies)
             truth = asked.truth[clip.id] if asked.truth else clip.answer
-            for query, file in zip(asked.passes, files, strict=True):
+            for query, file in zip(asked.queries, files, strict=True):
                 mine = list(itertools.islice(remaining, len(query.repeats)))
-                tallies[query.task].count(clip, mine)
+                counts_by_task[query.task].count(clip, mine)
                 for repeat, reply in zip(query.repeats, mine, strict=True):
                     exchange = Exchange(clip.id, repeat, query.temperature, request, reply)
                     file.write(scored_line(exchange, query.answers, truth))
@@ -158,30 +163,30 @@ def _ask_round(
         client.ask_all(asks(), deliver, batches)
 
 
-def gather_pass(query: Query, parts: Sequence[Path], out: Results[Path]) -> CallCounts:
+def gather_runs(query: Query, parts: Sequence[Path], out: Results[Path]) -> CallCounts:
     """Write a query's runs in the order of the clips, and what it asked. `parts` are its model's batches."""
-    tallies = [CallCounts(**read_json(part)[query.task]) for part in parts]
-    tally = sum(tallies, CallCounts())
-    ran = all(part.identity for part in tallies) and (tally.replies or not tally.unavailable)
+    counts_by_task = [CallCounts(**read_json(part)[query.task]) for part in parts]
+    counts = sum(counts_by_task, CallCounts())
+    ran = all(part.identity for part in counts_by_task) and (counts.replies or not counts.unavailable)
     with replacing(out.runs(query.task, query.model)) as runs, ExitStack() as stack:
         files = [stack.enter_context(_lines_beside(part, query).open()) for part in parts if ran]
-        for file in itertools.islice(itertools.cycle(files), tally.clips):
+        for file in itertools.islice(itertools.cycle(files), counts.clips):
             runs.writelines(itertools.islice(file, len(query.repeats)))
     asked = Asked(
         task=query.task,
         model=query.model,
-        identity=tally.identity or query.backend.settings(),
+        identity=counts.identity or query.backend.settings(),
         stated_revision=query.backend.stated_revision,
-        served_by=tally.served_by,
+        served_by=counts.served_by,
         prompt=query.prompt,
         answers=query.answers,
         temperature=query.temperature,
-        not_run=None if ran else tally.public_unavailable,
+        not_run=None if ran else counts.public_unavailable,
     )
-    if tally.doubts:
-        asked["doubts"] = tally.doubts
+    if counts.doubts:
+        asked["doubts"] = counts.doubts
     write_json(out.asked(query.task, query.model), asked)
-    return tally
+    return counts
 
 
 def uncached_calls(backend: Backend, rounds: Sequence[Round]) -> int:
@@ -200,7 +205,7 @@ def uncached_calls(backend: Backend, rounds: Sequence[Round]) -> int:
 def readings_of(client: Client, asked: Round, clips: Sequence[Clip]) -> list[Reading]:
     """Ask once about each of a few clips, and read the replies."""
     readings: list[Reading] = []
-    [query] = asked.passes
+    [query] = asked.queries
     client.ask_all(
         map(asked.ask, clips), lambda replies: readings.append(read_reply(replies[0], query.answers))
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from referee_lab import events
 from referee_lab.config import file_name
 from referee_lab.errors import UserError
-from referee_lab.questions.ask import CallCounts, gather_pass
+from referee_lab.questions.ask import CallCounts, gather_runs
 from referee_lab.questions.queries import Query
 from referee_lab.questions.runs import check_losses
 from referee_lab.storage.paths import Results
@@ -36,7 +36,7 @@ def collect_replies(
     replies, retry = 0, False
     for query in queries:
         parts = [batch / COUNTS for batch in batches if batch.parent.name == file_name(query.model)]
-        counts = gather_pass(query, parts, out)
+        counts = gather_runs(query, parts, out)
         replies += counts.replies
         essential = max_lost is not None or (counts.turned_away and stops_if_turned_away)
         if counts.unavailable and essential:

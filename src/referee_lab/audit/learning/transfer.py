@@ -39,10 +39,10 @@ def _precision_of(arrays: Mapping[str, Any], key: str) -> str:
     return str(arrays[key]) if key in arrays else torch_precision()
 
 
-def precision_after(audits: Path, after: Sequence[str]) -> str | None:
+def precision_after(audits: Sequence[Path]) -> str | None:
     """Return the precision of the newest of these audits that learned, which today's features must share."""
-    for name in reversed(after):
-        if (file := AuditFolder(audits / name).examples).exists():
+    for folder in reversed(audits):
+        if (file := AuditFolder(folder).examples).exists():
             with np.load(file) as arrays:
                 return _precision_of(arrays, next((key for key in arrays if key.endswith(".precision")), ""))
     return None

@@ -17,6 +17,8 @@ class Embedding:
     cache: Path = field(compare=False)
     router: RouterInUse | None = None
     """A router that says which encoder it needs, if any."""
+    after: tuple[Path, ...] = ()
+    """The folders of the audits whose examples these features must match."""
 
     def files(self) -> list[Path]:
         return encoder_files(self.probe)
@@ -27,6 +29,14 @@ class Embedding:
     def require_encoder(self) -> None:
         if not self.router:
             require_encoder(self.probe, self.cache, self.readout)
+
+    def precision(self) -> str | None:
+        """Return the precision that earlier audits call for, or None where the encoder may choose."""
+        if not self.after:
+            return None
+        from referee_lab.audit.learning.transfer import precision_after
+
+        return precision_after(self.after)
 
     def encoder(self) -> Probe | None:
         """Return the encoder to run, or None for a router that turns out to use none."""
@@ -49,4 +59,6 @@ def embedding(study: Study, footage: str) -> Embedding | None:
         return (
             Embedding(study.probe, "pooled", study.cache, router) if has_probe or router.is_borrowed else None
         )
-    return Embedding(study.probe, "grid", study.cache) if audit_of(study).learn else None
+    audit = audit_of(study)
+    after = tuple(study.audits_folder / name for name in audit.after)
+    return Embedding(study.probe, "grid", study.cache, after=after) if audit.learn else None

@@ -19,15 +19,15 @@ def sunday(tmp_path, monkeypatch):
 
 
 def test_a_successor_is_told_the_precision_of_the_newest_audit_that_learned(sunday):
-    assert precision_after(sunday.folder.parent, ["sunday", "never-learned"]) == "int8"
-    assert precision_after(sunday.folder.parent, []) is None
+    assert precision_after([sunday.folder, sunday.folder.with_name("never-learned")]) == "int8"
+    assert precision_after([]) is None
 
 
 def test_an_audit_that_recorded_no_precision_computed_in_torch(sunday):
     with np.load(file := sunday.folder / "examples.npz") as arrays:
         kept = {key: arrays[key] for key in arrays if not key.endswith("precision")}
     np.savez(file, **kept)
-    assert precision_after(sunday.folder.parent, ["sunday"]) == "float32"
+    assert precision_after([sunday.folder]) == "float32"
 
 
 def test_examples_of_another_precision_train_nothing(sunday, tmp_path, caplog):
