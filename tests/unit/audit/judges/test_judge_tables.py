@@ -40,7 +40,7 @@ def test_a_row_may_cover_an_end_that_gave_no_clips(day):
 
 
 def test_two_rows_that_give_a_clip_two_answers_are_refused(day):
-    with pytest.raises(UserError, match="row 2 and row 3 give the clip at 2.5 s of bob/m-000.mp4 two"):
+    with pytest.raises(UserError, match=r"row 2 and row 3 give the clip at 2\.5 s of bob"):
         answers_of(day, "episode,start,end,answer\nm-000,0,3,yes\nm-000,2,4,no\n")
 
 

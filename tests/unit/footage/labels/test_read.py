@@ -6,7 +6,7 @@ import pytest
 from referee_lab.errors import UserError
 from referee_lab.storage.files import write_csv
 from tests.support.label_files import empty_videos, read, saved
-from tests.support.studies import shared_data
+from tests.support.studies import ROOT, shared_data
 
 
 @pytest.mark.parametrize(
@@ -92,3 +92,9 @@ def test_a_video_that_changed_since_a_row_with_no_hash_was_read_is_named_each_ti
     for _ in range(2):
         read(path, videos, warnings=(warnings := []))
         assert [warning.split(": ")[1].split(" after")[0] for warning in warnings] == ['"a.mp4" changed']
+
+
+def test_the_manuals_example_labels_the_sample_that_ships(tmp_path):
+    example = (ROOT / "docs/label-files.md").read_text().partition("```csv\n")[2].partition("```")[0]
+    expected = [(3, None, 2, "yes"), (3, 4, 6, "no"), (7, None, None, "yes")]
+    assert read(saved(tmp_path / "labels.csv", example)) == expected
