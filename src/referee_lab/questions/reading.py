@@ -45,6 +45,11 @@ def _unmarked(text: str) -> str:
     return text if text.isascii() and "<" not in text else _MARK.sub(lambda mark: _MARKS[mark[0]], text)
 
 
+def token_word(token: str) -> str:
+    """Return the word that a token spells, in lower case and without marks or punctuation."""
+    return _unmarked(token).strip(_AROUND_A_WORD).lower()
+
+
 def _token_at(reply: str, place: int, tokens: Sequence[Token]) -> Token | None:
     """Find the token that wrote the character at this place of the reply."""
     pieces = [_unmarked(text) for text, _ in tokens]
@@ -66,7 +71,7 @@ def _probabilities(
     text, options = _token_at(reply, place, tokens) or ("", {})
     mass = dict.fromkeys(answers, 0.0)
     for option, logprob in options.items():
-        word = _unmarked(option).strip(_AROUND_A_WORD).lower()
+        word = token_word(option)
         begun = [name for name in answers if name.startswith(word) and (len(word) > 2 or option == text)]
         if word in answers or (word and len(begun) == 1):
             mass[word if word in answers else begun[0]] += math.exp(min(0.0, logprob))
