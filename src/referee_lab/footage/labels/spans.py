@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from referee_lab.errors import UserError
 from referee_lab.footage.labels.headings import FRAMES, SCOPES, UNITS, Meaning, meaning_of, plain_heading
@@ -50,16 +51,19 @@ class _Pair:
     start: _Column | None
     other: _Column | None
 
-    @property
+    @cached_property
     def columns(self) -> list[_Column]:
         return [column for column in (self.start, self.other) if column]
 
-    @property
+    @cached_property
     def rank(self) -> tuple[bool, bool, bool, int]:
         """Order the pairs: `start` and `end` first, times before frames, and ends before durations."""
         first, last = self.columns[0].meaning, self.columns[-1].meaning
         is_plain = all(map(_is_plain, self.columns))
         return not is_plain, first.unit == FRAMES, last.role == "duration", SCOPES.index(first.scope)
+
+    def is_whole_in(self, row: TableRow) -> bool:
+        return bool(self.start and self.other and row[self.start.heading] and row[self.other.heading])
 
 
 def _is_plain(column: _Column) -> bool:
@@ -94,27 +98,23 @@ class SpanColumns:
         for column in filter(_is_plain, self._known):
             if not any(column in pair.columns for pair in pairs):
                 pairs.append(_Pair(column, None) if column.meaning.role == "start" else _Pair(None, column))
-        self._pairs = [(pair.rank, pair) for pair in sorted(pairs, key=lambda pair: pair.rank)]
+        self._pairs = sorted(pairs, key=lambda pair: pair.rank)
         self.unused: dict[str, None] = {}
         """The columns of numbers that were passed over in rows with no span."""
 
     def span(self, row: TableRow, frame_time: FrameTime) -> Span:
         """Read the span from the first pair that the row fills."""
-        begun = next((pair for _, pair in self._pairs if self._is_begun(row, pair)), None)
+        begun = next((pair for pair in self._pairs if self._is_begun(row, pair)), None)
         if begun is None:
             return self._in_one_cell(row, frame_time) or self._whole_episode(row)
-        filled = [column for column in begun.columns if row[column.heading]]
-        whole = [
-            (rank, pair)
-            for rank, pair in self._pairs
-            if pair.start and pair.other and row[pair.start.heading] and row[pair.other.heading]
-        ]
-        rank, chosen = next(((rank, pair) for rank, pair in whole if filled[0] in pair.columns), (None, None))
+        filled = next(column for column in begun.columns if row[column.heading])
+        whole = [pair for pair in self._pairs if pair.is_whole_in(row)]
+        chosen = next((pair for pair in whole if filled in pair.columns), None)
         if chosen is None:
-            self._refuse_other_half(row, begun, filled[0])
+            self._refuse_other_half(row, begun, filled)
             return _read(row, begun, frame_time)
         span = _read(row, chosen, frame_time)
-        for rival in (pair for its_rank, pair in whole if its_rank == rank and pair is not chosen):
+        for rival in (pair for pair in whole if pair.rank == chosen.rank and pair is not chosen):
             if not _are_alike(span, _read(row, rival, frame_time)):
                 raise UserError(
                     f"{row.path}: {_named(chosen)} give another span than {_named(rival)}. Keep one pair."
@@ -127,7 +127,7 @@ class SpanColumns:
         for column in self._known:
             if row.comma_is_decimal and column.meaning.role != "span":
                 cells[column.heading] = re.sub(r"(?<=\d),(?=\d)", ".", cells[column.heading])
-        for _, pair in self._pairs:
+        for pair in self._pairs:
             if pair.start and not self._has_end and self._is_begun(row, pair):
                 cells[pair.start.heading] = cells[pair.start.heading].strip() or "0"
         return cells

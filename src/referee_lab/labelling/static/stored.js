@@ -124,7 +124,7 @@ const page = new Page({
 });
 
 function showCards() {
-  const hasNothing = !cards.size && !offPage().length;
+  const hasNothing = !cards.size && !offPage().length && !data.filed.length;
   page.answered = [...cards.values()].map((card) => ({ ...card, given: answerTo(card.id) })).filter((card) => card.given);
   page.setFresh(nextCard());
   byId("off-page").hidden = !offPage().length;
