@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from referee_lab.footage.clips.clip import LeftOut
@@ -17,6 +18,17 @@ def fewest_good(clips: Any, min_share: float) -> Any:
     `clips` is a count, or an array of them.
     """
     return -((_ROUNDING - min_share * clips) // 1)
+
+
+def episodes_that_pass(passing: int, total: int) -> str:
+    noun = "episode" if total == 1 else "episodes"
+    return f"{passing:,} of {total:,} {noun} {'passes' if 1 in (passing, total) else 'pass'}"
+
+
+def verdict_line(passing: int, failing: int, listed: Path) -> str:
+    """Say how many episodes pass, and where the others are listed."""
+    line = f"{episodes_that_pass(passing, passing + failing)}."
+    return f"{line} {listed} says why the others fail." if failing else line
 
 
 class AnsweredClip(Protocol):

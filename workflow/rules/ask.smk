@@ -11,7 +11,7 @@ ASKED_ABOUT = {
     "escalate": {"clips": LABELLED_CLIPS},
     "route_referee": {"clips": clips_of("route"), "router": OWN_ROUTER},
     "route_escalate": {"clips": work / "footage/route/escalated.jsonl"},
-    "audit_referee": {"clips": checked(audited_clips), "after": AUDIT_IS_CHECKED},
+    "audit_referee": {"clips": checked(questioned_clips), "after": AUDIT_IS_CHECKED},
 }
 # A model with both roles is never asked by two jobs at once.
 if study.escalate_to in study.candidates:

@@ -1,7 +1,7 @@
 # Reads the footage and the judge's answers. Writes audits/NAME/.
 # What a person or a paid model said there is no rule's output, so no rerun can delete it.
 
-AUDIT_TABLES = ("report.html", "audit.json", "decisions.csv", "episodes.csv")
+AUDIT_TABLES = ("report.html", "audit.json", "decisions.csv", "episodes.csv", "groups.csv")
 
 
 rule audit_input:
@@ -31,7 +31,7 @@ rule audit_referee:
     input:
         guard("audit_referee"),
         batches=ask_batches("audit_referee"),
-        clips=checked(audited_clips),
+        clips=checked(questioned_clips),
     output:
         readings=directory(work / "audits" / AUDIT / "readings"),
     log:
@@ -69,6 +69,27 @@ rule audit_features:
         "../scripts/audit_features.py"
 
 
+rule audit_measure:
+    """Measure how dark, frozen, blurred or idle each of one camera's clips is."""
+    input:
+        guard("audit_measure.{footage}"),
+        clips=work / "footage/{footage}/clips.jsonl",
+    output:
+        measures=update(work / "footage/{footage}/measures.npz"),
+    log:
+        logs / "audit_measure.{footage}.log",
+    benchmark:
+        logs / "benchmarks/audit_measure.{footage}.tsv"
+    params:
+        checks=setting(measured_checks, "{footage}"),
+        dataset=setting(lambda study: study.dataset),
+        content=fingerprint(footage_settings, "{footage}"),
+        code=code_hash("audit"),
+        workspace=workspace,
+    script:
+        "../scripts/audit_measure.py"
+
+
 rule audit:
     """Have the judge answer the draw, and certify what its answers support."""
     input:
@@ -79,6 +100,7 @@ rule audit:
         ),
         readings=work / "audits" / AUDIT / "readings" if study.audit_referee else [],
         features=checked(audited_features),
+        measures=checked(audited_measures),
     output:
         input=update(work / "audits" / AUDIT / "input.json"),
     log:
@@ -107,6 +129,18 @@ rule audit_tables:
     output:
         [report(update(audits / AUDIT / name), category="Audit") for name in AUDIT_TABLES],
     localrule: True
+
+
+rule audit_keep:
+    """Name what to train on, which an audit has once it no longer waits."""
+    input:
+        work / "audits" / AUDIT / "input.json",
+    output:
+        update(audits / AUDIT / "keep.json"),
+        update(audits / AUDIT / "stretches.csv"),
+    localrule: True
+    run:
+        require_keep_file(audits / AUDIT)
 
 
 rule referees:

@@ -17,11 +17,12 @@ from referee_lab.pipeline.params import Setting, Workspace, code_hash
 from referee_lab.pipeline.records import Records, current_jobs
 from referee_lab.pipeline.settings import queries
 from referee_lab.pipeline.settings.asking import asking, reply_files
-from referee_lab.pipeline.settings.audit import audit_models, audit_terms, possible_referees
+from referee_lab.pipeline.settings.audit import audit_models, audit_terms, measured_checks, possible_referees
+from referee_lab.pipeline.settings.audit_footage import audited_footage, checks_footage, measured_footage
 from referee_lab.pipeline.settings.embedding import embedding
 from referee_lab.pipeline.settings.estimate import planned_calls
 from referee_lab.pipeline.settings.family import design, models_used
-from referee_lab.pipeline.settings.footage import audited_footage, exported_footage, footage_settings
+from referee_lab.pipeline.settings.footage import exported_footage, footage_settings
 from referee_lab.pipeline.settings.routing import bills, peoples_answers, router_in_use, router_study
 from referee_lab.pipeline.settings.verdicts import verdict_rule
 from referee_lab.storage.paths import Paths

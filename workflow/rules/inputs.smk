@@ -10,11 +10,27 @@ def clips_of(footage):
 
 
 def audited_clips(wildcards):
+    return sorted({clips_of(footage) for footage in picked(checks_footage)})
+
+
+def questioned_clips(wildcards):
     return sorted({clips_of(footage) for footage in picked(audited_footage).values()})
 
 
 def audited_features(wildcards):
-    return [table.with_name("components.npy") for table in audited_clips(wildcards) if study.audit.learn]
+    return [table.with_name("components.npy") for table in questioned_clips(wildcards) if study.audit.learn]
+
+
+def audited_measures(wildcards):
+    return sorted({clips_of(footage).with_name("measures.npz") for footage in picked(measured_footage)})
+
+
+def require_keep_file(folder):
+    """Stop with a plain message if the audit cannot yet say what to keep."""
+    from referee_lab import load_audit
+
+    with reporting():
+        return load_audit(folder).keep
 
 
 @functools.cache

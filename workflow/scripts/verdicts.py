@@ -3,10 +3,8 @@
 from typing import TYPE_CHECKING
 
 from referee_lab import events
-from referee_lab.audit.results.export_check import require_current
-from referee_lab.audit.results.load import load_audit
-from referee_lab.audit.verify import verify_audit
-from referee_lab.episodes_passing import FailedEpisode, judge_episodes
+from referee_lab.audit.results.export_check import audited_verdicts, unconfirmed_line
+from referee_lab.episodes_passing import FailedEpisode, judge_episodes, verdict_line
 from referee_lab.errors import UserError
 from referee_lab.pipeline.job import clips_in, running
 from referee_lab.pipeline.settings.verdicts import ByAudit
@@ -20,16 +18,9 @@ if TYPE_CHECKING:
 with running(snakemake) as job:
     rule, clips = job.params.decider, clips_in(job.input.clips)
     if isinstance(rule, ByAudit):
-        if not (verification := verify_audit(rule.folder)).ok:
-            raise UserError(verification.describe(rule.folder))
-        audit = load_audit(rule.folder)
-        require_current(audit, list(clips), rule.min_share)
-        passed = [str(episode) for episode in audit.passing_episodes]
-        failed = [
-            FailedEpisode(str(row.episode), row.clips, row.passing, row.open, row.reason)
-            for row in audit.episode_records
-            if not row.passed
-        ]
+        passed, failed = audited_verdicts(rule.folder, list(clips), rule.min_share, rule.trim)
+        if unconfirmed := unconfirmed_line(rule.folder, rule.trim):
+            events.finding(unconfirmed)
     else:
         if rule.reviewed and not rule.reviewed.exists():
             raise UserError(
@@ -39,5 +30,4 @@ with running(snakemake) as job:
         passed, failed = judge_episodes(decisions, clips.summary.left_out, rule.passing, rule.min_share)
     write_records(job.output.failed, FailedEpisode, failed)
     write_json(job.output.passed, passed)
-    listed = job.results / "failed_episodes.csv"
-    events.finding(f"Episodes that pass: {len(passed):,}. That fail: {len(failed):,}, listed in {listed}.")
+    events.finding(verdict_line(len(passed), len(failed), job.results / "failed_episodes.csv"))

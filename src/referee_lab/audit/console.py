@@ -1,43 +1,42 @@
 """What the console says when an audit's job ends."""
 
 import logging
+import shlex
 from collections.abc import Sequence
 
 from referee_lab import events
 from referee_lab.audit.compare_referees import RefereeEstimate
-from referee_lab.audit.store.certificate import Certificate
-from referee_lab.audit.store.folder import AuditFolder
+from referee_lab.audit.inputs import AuditInput
+from referee_lab.audit.results.load import LoadedAudit, load_audit
+from referee_lab.audit.results.summary import closing_lines
+from referee_lab.audit.results.wording import counted
 from referee_lab.config import Audit
 
 log = logging.getLogger(__name__)
 
 
-def announce(certificate: Certificate, audit: Audit, folder: AuditFolder) -> None:
-    """Say how far the audit has come, what it certifies, and what to do next."""
-    for caution in certificate.warnings:
-        log.warning("%s", caution.text)
-    cost = certificate.cost
-    events.summary(f"{certificate.status}, after {cost.judge_answers:,} answers")
-    decided = sum(check.clips - check.open for check in certificate.checks)
-    counted = "clips" if len(certificate.checks) == 1 else "checks of a clip"
-    answered = (
-        f"{decided:,} of {cost.all_answers:,} {counted} are decided, for {cost.judge_answers:,} answers of "
-        f"the judge: {cost.judge_share:.1%} of what judging all takes."
+def announce(given: AuditInput) -> None:
+    """Say how far the audit has come, which episodes pass, what it certifies, and what to do next."""
+    audit = load_audit(given.root)
+    certificate = audit.certificate
+    for warning in certificate.warnings:
+        log.warning("%s", warning.text)
+    state = certificate.status.replace("_", " ")
+    events.summary(
+        f"{state}, after {counted(certificate.cost.judge_answers, 'answer')}" if certificate.checks else state
     )
-    footage = " ".join(
-        filter(None, [f"The audit of {certificate.subject.footage}.", certificate.subject.attribution])
-    )
-    events.finding(f"{footage}\n{answered}\n{certificate.statement}\nThe audit's report is {folder.report}.")
-    if certificate.status == "done":
-        events.next_step(f"`referee-lab verify {folder.root}` checks the certificate anywhere.")
-    elif audit.judge_file:
-        events.next_step(
-            f"add answers for the clips in {folder.wanted} to {audit.judge_file}, and run this again."
-        )
-    else:
-        events.next_step(
-            "run this again." if audit.judge_model else "`referee-lab label` opens the labelling app."
-        )
+    events.finding("\n".join(closing_lines(audit, given.dataset)))
+    events.next_step(_next_step(audit, given.settings))
+
+
+def _next_step(audit: LoadedAudit, settings: Audit) -> str:
+    if audit.certificate.out_of_budget:
+        return "raise audit.budget and run this again, which goes on with the same draw."
+    if audit.certificate.status == "done":
+        return f"`referee-lab verify {shlex.quote(str(audit.folder.root))}` checks the audit anywhere."
+    if settings.judge_file:
+        return f"add answers for the clips in {audit.folder.wanted} to {settings.judge_file}, and run this again."
+    return "run this again." if settings.judge_model else "`referee-lab label` opens the labelling app."
 
 
 def announce_referees(estimates: Sequence[RefereeEstimate]) -> None:

@@ -1,7 +1,7 @@
 """The audits that `after` lists, and what a later one takes from them. Their folders are only read."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -81,16 +81,14 @@ def _named(encoder: Mapping[str, object]) -> str:
     return " ".join(str(value) for value in encoder.values() if value)
 
 
-def covered_episodes(settings: Audit, audits: Path, catalogue: Catalogue, source: str) -> frozenset[str]:
+def covered_episodes(after: Sequence[str], audits: Path, catalogue: Catalogue, source: str) -> set[str]:
     """Name the episodes that `only_new` leaves out, before any is decoded.
 
     A name alone does not do, since every dataset has an episode 0 and every camera card a first video.
     """
-    if not settings.only_new:
-        return frozenset()
     covered: set[str] = set()
     listed: dict[str, dict[int | str, Episode]] = {}
-    for audit in _with_those_before(settings, audits):
+    for audit in _with_those_before(after, audits):
         items = audited_items(audit.folder)[0]
         camera = items.cameras[0] if items.cameras[0] in catalogue.cameras() else catalogue.cameras()[0]
         if camera not in listed:
@@ -106,15 +104,13 @@ def covered_episodes(settings: Audit, audits: Path, catalogue: Catalogue, source
             ):
                 covered.add(str(name))
     if not covered:
-        log.warning(
-            "audit.only_new: none of this footage was in %s, so all is audited.", ", ".join(settings.after)
-        )
-    return frozenset(covered)
+        log.warning("audit.only_new: none of this footage was in %s, so all is audited.", ", ".join(after))
+    return covered
 
 
-def _with_those_before(settings: Audit, audits: Path) -> Iterator[Earlier]:
+def _with_those_before(after: Sequence[str], audits: Path) -> Iterator[Earlier]:
     """Follow `after` through audits that were `only_new` too, so that a night need name only the last."""
-    waiting, met = list(settings.after), {settings.name}
+    waiting, met = list(after), set[str]()
     while waiting:
         if (name := waiting.pop()) not in met:
             met.add(name)

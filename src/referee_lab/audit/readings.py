@@ -1,8 +1,9 @@
-"""A referee's answers and probabilities for every clip of a check, as arrays."""
+"""A referee's answers and probabilities, or a measurement's values, for every clip of a check, as arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,12 @@ from numpy.typing import NDArray
 from referee_lab.audit.method.attempt import NO_ANSWER
 from referee_lab.questions.reading import Reading
 from referee_lab.storage.files import replacing
+
+
+def save_measures(path: Path, values: Mapping[str, Any]) -> None:
+    """Store each measured check's values under its name."""
+    with replacing(path, "wb") as file:
+        np.savez(file, **values)
 
 
 @dataclass(frozen=True)

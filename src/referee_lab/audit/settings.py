@@ -6,11 +6,14 @@ The Snakefile imports this, so it reads the folder's records as plain JSON.
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from referee_lab.audit.formats.v1.upgrade import DEFAULTS, upgraded_certificate
+from referee_lab.audit.formats.v1.upgrade import DEFAULTS, upgraded_attempt, upgraded_certificate
 from referee_lab.audit.store.folder import FORMAT, AuditFolder
-from referee_lab.config import Clips, Question, Study
+from referee_lab.config import Clips, Dataset, Question, Study
 from referee_lab.config.audit import IDLE, AnyCheck, Audit, Check
 from referee_lab.errors import UserError
+from referee_lab.footage.datasets.episodes import FOLDER_CAMERA, Catalogue
+from referee_lab.footage.datasets.sources import open_source
+from referee_lab.footage.quality.applicable import require_measurable
 
 _KEYFRAME_KEYS = {"keyframes", "sync_frames"}
 
@@ -24,8 +27,7 @@ class Cut(NamedTuple):
 
 class _Begun(NamedTuple):
     first_format: int
-    passing: dict[str, list[str]]
-    """By the text of each question."""
+    settings: Audit
     cut: Clips | None
 
 
@@ -37,13 +39,13 @@ def _begun(folder: AuditFolder) -> _Begun | None:
             terms = (upgraded_certificate(stored) if stored["format"] == 1 else stored)["subject"]
         elif (path := folder.attempt(1)).exists():
             stored = folder.read_record(path)
-            terms = {"first_format": stored.get("format", 1), "settings": stored["settings"], "cut": None}
+            record = stored if "format" in stored else upgraded_attempt(stored)
+            terms = {"first_format": record["format"], "settings": record["settings"], "cut": None}
         else:
             return None
-        passing = {
-            check["text"]: check["passing"] for check in terms["settings"]["checks"] if "text" in check
-        }
-        return _Begun(terms["first_format"], passing, terms["cut"] and Clips(**terms["cut"]))
+        return _Begun(
+            terms["first_format"], Audit(**terms["settings"]), terms["cut"] and Clips(**terms["cut"])
+        )
     except (KeyError, TypeError, ValueError):
         raise folder.damaged(path) from None
 
@@ -58,11 +60,12 @@ def settings_in(root: Path, stated: Audit, question: Question, passing: list[str
     """Complete the stated settings. Where they are silent, the audit begun in `root` keeps its own."""
     stated = stated.with_question(question)
     if begun := _begun(AuditFolder(root)):
+        earlier = {check.text: check.passing or [] for check in begun.settings.questions}
 
         def kept(check: AnyCheck) -> AnyCheck:
             if not isinstance(check, Check) or check.passing or set(passing or []) & set(check.answers):
                 return check
-            own = [answer for answer in begun.passing.get(check.text, []) if answer in check.answers]
+            own = [answer for answer in earlier.get(check.text, []) if answer in check.answers]
             return check.model_copy(update={"passing": own or None})
 
         update: dict[str, Any] = {"checks": list(map(kept, stated.checks))}
@@ -85,20 +88,50 @@ def audit_settings(study: Study) -> Audit:
     return settings_in(root, study.audit, study.question, study.export.passing)
 
 
-def audit_clips(study: Study) -> Clips:
-    """Return how the audit's footage is cut. One that has begun keeps its keyframes and its clock."""
-    clips, audit = study.audit_clips, audit_settings(study)
-    if begun := _begun(AuditFolder(audit_root(study))):
+def stored_settings(root: Path) -> Audit | None:
+    """Read the settings of the audit in this folder, if there is one."""
+    begun = _begun(AuditFolder(root))
+    return begun.settings if begun else None
+
+
+def audit_clips(study: Study, name: str | None = None) -> Clips:
+    """Return how the footage of the config's audit, or of a named one, is cut.
+
+    One that has begun keeps its keyframes and its clock.
+    """
+    clips, root = study.audit_clips, study.audits_folder / name if name else audit_root(study)
+    if begun := _begun(AuditFolder(root)):
         if begun.first_format == 1:
             return clips.as_in_audit_format_1()
         if begun.cut and not _KEYFRAME_KEYS & clips.model_fields_set:
             return clips.model_copy(update={key: getattr(begun.cut, key) for key in _KEYFRAME_KEYS})
-    seen_by_a_model = study.audit_referee or study.escalate_to
+    if not study.audit or study.audit.name != root.name:
+        return clips
+    audit, seen_by_a_model = audit_settings(study), study.audit_referee or study.escalate_to
     # A measured check of the pixels compares a clip's keyframes with each other.
     measures_pixels = any(check.name != IDLE for check in audit.measures)
     if audit.questions and audit.judge == "people" and not (seen_by_a_model or measures_pixels):
         return clips.for_people()
     return clips
+
+
+def require_checks_apply(settings: Audit, dataset: Dataset, cache: Path) -> None:
+    """Refuse an unknown camera, or a measurement that the footage does not allow. It decodes nothing."""
+    if not (settings.measures or any(check.camera for check in settings.checks)):
+        return
+    catalogue = Catalogue.open(open_source(dataset, cache))
+    for measured in settings.measures:
+        require_measurable(measured.name, catalogue)
+    for check in (check for check in settings.checks if check.camera):
+        named = f'audit.checks: "{check.name}" names the camera "{check.camera}", but {catalogue.source.name}'
+        if not catalogue.version and check.camera not in (dataset.camera, FOLDER_CAMERA):
+            raise UserError(f"{named} is a folder of videos, which has no cameras. Remove `camera`.")
+        try:
+            catalogue.camera(check.camera)
+        except UserError:
+            raise UserError(
+                f"{named} has only: {', '.join(catalogue.cameras())}. Name one of those."
+            ) from None
 
 
 def cuts_of(audit: Audit, dataset_camera: str | None) -> list[Cut]:

@@ -9,40 +9,20 @@ from referee_lab.audit.learning.drift import Rig
 from referee_lab.audit.method.attempt import fewest_answers
 from referee_lab.audit.pool import AuditFootage
 from referee_lab.audit.results.groups import episode_groups
-from referee_lab.audit.settings import first_format
+from referee_lab.audit.settings import first_format, require_checks_apply
 from referee_lab.audit.store.attempts import promises_of, public_settings
 from referee_lab.audit.store.certificate import AuditMetadata, read_certificate
 from referee_lab.audit.store.clip_lists import audited_items
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import now
-from referee_lab.config import Audit, FromFile
+from referee_lab.config import FromFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import LeftOut
-from referee_lab.footage.datasets.episodes import FOLDER_CAMERA, Catalogue
-from referee_lab.footage.quality.applicable import require_measurable
-
-
-def require_checks_apply(settings: Audit, catalogue: Catalogue, dataset_camera: str | None) -> None:
-    """Refuse an unknown camera, or a measurement that the footage does not allow. It decodes nothing."""
-    for check in settings.measures:
-        require_measurable(check.name, catalogue)
-    for name, camera in ((check.name, check.camera) for check in settings.checks if check.camera):
-        if not catalogue.version and camera not in (dataset_camera, FOLDER_CAMERA):
-            raise UserError(
-                f'audit.checks: "{name}" names the camera "{camera}", but {catalogue.source.name} is a '
-                "folder of videos, which has no cameras. Remove `camera`."
-            )
-        try:
-            catalogue.camera(camera)
-        except UserError:
-            raise UserError(
-                f'audit.checks: "{name}" names the camera "{camera}", which {catalogue.source.name} does not '
-                f"have. Set its `camera` to one of: {', '.join(catalogue.cameras())}."
-            ) from None
 
 
 def check_input(given: AuditInput) -> None:
     """Refuse bad input. It needs the clips, but no readings, features or measurements, and writes nothing."""
+    require_checks_apply(given.settings, given.dataset, given.cache)
     footage = AuditFootage(given)
     describe_audit(given, footage)
     earlier_audits(given)

@@ -16,6 +16,7 @@ from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.results.load import LoadedAudit
 from referee_lab.audit.results.summary import summary_lines
 from referee_lab.audit.session import AuditSession
+from referee_lab.audit.settings import audit_settings
 from referee_lab.audit.store.certificate import read_certificate
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.cli import console
@@ -31,7 +32,7 @@ from referee_lab.labelling.queue import WorkQueue
 from referee_lab.labelling.sample_task import SampleWork
 from referee_lab.labelling.server import listen, serving
 from referee_lab.labelling.work import Ending, Work
-from referee_lab.pipeline.settings.footage import LABEL, audit_of
+from referee_lab.pipeline.settings.footage import LABEL
 from referee_lab.pipeline.study_file import DEFAULT_CONFIG, read_study
 from referee_lab.report.audit.page import publish_audit
 from referee_lab.storage.paths import Paths
@@ -86,7 +87,7 @@ class LabellingSession:
         with listen(self.host, self.port) as listener, ExitStack() as lock:
             if status := self._run("audit"):
                 return status
-            given = AuditInput.load(Paths(study.results).audit_input(audit_of(study).name))
+            given = AuditInput.load(Paths(study.results).audit_input(audit_settings(study).name))
             folder = AuditFolder(given.audits / given.settings.name)
             if read_certificate(folder).status != "waiting" and not even_if_done:
                 return 0

@@ -41,7 +41,7 @@ def estimate_lines(planned: PlannedCalls, folders: Mapping[str, ClipFolder]) -> 
         name, strong = planned.escalated
         most = len(folders[name])
         yield f"{strong.name}, for what `route` escalates: 0 to {most:,} calls{_priced(strong, 0, most)}."
-    if planned.audit:
+    if planned.audit and planned.audit.questions:
         clips = {check: folders[name] for check, name in planned.audited.items()}
         yield _judges_share(clips, planned.audit, planned.judge)
 
@@ -54,15 +54,19 @@ def _priced(backend: Backend | None, *counts: int) -> str:
 
 def _judges_share(folders: Mapping[str, ClipFolder], audit: Audit, judge: Backend | None) -> str:
     from referee_lab.audit.items import clips_for
-    from referee_lab.audit.method.minimum_sample import fewest_for_every_clip
+    from referee_lab.audit.method.minimum_sample import fewest_to_decide
+    from referee_lab.audit.store.attempts import passing_of, promises_of
 
     least = every = 0
     for check in audit.questions:
         clips = sum(1 for _ in clips_for(check, folders[check.name]))
-        least, every = least + fewest_for_every_clip(clips, check, audit), every + clips
+        least += fewest_to_decide(clips, passing_of(check), promises_of(check, audit))
+        every += clips
     low, high = (min(count, audit.budget or count) for count in (least, every))
+    extras = {"training": audit.learn, "confirming drops": audit.confirm_drops}
+    left_out = " and ".join(name for name, applies in extras.items() if applies)
     return (
         f"The judge{f', {judge.name}' if judge else ''}: {low:,} to {high:,} answers in all "
         f"({low / every:.0%} to {high / every:.0%}){_priced(judge, low, high)}. The low end is for a "
-        f"referee that is never wrong{', and leaves out training' if audit.learn else ''}."
+        f"referee that is never wrong{f', and leaves out {left_out}' if left_out else ''}."
     )

@@ -117,7 +117,7 @@ def audit_videos(root, source, name, **settings):
     dataset, work = Dataset(source=str(source)), root / "work" / name
     audit = Audit(name=name, checks=["dark"], **settings).completed(QUESTION, None)
     catalogue = Catalogue.open(open_source(dataset, root / "cache"))
-    without = covered_episodes(audit, root / "audits", catalogue, dataset.source)
+    without = tuple(covered_episodes(audit.after, root / "audits", catalogue, dataset.source))
     footage = Footage(dataset, Clips(seconds=1, keyframes=1), EveryClip(), root / "cache", without=without)
     fetch(footage, work)
     gather_clips(footage, work, [], work)

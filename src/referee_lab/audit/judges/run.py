@@ -11,6 +11,7 @@ from referee_lab.audit.pool import CheckPool
 from referee_lab.audit.rounds import Wanted
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.certificate import Certificate
+from referee_lab.errors import UserError
 from referee_lab.footage.labels.read import CANNOT_TELL
 from referee_lab.models.calls import Reply
 from referee_lab.models.client import Ask, Client
@@ -25,9 +26,12 @@ _ONCE = [(0.0, 0)]
 
 
 def run_audit(
-    audit: AuditSession, judge: Client | None = None, escalation: Client | None = None
+    audit: AuditSession,
+    judge: Client | None = None,
+    escalation: Client | None = None,
+    write: Callable[[AuditSession], Certificate] = AuditSession.write,
 ) -> Certificate:
-    """Ask the judge until the audit ends or waits, and write the outputs, also if `max_cost` stops it."""
+    """Ask the judge until the audit ends or waits, and `write` the outputs, also if `max_cost` stops it."""
     try:
         if judge:
             _ask_until_stuck(judge, audit.wanted, audit.pools, audit.record)
@@ -36,9 +40,18 @@ def run_audit(
         if escalation:
             _ask_until_stuck(escalation, audit.open_clips, audit.pools, audit.record_escalated)
     except CostLimitError:
-        audit.write()
+        write(audit)
         raise
-    return audit.write()
+    return write(audit)
+
+
+def require_models_answered(audit: AuditSession, judge: Client | None, escalation: Client | None) -> None:
+    """Fail a run whose model could not be reached, or most of whose calls to the judge failed."""
+    for client, model in ((judge, audit.given.judge_model), (escalation, audit.given.escalate_to)):
+        if client and model and client.unavailable:
+            raise UserError(f"{model.name} cannot run: {client.unavailable} Every answer so far is kept.")
+    if judge and sum(len(clip.positions) for clip in audit.wanted()) > audit.state.paid:
+        raise UserError("most calls to the judge failed, so the audit waits. The same command asks again.")
 
 
 def _answer_from(file: Mapping[str, Mapping[int, str]], audit: AuditSession) -> None:

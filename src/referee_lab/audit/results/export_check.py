@@ -1,15 +1,56 @@
-"""Whether a written audit may decide what is exported from the footage in hand."""
+"""What a written audit lets be exported, once it is shown to be about the footage in hand."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from referee_lab.audit.items import Items
-from referee_lab.audit.results.load import LoadedAudit
+from referee_lab.audit.results.load import LoadedAudit, load_audit
+from referee_lab.audit.results.warnings import unconfirmed_drops
 from referee_lab.audit.store.clip_lists import read_measured, read_pool
+from referee_lab.audit.verify import verify_audit
+from referee_lab.episodes_passing import FailedEpisode
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Clip
 
 
-def require_current(audit: LoadedAudit, clips: Sequence[Clip], min_share: float) -> None:
+def audited_verdicts(
+    root: Path, clips: Sequence[Clip], min_share: float, trim: bool
+) -> tuple[list[str], list[FailedEpisode]]:
+    """Return the episodes that pass, whole or with `trim` in part, and those that fail."""
+    if not (verification := verify_audit(root)).ok:
+        raise UserError(verification.describe(root))
+    audit = load_audit(root)
+    _require_current(audit, clips, min_share)
+    passed = [span.episode for span in audit.keep.spans] if trim else audit.passing_episodes
+    if trim and not passed:
+        raise UserError(
+            "export.trim: trimming leaves nothing, since every episode fails in its middle or throughout. "
+            f"{audit.folder.episodes} says why. Change those checks, or lower export.min_share."
+        )
+    kept = set(passed)
+    failed = [
+        FailedEpisode(
+            str(row.episode), row.clips, row.passing, row.open, row.reason or "its trimmed part fails"
+        )
+        for row in audit.episode_records
+        if row.episode not in kept
+    ]
+    return list(map(str, passed)), failed
+
+
+def unconfirmed_line(root: Path, trim: bool) -> str | None:
+    """Say how many of the audit's drops are unconfirmed, if any are."""
+    audit = load_audit(root)
+    settings = audit.certificate.subject.settings
+    if counts := audit.certificate.episodes:
+        count = counts.unconfirmed_after_trim if trim else counts.unconfirmed_drops
+        return unconfirmed_drops(count, settings) if count else None
+    if all(row.passed for row in audit.episode_records):
+        return None
+    return "This audit began before drops were confirmed, so some may rest on the referee's word alone."
+
+
+def _require_current(audit: LoadedAudit, clips: Sequence[Clip], min_share: float) -> None:
     """Refuse an audit that waits, or whose clips are not these: one camera's, cut back to back."""
     root, subject = audit.folder.root, audit.certificate.subject
     audit.require_verdicts()

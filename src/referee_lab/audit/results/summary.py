@@ -10,12 +10,9 @@ from referee_lab.audit.results.warnings import duration
 from referee_lab.audit.results.wording import counted
 from referee_lab.audit.store.certificate import Certificate
 from referee_lab.config import Dataset, local_folder
+from referee_lab.episodes_passing import episodes_that_pass
 
 _MOST_LISTED = 200
-
-
-def episodes_that_pass(passing: int, total: int) -> str:
-    return f"{passing:,} of {counted(total, 'episode')} {'passes' if 1 in (passing, total) else 'pass'}"
 
 
 def state_line(certificate: Certificate) -> str:
@@ -82,6 +79,15 @@ def _verdict_lines(audit: LoadedAudit) -> Iterator[str]:
     if counts and counts.passing_after_trim > passing:
         line += f", and {counts.passing_after_trim:,} with failing ends trimmed off (`export.trim`)"
     yield f"{line}."
+
+
+def closing_lines(audit: LoadedAudit, dataset: Dataset) -> list[str]:
+    """Give the summary and then, for a LeRobot dataset, the line that trains on what passes."""
+    lines = summary_lines(audit)
+    if command := training_line(audit, dataset):
+        passing = episodes_that_pass(len(audit.passing_episodes), len(audit.episode_records))
+        lines += [f"{passing}. To train on them, add your policy to:", f"  {command}"]
+    return lines
 
 
 def training_line(audit: LoadedAudit, dataset: Dataset) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from referee_lab.errors import UserError
+from referee_lab.storage.checksums import SUMS
 from referee_lab.storage.files import file_sha256, read_json
 
 FORMAT = 2
@@ -51,12 +52,17 @@ class AuditFolder:
         """List the rest of what the seal covers. In a folder of format 1, such a file is someone else's."""
         return [self.stretches, self.keep, self.measures, self.timeline]
 
+    def sealed_files(self) -> list[Path]:
+        """List the seal, and the files in the folder that it covers."""
+        return [self.root / SUMS, *self._covered()]
+
+    def _covered(self) -> list[Path]:
+        files = self.ours() + (self.added_by_format_2() if self.stated()["format"] > 1 else [])
+        return [path for path in files if path.is_file()]
+
     def hashes(self) -> dict[str, str]:
         """Hash the files that the seal covers, by their paths within the folder."""
-        files = self.ours()
-        if self.stated()["format"] > 1:
-            files += self.added_by_format_2()
-        return {path.relative_to(self.root).as_posix(): file_sha256(path) for path in files if path.is_file()}
+        return {path.relative_to(self.root).as_posix(): file_sha256(path) for path in self._covered()}
 
     def read_record(self, path: Path) -> dict[str, Any]:
         """Read one of the folder's JSON files."""

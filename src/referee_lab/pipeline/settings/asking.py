@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from referee_lab.audit.settings import audit_clips, audit_settings
 from referee_lab.config import Clips, Study, file_name
 from referee_lab.errors import UserError
 from referee_lab.models.backends import Backend
 from referee_lab.pipeline.job import clips_in
 from referee_lab.pipeline.settings import queries
 from referee_lab.pipeline.settings.audit import check_query
-from referee_lab.pipeline.settings.footage import STUDY, audit_of, audited_footage, footage_settings
+from referee_lab.pipeline.settings.audit_footage import audited_footage
+from referee_lab.pipeline.settings.footage import STUDY, footage_settings
 from referee_lab.pipeline.settings.routing import router_in_use
 from referee_lab.questions.ask import Round
 from referee_lab.questions.queries import AGREEMENT, ESCALATION, ROUTE_CALL, UNLABELLED, Query, extra_repeats
@@ -91,11 +93,11 @@ def _about_the_sample(study: Study, asked: Sequence[Query]) -> Asking:
 
 
 def _about_the_audit(study: Study) -> Asking:
-    checks, referee = audit_of(study).questions, study.audit_referee
+    checks, referee = audit_settings(study).questions, study.audit_referee
     if not referee:
-        return Asking([], None, study.audit_clips)
+        return Asking([], None, audit_clips(study))
     asked = [check_query(check, queries.backend_of(study, referee.model)) for check in checks]
-    return Asking(asked, referee.max_lost, study.audit_clips, footage=audited_footage(study))
+    return Asking(asked, referee.max_lost, audit_clips(study), footage=audited_footage(study))
 
 
 def reply_files(study: Study, role: str) -> list[str]:

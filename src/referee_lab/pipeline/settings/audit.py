@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from referee_lab.audit.settings import audit_clips, audit_settings, require_checks_apply
 from referee_lab.config import Audit, Check, Clips, Dataset, FromFile, Probe, Study
 from referee_lab.errors import UserError
 from referee_lab.models.backends import Backend, Resources
-from referee_lab.pipeline.settings.footage import audit_of, audited_footage
+from referee_lab.pipeline.settings.audit_footage import audited_footage, measured_footage
 from referee_lab.pipeline.settings.queries import backend_of
 from referee_lab.questions.prompts import question_prompt
 from referee_lab.questions.queries import Query
@@ -32,7 +33,11 @@ class AuditTerms:
     min_share: float
     encoder: Probe | None
     footage: Mapping[str, str]
-    """The name of each check's clips."""
+    """The name of each question's clips."""
+    measured: Sequence[str]
+    """The same for each measured check."""
+    cut: Clips
+    trim: bool
     cache: Path = field(compare=False)
 
     @property
@@ -45,6 +50,8 @@ class AuditTerms:
         return [*self._users_files, *(self.audits / name / "audit.json" for name in self.audit.after)]
 
     def require_files(self) -> None:
+        """Refuse a file that is not there, and a check that the footage does not allow."""
+        require_checks_apply(self.audit, self.dataset, self.cache)
         if missing := [path for path in self._users_files if not path.is_file()]:
             raise UserError(
                 f"{missing[0]}: there is no such file. Check the path, which starts at {Path.cwd()}. "
@@ -53,14 +60,19 @@ class AuditTerms:
             )
 
     def input(
-        self, clips: Sequence[Path], readings: Path | None = None, features: Sequence[Path] = ()
+        self,
+        clips: Sequence[Path],
+        readings: Path | None = None,
+        features: Sequence[Path] = (),
+        measures: Sequence[Path] = (),
     ) -> "AuditInput":
         """Return the audit's input from a rule's files: tables of clips, and what models made of them."""
-        from referee_lab.audit.inputs import AuditInput, CheckInput
+        from referee_lab.audit.inputs import AuditInput, CheckInput, MeasureInput
         from referee_lab.models.encoder import encoder_identity
 
         folders = {table.parent.name: table.parent for table in clips}
         features_by_footage = {file.parent.name: file for file in features}
+        values = {file.parent.name: file for file in measures}
         checks = {
             check: CheckInput(
                 clips=folders[name],
@@ -75,17 +87,37 @@ class AuditTerms:
             dataset=self.dataset,
             cache=self.cache,
             checks=checks,
+            measures=[MeasureInput(clips=folders[name], values=values.get(name)) for name in self.measured],
+            cut=self.cut,
+            trim=self.trim,
             encoder=encoder_identity(self.encoder, self.cache) if self.encoder else None,
             min_share=self.min_share,
         )
 
 
 def audit_terms(study: Study) -> AuditTerms:
-    audit = audit_of(study)
-    encoder, footage = study.probe if audit.learn else None, audited_footage(study)
+    audit = audit_settings(study)
     return AuditTerms(
-        audit, study.audits_folder, study.dataset, study.export.min_share, encoder, footage, study.cache
+        audit=audit,
+        audits=study.audits_folder,
+        dataset=study.dataset,
+        min_share=study.export.min_share,
+        encoder=study.probe if audit.learn else None,
+        footage=audited_footage(study),
+        measured=measured_footage(study),
+        cut=audit_clips(study),
+        trim=study.export.trim,
+        cache=study.cache,
     )
+
+
+def measured_checks(study: Study, footage: str) -> list[str]:
+    """Name what is measured of these clips.
+
+    A threshold is no part of that, so a new one measures nothing again.
+    """
+    pairs = zip(audit_settings(study).measures, measured_footage(study), strict=True)
+    return sorted({check.name for check, name in pairs if name == footage})
 
 
 @dataclass(frozen=True)
@@ -115,19 +147,23 @@ def audit_models(study: Study) -> AuditModels:
     """Return the audit's models, under the names that its input gives them."""
     names = {
         "referee": study.audit_referee.model if study.audit_referee else None,
-        "judge_model": audit_of(study).judge_model,
-        "escalate_to": study.escalate_to,
+        "judge_model": audit_settings(study).judge_model,
+        "escalate_to": study.escalate_to if audit_settings(study).questions else None,
     }
     backends = {part: backend_of(study, name) for part, name in names.items() if name}
     asked = [backend for part, backend in backends.items() if part != "referee"]
     return AuditModels(
-        backends, [backend.model.cost for backend in backends.values()], asked, study.audit_clips
+        backends, [backend.model.cost for backend in backends.values()], asked, audit_clips(study)
     )
 
 
 def possible_referees(study: Study) -> AuditModels:
-    backends = {name: backend_of(study, name) for name in study.models if name != audit_of(study).judge_model}
+    if not audit_settings(study).questions:
+        raise UserError("`referees` compares models on an audit's questions, and this audit asks none.")
+    backends = {
+        name: backend_of(study, name) for name in study.models if name != audit_settings(study).judge_model
+    }
     if not backends:
         raise UserError("`referees` compares the entries under `models`, but for the judge. Add some.")
     asked = list(backends.values())
-    return AuditModels(backends, [backend.model.cost for backend in asked], asked, study.audit_clips)
+    return AuditModels(backends, [backend.model.cost for backend in asked], asked, audit_clips(study))

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from referee_lab.audit.settings import audit_settings
 from referee_lab.config import Probe, Study
 from referee_lab.models.encoder import Readout, encoder_files, encoder_gpus, require_encoder
-from referee_lab.pipeline.settings.footage import ROUTE, STUDY, audit_of
+from referee_lab.pipeline.settings.footage import ROUTE, STUDY
 from referee_lab.pipeline.settings.routing import router_in_use
 from referee_lab.routing.router_inputs import RouterInUse
 
@@ -59,6 +60,6 @@ def embedding(study: Study, footage: str) -> Embedding | None:
         return (
             Embedding(study.probe, "pooled", study.cache, router) if has_probe or router.is_borrowed else None
         )
-    audit = audit_of(study)
+    audit = audit_settings(study)
     after = tuple(study.audits_folder / name for name in audit.after)
     return Embedding(study.probe, "grid", study.cache, after=after) if audit.learn else None

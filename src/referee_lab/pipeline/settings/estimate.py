@@ -1,9 +1,11 @@
 """The settings of the rule that counts a run's calls."""
 
+from referee_lab.audit.settings import audit_settings, cuts_of
 from referee_lab.config import Study
 from referee_lab.pipeline.settings import queries
 from referee_lab.pipeline.settings.asking import asking
-from referee_lab.pipeline.settings.footage import ROUTE, STUDY, audit_footage, audit_of, audited_footage
+from referee_lab.pipeline.settings.audit_footage import audited_footage, checks_footage
+from referee_lab.pipeline.settings.footage import ROUTE, STUDY
 from referee_lab.questions.queries import ROUTE_CALL
 from referee_lab.report.estimate import PlannedCalls
 
@@ -24,11 +26,11 @@ def planned_calls(study: Study) -> PlannedCalls:
     strong = queries.backend_of(study, study.escalate_to) if routes and study.escalate_to else None
     if not study.audit:
         return PlannedCalls(calls, purposes, (ROUTE, strong) if strong else None)
-    audit, footage = audit_of(study), audited_footage(study)
+    audit, footage = audit_settings(study), audited_footage(study)
     calls += [(footage[query.task], query) for query in asking(study, "audit_referee").queries]
-    for name in footage.values():
-        purposes[name] = (
-            "the audit, one for each episode" if name == audit_footage(study, "episode") else "the audit"
-        )
+    for name, cut in zip(checks_footage(study), cuts_of(audit, study.dataset.camera), strict=True):
+        purposes[name] = f"the audit of {cut.camera}" if cut.camera else "the audit"
+        if cut.per == "episode":
+            purposes[name] += ", one for each episode"
     judge = queries.backend_of(study, audit.judge_model) if audit.judge_model else None
     return PlannedCalls(calls, purposes, None, audit, footage, judge)

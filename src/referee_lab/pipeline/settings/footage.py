@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from referee_lab.audit.settings import audit_settings
-from referee_lab.config import HANDS_VISIBLE, WORDINGS, Audit, Clips, Dataset, Study, local_folder
+from referee_lab.config import HANDS_VISIBLE, WORDINGS, Clips, Dataset, Study, local_folder
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.extract import Footage, footage_files
 from referee_lab.footage.clips.selections import (
@@ -13,9 +12,9 @@ from referee_lab.footage.clips.selections import (
     Labelled,
     RandomSample,
     Selection,
-    WholeEpisodes,
 )
 from referee_lab.footage.labels.questions import QuestionId
+from referee_lab.pipeline.settings.audit_footage import audit_footage, exported_audit_footage
 from referee_lab.storage.files import files_under
 
 STUDY, LABEL, ROUTE = "study", "label", "route"
@@ -52,40 +51,23 @@ def footage_settings(study: Study, name: str) -> FootageSettings:
     if name == ROUTE:
         clips = study.clips.model_copy(update={"count": None})
         return _settings(study, study.routed_dataset, clips, EveryClip(study.routing.clips_per_episode))
-    if name == audit_footage(study, "clip"):
-        return _settings(study, study.dataset, study.audit_clips, EveryClip())
-    if name == audit_footage(study, "episode"):
-        return _settings(study, study.dataset, study.audit_clips, WholeEpisodes())
+    if footage := audit_footage(study, name):
+        return FootageSettings(footage, None, _our_folders(study))
     raise UserError(f'the config has no footage named "{name}".')
 
 
-def audit_footage(study: Study, per: str) -> str:
-    """Name an audit's clips. Each audit keeps its own, since its app may be open while another runs."""
-    name = study.audit.name if study.audit else study.export.audit
-    return f"audit-{name}-{per}"
-
-
 def exported_footage(study: Study) -> str:
-    return audit_footage(study, "clip") if study.export.audit else ROUTE
+    return exported_audit_footage(study) if study.export.audit else ROUTE
 
 
-def audit_of(study: Study) -> Audit:
-    """Return the config's audit, with every check completed."""
-    if study.audit is None:
-        raise UserError("there is no audit in the config. Add audit: {judge: people, max_error: 0.05}.")
-    return audit_settings(study)
-
-
-def audited_footage(study: Study) -> dict[str, str]:
-    """Return the name of the clips of each check."""
-    return {check.name: audit_footage(study, check.per) for check in audit_of(study).questions}
+def _our_folders(study: Study) -> list[Path]:
+    return [study.results, study.export.path, study.cache, study.audits_folder]
 
 
 def _settings(
     study: Study, dataset: Dataset, clips: Clips, selection: Selection, label_file: Path | None = None
 ) -> FootageSettings:
-    ours = [study.results, study.export.path, study.cache, study.audits_folder]
-    return FootageSettings(Footage(dataset, clips, selection, study.cache), label_file, ours)
+    return FootageSettings(Footage(dataset, clips, selection, study.cache), label_file, _our_folders(study))
 
 
 def _study_selection(study: Study) -> Selection:

@@ -23,6 +23,7 @@ class ByRoute:
 class ByAudit:
     folder: Path
     min_share: float
+    trim: bool
 
     def files(self) -> list[Path]:
         return [self.folder / name for name in ("audit.json", "episodes.csv", "judged.jsonl")]
@@ -31,7 +32,9 @@ class ByAudit:
 def verdict_rule(study: Study) -> ByRoute | ByAudit:
     export = study.export
     if export.audit:
-        return ByAudit(study.audits_folder / export.audit, export.min_share)
+        return ByAudit(study.audits_folder / export.audit, export.min_share, export.trim)
+    if export.trim:
+        raise UserError("export.trim cuts off what an audit failed. Name one, as in export: {audit: main}.")
     if study.audit and not study.asks_route_call:
         raise UserError(f"to follow the audit, add export: {{audit: {study.audit.name}}} to the config.")
     return ByRoute(passing_answers(study.question, export.passing), export.min_share, export.reviewed)

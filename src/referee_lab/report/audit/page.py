@@ -29,11 +29,6 @@ def publish_audit(session: AuditSession) -> Certificate:
     return certificate
 
 
-def write_audit_pages(session: AuditSession) -> None:
-    write_report(session)
-    write_history(session.folder.root.parent)
-
-
 def write_report(session: AuditSession) -> None:
     """Render the report from the files that the session has just written."""
     written = LoadedAudit(session.folder)

@@ -1,0 +1,14 @@
+"""Give each of one camera's clips its value for every measured check."""
+
+from typing import TYPE_CHECKING
+
+from referee_lab.audit.readings import save_measures
+from referee_lab.footage.quality.measure import measure
+from referee_lab.pipeline.job import clips_in, running
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with running(snakemake) as job:
+    values = measure(job.params.checks, clips_in(job.input.clips), job.params.dataset, job.cache)
+    save_measures(job.output.measures, values)
