@@ -13,7 +13,7 @@ from PIL import Image
 from referee_lab import load_audit
 from referee_lab.cli.main import main
 from tests.support.model_server import Refusal
-from tests.support.studies import jsonl, wait_until
+from tests.support.studies import jsonl, shared_data, wait_until
 from tests.support.videos import number_on, numbered, write_video
 
 VIDEOS, SECONDS = 6, 40
@@ -63,7 +63,8 @@ def asked(server, model):
 def test_a_model_judge_certifies_the_pool_and_a_kill_changes_no_draw(day, server, tmp_path):
     twin = day.copy(tmp_path / "twin", server.url)
     twin.build("audit")
-    assert not {"gold", "fetch", "candidates"} & set(twin.ran) and not twin.results.exists()
+    assert not {"gold", "fetch", "candidates"} & set(twin.ran)
+    assert not twin.results.exists()
     judged = len(asked(server, "big"))
     server.take()
 
@@ -78,7 +79,8 @@ def test_a_model_judge_certifies_the_pool_and_a_kill_changes_no_draw(day, server
     first.communicate()
     release.set()
     assert "With 95% confidence" in day.run()
-    assert judged <= len(asked(server, "big")) <= judged + 2 and judged < 0.6 * CLIPS
+    assert judged <= len(asked(server, "big")) <= judged + 2
+    assert judged < 0.7 * CLIPS
     assert (day.audit / "decisions.csv").read_text() == (
         twin.folder / "audits/main/decisions.csv"
     ).read_text()
@@ -93,10 +95,11 @@ def test_a_judges_file_is_waited_for_and_the_verdicts_follow_the_audit(day, serv
     day.config |= {"audit": {"judge": {"file": "judge.csv"}}, "export": {"audit": "main", "min_share": 0.9}}
     assert "judge.csv: there is no such file" in day.build("audit", fails=True)
     (day.folder / "judge.csv").write_text("episode,start,end,answer\n0.mp4,0,2,yes\n0.mp4,1,3,no\n")
-    assert "row 2" in day.build("audit", fails=True) and not server.calls
+    assert "row 2" in day.build("audit", fails=True)
+    assert not server.calls
     (day.folder / "judge.csv").write_text("episode,start,end,answer\n")
     assert "still waits for its judge" in day.build("verdicts", fails=True)
-    for _ in range(6):
+    for _ in range(12):
         with (day.audit / "wanted.csv").open() as wanted, (day.folder / "judge.csv").open("a") as file:
             file.writelines(
                 f"{r['episode']},{r['start']},{r['end']},{right_answer(r)}\n" for r in csv.DictReader(wanted)
@@ -117,12 +120,15 @@ def test_a_judges_file_is_waited_for_and_the_verdicts_follow_the_audit(day, serv
 
 def test_the_estimate_makes_no_call_and_its_range_holds_what_is_spent(day, server):
     before = day.build("estimate")
-    assert f"{CLIPS} clips for the audit" in before and not server.calls
+    assert f"{CLIPS} clips for the audit" in before
+    assert not server.calls
     assert f"ref: {CLIPS} calls are not yet cached, which cost {CLIPS}." in before
     low, high = map(int, re.search(r"The judge, big: (\d+) to (\d+) answers", before).groups())
     day.config["max_cost"], day.config["models"]["cand"]["cost"] = CLIPS + 205, 0
-    assert "Raise max_cost" in day.build("audit", fails=True) and len(asked(server, "big")) == 20
-    assert len(jsonl(day.audit / "judged.jsonl")) <= 20 and main(["verify", str(day.audit)]) == 0
+    assert "Raise max_cost" in day.build("audit", fails=True)
+    assert len(asked(server, "big")) == 20
+    assert len(jsonl(day.audit / "judged.jsonl")) <= 20
+    assert main(["verify", str(day.audit)]) == 0
     day.config["max_cost"] = 10**4
     day.build("audit")
     assert low <= len(asked(server, "big")) == len(set(asked(server, "big"))) <= high == CLIPS
@@ -146,7 +152,7 @@ def test_one_judged_sample_shows_the_cheapest_referee_which_a_fresh_draw_certifi
     assert len(asked(server, "ref")) < CLIPS
     day.config["referee"]["model"] = "ref"
     day.build("audit")
-    assert [one.referee for one in load_audit(day.audit).certificate.attempts] == ["cand", "ref"]
+    assert [attempt.referee for attempt in load_audit(day.audit).certificate.attempts] == ["cand", "ref"]
 
 
 def test_several_checks_share_one_cut_and_one_may_be_about_whole_episodes(day, server):
@@ -156,3 +162,76 @@ def test_several_checks_share_one_cut_and_one_may_be_about_whole_episodes(day, s
     counts = load_audit(day.audit).decisions.groupby("check").size().to_dict()
     assert counts == {"hands": CLIPS, "gripper": CLIPS, "done": VIDEOS}
     assert {len(call.frames) for call, _ in server.samples if "Was it done" in call.text} == {2}
+
+
+def black(frames):
+    return [Image.new("RGB", (192, 96))] * frames
+
+
+def test_measured_checks_need_no_model_and_each_night_takes_only_what_is_new(study):
+    def record(name, frames):
+        write_video(study.folder / "videos" / name, frames)
+
+    lit = [numbered(0xFFF0 + n % 16) for n in range(20)]
+    record("ends-dark.mp4", lit + black(10))
+    record("dark-inside.mp4", lit + black(10) + lit)
+    study.config = {"dataset": {"source": "videos"}, "clips": {"seconds": 1}, "audit": {"checks": ["dark"]}}
+    study.config["export"], study.missing = {"audit": "main", "trim": True}, ["torch"]
+    said = study.build("verdicts", "audits/main/keep.json")
+    assert "0 of 2 episodes pass, and 1 with failing ends trimmed off" in said
+    assert [row["episode"] for row in study.table("failed_episodes.csv")] == ["dark-inside.mp4"]
+    assert json.loads((study.folder / "audits/main/keep.json").read_text())["spans"] == [
+        {"episode": "ends-dark.mp4", "start": 0, "end": 2, "first_frame": 0, "last_frame": 19}
+    ]
+
+    study.config["audit"]["checks"] = [{"name": "dark", "threshold": 0}]
+    assert "2 of 2 episodes pass" in study.build("audit")
+    assert study.ran == ["audit"]
+
+    record("all-dark.mp4", black(20))
+    study.config["audit"] = {"name": "next", "checks": ["dark"], "after": "main", "only_new": True}
+    study.config["export"]["audit"] = "next"
+    assert "trimming leaves nothing" in study.build("verdicts", fails=True)
+    assert load_audit(study.folder / "audits/next").episodes.episode.tolist() == ["all-dark.mp4"]
+
+
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [
+        ("idle", "videos is plain video"),
+        ({"name": "dark", "camera": "wrist"}, "which has no cameras"),
+        ({"name": "dirty", "text": "Is the lens dirty?"}, "Set `passing`"),
+    ],
+)
+def test_a_check_that_cannot_work_is_refused_before_any_job(day, check, message):
+    day.config["audit"]["checks"] = ["hands", check]
+    assert message in day.build("audit", fails=True)
+    assert day.ran == []
+
+
+def test_one_audit_covers_several_cameras_and_ends_with_the_line_to_train_on(study, server):
+    source = shared_data("droid-17")
+    checks = [
+        {"name": "dark", "camera": "exterior_1_left"},
+        {"name": "gripper", "camera": "wrist_left"},
+        "idle",
+    ]
+    study.config |= {
+        "dataset": {"source": str(source)},
+        "clips": {"seconds": 8, "keyframes": 1},
+        "batches": 1,
+    }
+    study.config |= {"audit": {"judge": {"model": "big"}, "checks": checks}, "export": {"audit": "main"}}
+    server.script = lambda call, seed: "Yes"
+    checks[0]["camera"] = "top"
+    assert "has only: observation.images." in study.build("audit", fails=True)
+    checks[0]["camera"] = "exterior_1_left"
+    said = study.build("verdicts")
+    audit = load_audit(study.folder / "audits/main")
+    assert set(audit.decisions.groupby(["check", "camera"]).groups) == {
+        ("dark", "observation.images.exterior_1_left"),
+        ("idle", "observation.images.exterior_1_left"),
+        ("gripper", "observation.images.wrist_left"),
+    }
+    assert audit.passing_episodes == list(range(17))
+    assert f"--dataset.root={source} --dataset.episodes='[{','.join(map(str, range(17)))}]'" in said

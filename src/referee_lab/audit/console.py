@@ -35,7 +35,8 @@ def _next_step(audit: LoadedAudit, settings: Audit) -> str:
     if audit.certificate.status == "done":
         return f"`referee-lab verify {shlex.quote(str(audit.folder.root))}` checks the audit anywhere."
     if settings.judge_file:
-        return f"add answers for the clips in {audit.folder.wanted} to {settings.judge_file}, and run this again."
+        wanted = audit.folder.wanted
+        return f"add answers for the clips in {wanted} to {settings.judge_file}, and run this again."
     return "run this again." if settings.judge_model else "`referee-lab label` opens the labelling app."
 
 
