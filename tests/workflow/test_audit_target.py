@@ -7,6 +7,7 @@ import math
 import random
 import re
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -165,7 +166,7 @@ def test_several_checks_share_one_cut_and_one_may_be_about_whole_episodes(day, s
 
 
 def black(frames):
-    return [Image.new("RGB", (192, 96))] * frames
+    return [np.zeros((96, 192, 3), np.uint8)] * frames
 
 
 def test_measured_checks_need_no_model_and_each_night_takes_only_what_is_new(study):

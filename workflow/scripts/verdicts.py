@@ -27,7 +27,8 @@ with running(snakemake) as job:
                 f"export.reviewed: there is no {rule.reviewed}. Save review.html's download there."
             )
         decisions = read_records(job.input.decisions[0], RouteDecision)
-        passed, failed = judge_episodes(decisions, clips.summary.left_out, rule.passing, rule.min_share)
+        whole, failed = judge_episodes(decisions, clips.summary.left_out, rule.passing, rule.min_share)
+        passed = dict.fromkeys(whole)
     write_records(job.output.failed, FailedEpisode, failed)
     write_json(job.output.passed, passed)
     events.finding(verdict_line(len(passed), len(failed), job.results / "failed_episodes.csv"))

@@ -4,8 +4,6 @@ import numpy as np
 
 from referee_lab.audit.method.attempt import UNASKED, Attempt, Promises
 from referee_lab.audit.method.ranking import Flags
-from referee_lab.audit.store.attempts import passing_of, promises_of
-from referee_lab.config import Audit, Check
 
 
 def fewest_to_decide(clips: int, passing: Flags, promises: Promises) -> int:
@@ -16,7 +14,3 @@ def fewest_to_decide(clips: int, passing: Flags, promises: Promises) -> int:
     while len(wanted := attempt.standing(verdicts).wanted):
         verdicts[wanted] = truth[wanted]
     return int((verdicts != UNASKED).sum())
-
-
-def fewest_for_every_clip(clips: int, check: Check, audit: Audit) -> int:
-    return fewest_to_decide(clips, passing_of(check), promises_of(check, audit))

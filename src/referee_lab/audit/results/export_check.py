@@ -15,27 +15,28 @@ from referee_lab.footage.clips.clip import Clip
 
 def audited_verdicts(
     root: Path, clips: Sequence[Clip], min_share: float, trim: bool
-) -> tuple[list[str], list[FailedEpisode]]:
-    """Return the episodes that pass, whole or with `trim` in part, and those that fail."""
+) -> tuple[dict[str, tuple[int, int] | None], list[FailedEpisode]]:
+    """Return the episodes that pass, with the frames that `trim` leaves, and those that fail."""
     if not (verification := verify_audit(root)).ok:
         raise UserError(verification.describe(root))
     audit = load_audit(root)
     _require_current(audit, clips, min_share)
-    passed = [span.episode for span in audit.keep.spans] if trim else audit.passing_episodes
+    passed: dict[str, tuple[int, int] | None] = dict.fromkeys(map(str, audit.passing_episodes))
+    if trim:
+        passed = {str(span.episode): (span.first_frame, span.last_frame) for span in audit.keep.spans}
     if trim and not passed:
         raise UserError(
             "export.trim: trimming leaves nothing, since every episode fails in its middle or throughout. "
             f"{audit.folder.episodes} says why. Change those checks, or lower export.min_share."
         )
-    kept = set(passed)
     failed = [
         FailedEpisode(
             str(row.episode), row.clips, row.passing, row.open, row.reason or "its trimmed part fails"
         )
         for row in audit.episode_records
-        if row.episode not in kept
+        if str(row.episode) not in passed
     ]
-    return list(map(str, passed)), failed
+    return passed, failed
 
 
 def unconfirmed_line(root: Path, trim: bool) -> str | None:
