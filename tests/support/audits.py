@@ -10,7 +10,7 @@ from referee_lab.audit.inputs import Annotator, AuditInput, CheckInput, MeasureI
 from referee_lab.audit.items import clips_for
 from referee_lab.audit.judges.judge_file import Answer
 from referee_lab.audit.judges.run import run_audit
-from referee_lab.audit.readings import Readings
+from referee_lab.audit.readings import Readings, save_readings
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.settings import cuts_of, settings_in
 from referee_lab.audit.verify import seal_audit
@@ -109,7 +109,8 @@ class Day:
             clips = list(clips_for(check, (clip for clip, _ in self.cuts[check.per])))
             readings = self.work / f"{check.name}.npz" if referee else None
             if readings:
-                Readings.of((self.reading(check.name, clip) for clip in clips), check.answers).save(readings)
+                said = Readings.of((self.reading(check.name, clip) for clip in clips), check.answers)
+                save_readings(readings, {check.name: said})
             features = self.work / f"{check.per}.npy" if audit.learn else None
             checks[check.name] = CheckInput(clips=self.work / check.per, readings=readings, features=features)
             labels += [self.label(check.name, clip.episode, clip.start, clip.end) for clip in clips]

@@ -33,7 +33,7 @@ rule audit_referee:
         batches=ask_batches("audit_referee"),
         clips=checked(questioned_clips),
     output:
-        readings=directory(work / "audits" / AUDIT / "readings"),
+        readings=update(work / "audits" / AUDIT / "readings.npz"),
     log:
         logs / "audit_referee.log",
     benchmark:
@@ -98,7 +98,7 @@ rule audit:
         footage=checked(
             lambda wildcards: [table.with_name("footage.json") for table in audited_clips(wildcards)]
         ),
-        readings=work / "audits" / AUDIT / "readings" if study.audit_referee else [],
+        readings=work / "audits" / AUDIT / "readings.npz" if study.audit_referee else [],
         features=checked(audited_features),
         measures=checked(audited_measures),
     output:

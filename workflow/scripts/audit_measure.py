@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab.audit.readings import save_measures
+from referee_lab.audit.readings import save_arrays
 from referee_lab.footage.quality.measure import measure
 from referee_lab.pipeline.job import clips_in, running
 
@@ -11,4 +11,4 @@ if TYPE_CHECKING:
 
 with running(snakemake) as job:
     values = measure(job.params.checks, clips_in(job.input.clips), job.params.dataset, job.cache)
-    save_measures(job.output.measures, values)
+    save_arrays(job.output.measures, values)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab.audit.readings import Readings
+from referee_lab.audit.readings import Readings, save_readings
 from referee_lab.pipeline.job import running
 from referee_lab.questions.collect import collect_replies
 from referee_lab.questions.reading import Reading
@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
 with running(snakemake) as job:
-    asking, replies = job.params.asking, Results(job.output.readings)
-    replies.root.mkdir(parents=True)
+    asking, replies, readings = job.params.asking, Results(job.output.readings.with_name("replies")), {}
     job.retry = collect_replies(asking.queries, job.input.batches, replies, job.name, asking.max_lost)
     for query in asking.queries:
         runs = read_runs(replies.runs(query.task, query.model))
-        readings = Readings.of((Reading(run.answer, run.probabilities) for run in runs), query.answers)
-        readings.save(replies / f"{query.task}.npz")
-        job.also_wrote.append(replies / f"{query.task}.npz")
+        readings[query.task] = Readings.of(
+            (Reading(run.answer, run.probabilities) for run in runs), query.answers
+        )
+    save_readings(job.output.readings, readings)

@@ -28,7 +28,7 @@ class CheckInput(Record):
     clips: Path
     """A ClipFolder."""
     readings: Path | None = None
-    """What `Readings.save` wrote, for the clips of `clips_for`."""
+    """What `save_readings` wrote, for the clips of `clips_for`."""
     features: Path | None = None
     """A .npy file with a row for every clip of the folder."""
 

@@ -48,7 +48,7 @@ class CheckPool:
     def readings(self) -> Readings | None:
         if self.files.readings is None:
             return None
-        readings = Readings.load(self.files.readings)
+        readings = Readings.load(self.files.readings, self.check.name)
         _require_rows(self.files.readings, len(readings.answers), len(self.clips))
         return readings
 

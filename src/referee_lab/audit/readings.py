@@ -13,10 +13,9 @@ from referee_lab.questions.reading import Reading
 from referee_lab.storage.files import replacing
 
 
-def save_measures(path: Path, values: Mapping[str, Any]) -> None:
-    """Store each measured check's values under its name."""
+def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     with replacing(path, "wb") as file:
-        np.savez(file, **values)
+        np.savez(file, **arrays)
 
 
 @dataclass(frozen=True)
@@ -36,16 +35,19 @@ class Readings:
         return cls(np.array(codes, np.intp), np.array(rows, float).reshape(-1, len(answers)))
 
     @classmethod
-    def load(cls, path: Path) -> "Readings":
+    def load(cls, path: Path, check: str) -> "Readings":
         with np.load(path) as stored:
-            return cls(stored["answers"], stored["probabilities"])
-
-    def save(self, path: Path) -> None:
-        with replacing(path, "wb") as file:
-            np.savez(file, answers=self.answers, probabilities=self.probabilities)
+            return cls(stored[f"{check}.answers"], stored[f"{check}.probabilities"])
 
     @property
     def scores(self) -> NDArray[np.float64]:
         """The chance that the model gave to any other answer. Where it gave none, the doubt is full."""
         own = self.probabilities[np.arange(len(self.answers)), self.answers]
         return np.where(np.isfinite(own) & (self.answers != NO_ANSWER), 1 - own, 1.0)
+
+
+def save_readings(path: Path, by_check: Mapping[str, Readings]) -> None:
+    """Store all the checks' readings in one .npz file."""
+    save_arrays(
+        path, {f"{check}.{key}": array for check, own in by_check.items() for key, array in vars(own).items()}
+    )

@@ -76,7 +76,7 @@ class AuditTerms:
         checks = {
             check: CheckInput(
                 clips=folders[name],
-                readings=readings / f"{check}.npz" if readings else None,
+                readings=readings,
                 features=features_by_footage.get(name),
             )
             for check, name in self.footage.items()
