@@ -4,10 +4,9 @@ import argparse
 import json
 import shutil
 import sys
-from dataclasses import fields
 from pathlib import Path
 
-from referee_lab.cli import status
+from referee_lab.cli import audit, status
 from referee_lab.errors import UserError, exit_on_user_error, require_posix
 from referee_lab.storage.paths import workflow_root
 
@@ -45,20 +44,6 @@ def _run(arguments: list[str]) -> int:
     from referee_lab.cli.console import run
 
     return run(arguments)
-
-
-def _audit(options: argparse.Namespace) -> int:
-    from referee_lab.cli.audit import AuditRequest, write_study
-    from referee_lab.models.readiness import require_torch
-
-    require_torch("`referee-lab audit`, which learns its referee,")
-    config = write_study(
-        AuditRequest(**{one.name: getattr(options, one.name) for one in fields(AuditRequest)})
-    )
-
-    from referee_lab.cli.label import LabellingSession
-
-    return LabellingSession(config, options.host, options.port, not options.no_browser).judge()
 
 
 def _label(options: argparse.Namespace) -> int:
@@ -105,34 +90,13 @@ def _app_arguments() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
-    audit.add_argument("folder", metavar="FOLDER", help="a folder of videos, a LeRobot folder or a Hub id")
-    audit.add_argument("--question", required=True, help="hands, gripper, or the text of your own")
-    for flag, about in (
-        ("--answers", "to your own question (yes no)"),
-        ("--passing", "the good ones (the first)"),
-    ):
-        audit.add_argument(flag, nargs="+", action="extend", metavar="ANSWER", help=about)
-    audit.add_argument("--max-error", type=float, help="the share of clips that may end up wrong (0.05)")
-    audit.add_argument("--max-missed", type=float, help="the share of failing clips that may pass (any)")
-    audit.add_argument("--confidence", type=float, help="with which those promises hold (0.95)")
-    audit.add_argument("--budget", type=int, help="the most answers that people give (as many as it takes)")
-    audit.add_argument("--seconds", type=float, help="the length of a clip (2)")
-    audit.add_argument("--keyframes", type=int, help="how many frames of a clip the referee sees (4)")
-    audit.add_argument("--camera", help="for a LeRobot dataset that has several")
-    audit.add_argument("--name", help="the results go to audits/NAME (main)")
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("referee-lab", description="Find where a cheap model fails on video QA.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     app = [_app_arguments()]
-    audit = commands.add_parser(
-        "audit", parents=app, help="from videos to a certificate, with you as the judge"
-    )
-    _add_audit_arguments(audit)
-    audit.set_defaults(command=_audit)
+    about = "find bad footage, and say what to train on"
+    audit.add_arguments(commands.add_parser("audit", parents=app, help=about))
 
     label = commands.add_parser("label", parents=app, help="open the labelling app for a study")
     label.add_argument("--configfile", type=Path, default=Path("config/config.yaml"))

@@ -33,7 +33,6 @@ from referee_lab.footage.failures import (
 )
 from referee_lab.footage.video.decoder import Decoder, at_one_size, require_usable
 from referee_lab.footage.video.timeline import ROUNDING, Timeline, frames_between, spread, tiles
-from referee_lab.footage.video.timeline import Times as Times
 from referee_lab.storage.files import code_digest, digest, sha256
 
 _SPANS_TRIED = 4

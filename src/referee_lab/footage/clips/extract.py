@@ -160,6 +160,10 @@ def cut_batch(footage: Footage, fetched: Path, batch: int, batches: int, output:
     cutter.losses.hand_on(output)
 
 
+def _distinct_clips(clips: ClipFolder) -> int:
+    return sum({clip.episode: clip.episode_clips for clip in clips}.values())
+
+
 def gather_clips(footage: Footage, fetched: Path, parts: Sequence[Path], folder: Path) -> None:
     """Write the selected clips to `folder`, cutting those that no batch has. `parts` are the batches'."""
     clips, listed = ClipFolder(folder), _read_listing(fetched)
@@ -185,6 +189,12 @@ def gather_clips(footage: Footage, fetched: Path, parts: Sequence[Path], folder:
     warnings = list(source.warnings)
     if not listed.labels and count < (wanted := footage.selection.expected_clips(footage.clips) or 0):
         warnings.append(f"The footage holds only {count} of the {wanted} clips wanted.")
+        log.warning("%s", warnings[-1])
+    if footage.selection.is_sample and not listed.labels and count > (distinct := _distinct_clips(clips)):
+        warnings.append(
+            f"The sample has {count} clips, but its footage holds only {distinct} that do not overlap. "
+            "More episodes would add more than more clips."
+        )
         log.warning("%s", warnings[-1])
     log.info("Clips: %d. Episodes or stretches left out: %d.", count, len(left_out))
     replace(source, left_out=left_out, warnings=warnings).write(clips.summary_file)

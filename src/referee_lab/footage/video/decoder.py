@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 
 from referee_lab.footage.datasets.episodes import Episode
 from referee_lab.footage.datasets.sources import Source
-from referee_lab.footage.failures import UnusableEpisodeError as UnusableEpisodeError
+from referee_lab.footage.failures import UnusableEpisodeError
 from referee_lab.footage.video.timeline import Timeline, Times
 
 log = logging.getLogger(__name__)

@@ -23,7 +23,6 @@ from referee_lab.footage.video.timeline import frames_between, spread
 # Some builds of Chromium and Firefox lack H.264, and older iPhones lack WebM.
 Container = Literal["webm", "mp4"]
 MEDIA_TYPES: dict[Container, str] = {"webm": "video/webm", "mp4": "video/mp4"}
-MEDIA_TYPE = MEDIA_TYPES["webm"]
 MAX_SIDE = 640
 _FRAME_RATE = 15
 _MAX_FRAMES = 450

@@ -9,11 +9,18 @@ from hypothesis import strategies as st
 from referee_lab.config import Dataset
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.extract import footage_files
-from referee_lab.footage.clips.selections import EveryClip, Labelled, RandomSample, Share, WholeEpisodes
+from referee_lab.footage.clips.selections import (
+    Constructed,
+    EveryClip,
+    Labelled,
+    RandomSample,
+    Share,
+    WholeEpisodes,
+)
 from referee_lab.storage.files import read_jsonl
 from tests.support.label_files import HANDS
 from tests.support.sampling import drawn, pictures
-from tests.support.studies import shared_data
+from tests.support.studies import SAMPLE, shared_data
 from tests.support.videos import number_on, write_dataset, write_numbered
 
 
@@ -97,3 +104,9 @@ def test_a_second_camera_gets_the_episodes_of_the_first_cameras_shards(tmp_path)
     )
     assert {clip.camera for clip in other} == {"observation.images.exterior_1_left"}
     assert [clip.episode for clip in other] == [clip.episode for clip in wrist]
+
+
+def test_more_constructed_clips_than_the_footage_holds_apart_are_warned_of(tmp_path):
+    without = {"without": tuple(map(str, range(1, 100)))}
+    folder = drawn(SAMPLE, tmp_path, Constructed(), footage=without, count=12, keyframes=2)
+    assert any("that do not overlap" in warning for warning in folder.summary.warnings)
