@@ -34,6 +34,7 @@ BENCHMARKS = {
     "missed": audit_power.missed_defects,
     "default-missed": audit_power.default_missed,
     "drops": audit_defaults.confirmed_drops,
+    "drops-real": audit_defaults.confirmed_drops_on_droid,
     "second-looks": audit_defaults.second_looks,
     "second-looks-broken": audit_defaults.second_looks_broken,
     "broken": audit_power.broken_promises,

@@ -5,9 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from benchmarks.learning import GRIPPER, config_for, prepared
 from benchmarks.measuring import verdict
+from benchmarks.studies import fresh
+from referee_lab.audit.inputs import AuditInput
+from referee_lab.audit.judges.judge_file import read_answers
+from referee_lab.audit.judges.run import run_audit
+from referee_lab.audit.results.load import load_audit
+from referee_lab.audit.session import AuditSession
 from tests.support.pools import WORST_CASES
 from tests.support.simulated_audits import (
     BAD,
@@ -71,6 +79,50 @@ def confirmed_drops(_: Path) -> Iterator[str]:
     (before, _wrong_before), (after, wrong) = figures[:2]
     yield verdict(f"wrong verdicts {wrong:.1%}, against 2%", wrong <= 0.02)
     yield verdict(f"{after - before:.3f} more of the clips, against 0.04", after - before <= 0.04)
+
+
+def _on_droid(given: AuditInput, seed: int, confirm: bool) -> tuple[float, ...]:
+    """Return the judge's share, and then the verdicts' errors with the audit and with its referee alone."""
+    settings = given.settings.model_copy(
+        update={"name": f"{seed}-{confirm}", "seed": seed, "confirm_drops": confirm}
+    )
+    (check,) = settings.questions
+    assert settings.judge_file
+    with AuditSession(given.model_copy(update={"settings": settings})) as session:
+        share = run_audit(session).cost.judge_share
+        pool, (state,) = session.pools[check.name], session.states()
+        truth = read_answers(settings.judge_file, given, session.pools)[check.name]
+    clips = pd.DataFrame(
+        {"episode": pool.items.episodes, "referee": state.attempt.passes(state.attempt.answers)}
+    )
+    clips["truth"] = [truth[position] in (check.passing or []) for position in range(len(clips))]
+    passes = clips.groupby("episode", sort=False).mean() >= given.min_share
+    good, audited = passes.truth.to_numpy(), load_audit(session.folder.root).episodes.passed.to_numpy()
+    return (
+        share,
+        *_verdict_errors(good, audited),
+        *_verdict_errors(good, passes.referee.to_numpy()),
+        good.sum(),
+    )
+
+
+def confirmed_drops_on_droid(scratch: Path) -> Iterator[str]:
+    """droid-wrist-100 and a learned referee, against the robot's own record of its gripper. 20 seeds.
+
+    Nearly every episode has the gripper both open and closed, so one passes if it is closed half of the time.
+    """
+    config = config_for(scratch, GRIPPER)
+    config["export"]["min_share"] = 0.5
+    given = prepared(fresh(scratch / "drops"), config)
+    for confirm in (False, True):
+        runs = [_on_droid(given, seed, confirm) for seed in range(SEEDS)]
+        share, wrong, dropped, alone, dropped_alone, good = np.mean(runs, axis=0)
+        if not confirm:
+            yield f"{good:.0f} are good. The referee alone: {alone:.1%} wrong, {dropped_alone:.1%} dropped"
+        yield (
+            f"confirm_drops {str(confirm).lower()}: judged {share:.3f}, wrong verdicts {wrong:.1%}, good "
+            f"episodes dropped {dropped:.1%}"
+        )
 
 
 def second_looks(_: Path) -> Iterator[str]:

@@ -1,21 +1,43 @@
 """Whole audits of 10,000 and 100,000 clips, against a server that answers at once."""
 
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.datasets import unlabelled
 from benchmarks.measuring import Usage, verdict
 from benchmarks.studies import fresh, serving, snakemake, stage_usage
+from referee_lab.footage.clips.clip import ClipFolder
+from tests.support.studies import shared_data
 
-_CHECKS = [{"name": f"check-{number}", "text": f"Is thing {number} in view?"} for number in range(3)]
+_CHECKS = [{"name": f"check-{n}", "text": f"Is thing {n} in view?", "passing": "yes"} for n in range(3)]
+_FPS, _CLIPS_PER_EPISODE = 10, 100
+
+
+def _distinct_frames(root: Path, frames: int) -> Path:
+    """Write a folder of videos from droid-wrist-100, looped, with fresh noise so that no frame repeats."""
+    if not root.exists():
+        source = min(shared_data("droid-wrist-100").rglob("*.mp4"))
+        picture = ["-vf", f"setpts=N/{_FPS}/TB,noise=alls=12:allf=t", "-r", _FPS, "-frames:v", frames]
+        encoder = ["-c:v", "libx264", "-preset", "ultrafast", "-g", _FPS]
+        episodes = ["-f", "segment", "-segment_time", _CLIPS_PER_EPISODE / _FPS, "-reset_timestamps", 1]
+        command = ["ffmpeg", "-v", "error", "-stream_loop", -1, "-i", source, *picture, *encoder, *episodes]
+        subprocess.run([*map(str, command), str(fresh(root) / "%04d.mp4")], check=True)
+    return root
 
 
 def _audit(scratch: Path, clips: int) -> tuple[Path, Usage]:
-    folder = fresh(scratch / f"audit-{clips}")
+    folder, videos = fresh(scratch / f"audit-{clips}"), _distinct_frames(scratch / f"distinct-{clips}", clips)
     with serving(0) as server:
-        config = unlabelled(scratch / f"pool-{clips}", "droid-wrist-100", clips) | server.models()
-        config["audit"] = {"judge": {"model": "cand"}, "checks": _CHECKS}
-        return folder, snakemake(folder, config, "audit")
+        config = {
+            "dataset": {"source": str(videos)},
+            "clips": {"seconds": 1 / _FPS, "keyframes": 1},
+            "audit": {"judge": {"model": "cand"}, "checks": _CHECKS},
+        }
+        usage = snakemake(folder, config | server.models(), "audit")
+    cut = ClipFolder(folder / ".results.work/footage/audit-main-clip")
+    if (distinct := len({clip.sha256[0] for clip in cut})) != clips:
+        raise SystemExit(f"{videos} gave {distinct:,} distinct frames, and not {clips:,}.")
+    return folder, usage
 
 
 def audit_tenfold(scratch: Path) -> Iterator[str]:
@@ -24,10 +46,8 @@ def audit_tenfold(scratch: Path) -> Iterator[str]:
     yield from stage_usage(small_folder, large_folder)
     yield f"10,000 clips: {small}"
     yield f"100,000 clips: {large}"
-    ratio, page = (
-        large.seconds / small.seconds,
-        (large_folder / "audits/main/report.html").stat().st_size / 1e6,
-    )
-    yield verdict(f"{ratio:.1f} times as long, against 11", ratio <= 11)
+    page = (large_folder / "audits/main/report.html").stat().st_size / 1e6
+    for name, ratio in (("time", large.seconds / small.seconds), ("CPU", large.cpu / small.cpu)):
+        yield verdict(f"{ratio:.1f} times the {name}, against 11", ratio <= 11)
     yield verdict(f"{large.peak_mb:,.0f} MB in the largest process, against 1,000", large.peak_mb <= 1000)
     yield verdict(f"a report of {page:.1f} MB, against 20", page <= 20)
