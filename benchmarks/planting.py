@@ -1,9 +1,11 @@
 """Plants dark, frozen and blurred stretches in real footage, and encodes it again."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import av
 import numpy as np
 from PIL import Image, ImageFilter
 
@@ -85,3 +87,51 @@ def _plant(sample: Sample, scratch: Path, root: Path) -> Iterator[tuple[str, tup
             spoiled = with_defect(frames, span, defect, rng)
             write_video(root / name, spoiled, sample.codec, fps, **ENCODERS[sample.codec])
             yield name, (defect, span.start)
+
+
+class Planted(NamedTuple):
+    """Says where a defect is planted in droid-17."""
+
+    episode: int
+    camera: str
+    defect: str
+    clip: int
+    """Which of the episode's clips. -1 is the last."""
+
+
+RIG_DEFECTS = [
+    Planted(1, "wrist_left", "dark", -1),
+    Planted(4, "exterior_1_left", "blurred", 0),
+    Planted(7, "exterior_2_left", "frozen", -1),
+    Planted(9, "wrist_left", "frozen", 2),
+    Planted(12, "exterior_1_left", "dark", 2),
+    Planted(15, "exterior_2_left", "blurred", 2),
+]
+
+
+def planted_rig(scratch: Path) -> Path:
+    """Copy droid-17 with RIG_DEFECTS planted. The videos that hold them are encoded again, as lerobot would."""
+    root = scratch / "droid-17-planted"
+    if root.exists():
+        return root
+    partial = shutil.copytree(
+        shared_data("droid-17"),
+        root.with_suffix(".partial"),
+        copy_function=shutil.copyfile,
+        dirs_exist_ok=True,
+    )
+    catalogue, rng = Catalogue.open(LocalSource(partial, scratch / "hashes")), np.random.default_rng(0)
+    videos: dict[str, list[Pixels]] = {}
+    for planted_at in RIG_DEFECTS:
+        episode = catalogue.episodes(catalogue.camera(planted_at.camera))[planted_at.episode]
+        if episode.file not in videos:
+            with av.open(str(partial / episode.file)) as video:
+                videos[episode.file] = [np.asarray(frame.to_image()) for frame in video.decode(video=0)]
+        span = tiles(np.arange((episode.length or 0) + 1) / catalogue.info["fps"], CLIP_SECONDS)[
+            planted_at.clip
+        ]
+        in_file = range(episode.first_frame + span.start, episode.first_frame + span.stop)
+        videos[episode.file] = with_defect(videos[episode.file], in_file, planted_at.defect, rng)
+    for name, frames in videos.items():
+        write_video(partial / name, frames, "libsvtav1", catalogue.info["fps"], **ENCODERS["libsvtav1"])
+    return partial.rename(root)
