@@ -12,9 +12,11 @@ from benchmarks import (
     audit_power,
     audit_scaling,
     calls,
+    defects,
     features,
     footage,
     learning,
+    preparing,
     scaling,
 )
 from referee_lab.models.gpus import hardware
@@ -25,6 +27,10 @@ BENCHMARKS = {
     "ranges": footage.bytes_fetched,
     "keyframes": footage.cpu_per_keyframe,
     "recordings": footage.long_recordings,
+    "preparing": preparing.until_the_first_clip,
+    "start-up": preparing.start_up,
+    "defects": defects.planted_defects,
+    "defects-tuning": defects.planted_defects_in_tuning,
     "planning": footage.planning_memory,
     "rerun": scaling.idle_rerun,
     "scaling": scaling.tenfold,

@@ -1,4 +1,4 @@
-"""Datasets of DROID's size, made by repeating the real sample footage."""
+"""Makes datasets of DROID's size, and long recordings, by repeating the real sample footage."""
 
 import csv
 import itertools
@@ -24,6 +24,7 @@ from tests.support.studies import shared_data
 CAMERA = "observation.images.wrist_left"
 EPISODES, COLUMNS, TABLES, SHARD_BYTES, FPS, MEAN_FRAMES = 95_658, 311, 7, 490_000_000, 15, 288
 _ROWS_PER_GROUP = 1000
+_RECORDING_FPS, _GROUP = 30, 31
 _CLIPS_PER_EPISODE = 10
 _CLIPS_PER_POOL_EPISODE = 100
 
@@ -58,7 +59,7 @@ def _folders(root: Path) -> tuple[Path, Path]:
 
 
 def _write_shard(path: Path, episodes: Sequence[Episode]) -> list[tuple[int, int]]:
-    """Each episode is a sample episode's AV1 packets, looped to about DROID's mean length."""
+    """Write a shard in which each episode is a sample episode's packets, looped to DROID's mean length."""
     sources = {e.file: av.open(str(shared_data("droid-17") / e.file)) for e in episodes}
     packets = {name: [(bytes(p), p.is_keyframe) for p in s.demux() if p.size] for name, s in sources.items()}
     spans: list[tuple[int, int]] = []
@@ -83,7 +84,7 @@ def _write_shard(path: Path, episodes: Sequence[Episode]) -> list[tuple[int, int
 
 
 def droid_sized(scratch: Path) -> Path:
-    """DROID's number of episodes and of columns. Every shard is a link to one file of DROID's shard size."""
+    """Make a dataset with DROID's episodes and columns. Each shard links to one file of DROID's size."""
     root = scratch / "droid-sized"
     if (root / "meta/info.json").exists():
         return root
@@ -105,7 +106,7 @@ def droid_sized(scratch: Path) -> Path:
 
 
 def labelled(root: Path, sample: str, clips: int) -> dict[str, Any]:
-    """The config of a study of that many clips, no two with the same keyframes, and with random labels."""
+    """Make that many clips, no two with the same keyframes, with random labels. Return their config."""
     config = {"dataset": {"source": str(root)}, "labels": str(root / "labels.csv")}
     if (root / "meta/info.json").exists():
         return config
@@ -137,7 +138,7 @@ def labelled(root: Path, sample: str, clips: int) -> dict[str, Any]:
 
 
 def unlabelled(root: Path, sample: str, clips: int) -> dict[str, Any]:
-    """The config of a pool of that many clips of one frame each. Past the sample's size they repeat."""
+    """Make a pool of that many one-frame clips, and return its config. Past the sample's size they repeat."""
     tables, videos = _folders(root)
     episodes = [e for e in sample_episodes(sample, root.parent) if (e.length or 0) >= _CLIPS_PER_POOL_EPISODE]
     shards: dict[tuple[int, str], int] = {}
@@ -155,7 +156,7 @@ def unlabelled(root: Path, sample: str, clips: int) -> dict[str, Any]:
 
 
 def recording(scratch: Path, codec: str, seconds: int) -> Path:
-    """A folder with one grainy 1080p video at 30 fps, made by looping two groups of pictures.
+    """Make a folder with one grainy 1080p video at 30 fps, by looping two groups of pictures.
 
     A group has 31 frames, so that the clips' keyframes fall on every place in it, and not on its cheap start.
     """
@@ -172,8 +173,55 @@ def recording(scratch: Path, codec: str, seconds: int) -> Path:
     return root
 
 
+def distinct_recording(scratch: Path, seconds: int) -> Path:
+    """Make a folder with one grainy 1080p H.264 video at 30 fps, in which no two frames are the same.
+
+    Each group of 31 frames has a sync frame of its own, followed by the same predicted frames. That
+    decodes at the cost of a real recording, and takes a thirtieth of the time to make.
+    """
+    root, piece = scratch / f"distinct-{seconds}", scratch / "piece-distinct.mp4"
+    if (root / "long.mp4").exists():
+        return root
+    groups = seconds * _RECORDING_FPS // _GROUP + 1
+    picture = [
+        "-f",
+        "lavfi",
+        "-i",
+        "testsrc2=s=1920x1080:r=30,noise=alls=12:allf=t",
+        "-frames:v",
+        _GROUP + groups,
+    ]
+    encoder = [
+        "-c:v",
+        "libx264",
+        "-preset",
+        "superfast",
+        "-qp",
+        "32",
+        "-x264-params",
+        "scenecut=0:bframes=3:b-adapt=0",
+    ]
+    syncs = ["-force_key_frames", f"expr:gte(n,{_GROUP})", "-forced-idr", "1"]
+    subprocess.run(["ffmpeg", "-y", "-v", "error", *map(str, picture), *encoder, *syncs, piece], check=True)
+    root.mkdir(parents=True, exist_ok=True)
+    with av.open(str(piece)) as source, av.open(str(root / "long.mp4"), "w") as video:
+        stream = video.add_stream_from_template(source.streams.video[0])
+        packets = [packet for packet in source.demux() if packet.size]
+        for group, sync in enumerate(packets[_GROUP:]):
+            for place, timed in enumerate(packets[:_GROUP]):
+                packet, shift = (
+                    av.Packet(bytes(timed if place else sync)),
+                    group * _GROUP * (sync.duration or 0),
+                )
+                packet.stream, packet.time_base, packet.is_keyframe = stream, timed.time_base, not place
+                packet.pts, packet.dts = (timed.pts or 0) + shift, (timed.dts or 0) + shift
+                packet.duration = timed.duration
+                video.mux(packet)
+    return root
+
+
 def one_camera(scratch: Path) -> Path:
-    """droid-17 with the wrist camera alone, since LeRobotDataset decodes every camera that is declared."""
+    """Copy droid-17 with the wrist camera alone, since LeRobotDataset decodes every camera declared."""
     root = scratch / "one-camera"
     if not root.exists():
         shutil.copytree(shared_data("droid-17"), root, copy_function=shutil.copyfile)

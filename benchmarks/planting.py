@@ -110,7 +110,7 @@ RIG_DEFECTS = [
 
 
 def planted_rig(scratch: Path) -> Path:
-    """Copy droid-17 with RIG_DEFECTS planted. The videos that hold them are encoded again, as lerobot would."""
+    """Copy droid-17 with RIG_DEFECTS planted. Their videos are encoded again, as lerobot would."""
     root = scratch / "droid-17-planted"
     if root.exists():
         return root

@@ -50,6 +50,7 @@ rule export:
         footage=setting(footage_settings, EXPORTED),
         content=fingerprint(lambda study: footage_settings(study, EXPORTED).whole_dataset()),
         export=setting(lambda study: study.export),
+        audits=setting(lambda study: study.audits_folder),
         code=code_hash("footage"),
         workspace=workspace,
     script:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from referee_lab import events
+from referee_lab.audit.results.export_check import unconfirmed_line
 from referee_lab.audit.results.wording import counted
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import read_episodes
@@ -18,18 +19,11 @@ if TYPE_CHECKING:
 with running(snakemake) as job:
     export, passed = job.params.export, read_json(job.input.passed)
     if not passed:
-        trimmed = ", even with its failing ends trimmed off" if export.trim else ""
-        remedy = (
-            "Correct the checks"
-            if export.audit
-            else "Settle escalated clips with `escalate_to` or export.reviewed"
-        )
         raise UserError(
-            f"no episode passes{trimmed}, so there is nothing to export: see "
-            f"{job.results / 'failed_episodes.csv'}. {remedy}, or lower export.min_share."
+            f"no episode passes, so there is nothing to export: see {job.results / 'failed_episodes.csv'}. "
+            "Settle any escalated clips with `escalate_to` or export.reviewed, or lower export.min_share."
         )
-    names = set(passed)
-    episodes = [episode for episode in read_episodes(job.input.episodes) if str(episode.episode) in names]
+    episodes = [episode for episode in read_episodes(job.input.episodes) if str(episode.episode) in passed]
     spans = {}
     for episode in episodes if export.trim else []:
         first, last = passed[str(episode.episode)]
@@ -37,5 +31,9 @@ with running(snakemake) as job:
     root = whole_dataset(open_source(job.params.footage.footage.dataset, job.cache), job.cache)
     export_episodes(root, episodes, export.path, job.cache, spans, export.drop)
     job.also_wrote += [export.path, export.path / RECORD]
+    if export.audit and (line := unconfirmed_line(job.params.audits / export.audit, export.trim)):
+        events.finding(line)
     written = counted(len(read_json(export.path / RECORD)["source_episodes"]), "episode")
-    events.finding(f"Wrote {written} to {export.path}. To train on it:\n  {training_command(export.path)}")
+    events.finding(
+        f"Wrote {written} to {export.path}. To train on them, add your policy to:\n  {training_command(export.path)}"
+    )

@@ -68,24 +68,22 @@ def _audit(options: argparse.Namespace) -> int:
     if request.has_questions:
         require_torch("`referee-lab audit --question`, which learns its referee,")
     config = write_study(request, ask=input if sys.stdin.isatty() else None)
-    study, exports = read_study(config), ["export"] if options.export else []
+    study = read_study(config)
     folder = AuditFolder(audit_root(study))
     assert study.audit
 
-    def run(*targets: str) -> int:
-        return console.run([*targets, "--configfile", str(config)])
+    def run(target: str) -> int:
+        return console.run([target, "--configfile", str(config)], with_next_step=has_judge)
 
-    if study.audit.only_measures:
-        status = run("audit", *exports)
-        if not status and sys.stdout.isatty() and not options.no_browser:
-            webbrowser.open(folder.report.resolve().as_uri())
-        return status
-    if study.audit.judge == "people":
+    has_judge = not study.audit.only_measures
+    if has_judge and study.audit.judge == "people":
         from referee_lab.cli.label import LabellingSession
 
         status = LabellingSession(config, options.host, options.port, not options.no_browser).judge()
     else:
         status = run("audit")
-    if status or not exports or folder.stated()["status"] == "waiting":
-        return status
-    return run(*exports)
+    if not status and options.export and folder.stated()["status"] != "waiting":
+        status = run("export")
+    if not status and not has_judge and sys.stdout.isatty() and not options.no_browser:
+        webbrowser.open(folder.report.resolve().as_uri())
+    return status

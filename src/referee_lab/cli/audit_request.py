@@ -115,6 +115,9 @@ class AuditRequest:
         if self.camera or len(catalogue.cameras()) < 2:
             return checks
         wanted = {check["name"] for check in checks}
+        short_names = {camera: camera.rpartition(".")[2] for camera in catalogue.cameras()}
+        if len({name.lower() for name in short_names.values()}) == len(short_names):
+            applicable = [(name, camera and short_names[camera]) for name, camera in applicable]
         placed = [_stated(name=name, camera=camera) for name, camera in applicable if name in wanted]
         if not any("camera" in check for check in placed):
             catalogue.camera(None, "--camera")
