@@ -14,7 +14,7 @@ from PIL import Image
 from referee_lab import load_audit
 from referee_lab.cli.main import main
 from tests.support.model_server import Refusal
-from tests.support.studies import jsonl, shared_data, wait_until
+from tests.support.studies import ROOT, jsonl, shared_data, wait_until
 from tests.support.videos import number_on, numbered, write_video
 
 VIDEOS, SECONDS = 6, 40
@@ -236,3 +236,12 @@ def test_one_audit_covers_several_cameras_and_ends_with_the_line_to_train_on(stu
     }
     assert audit.passing_episodes == list(range(17))
     assert f"--dataset.root={source} --dataset.episodes='[{','.join(map(str, range(17)))}]'" in said
+
+
+def test_the_manuals_first_example_prints_what_it_shows(study):
+    shown = re.search(
+        r"```console\n\$ referee-lab audit (\S+)\n(.*?)```", (ROOT / "docs/audit.md").read_text(), re.S
+    )
+    study.config = {"dataset": {"source": str(ROOT / shown[1])}}
+    study.config["audit"] = {"checks": ["dark", "frozen", "blurred", "idle"]}
+    assert shown[2] in study.build("audit")

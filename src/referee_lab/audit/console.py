@@ -25,7 +25,7 @@ def announce(given: AuditInput) -> None:
     events.summary(
         f"{state}, after {counted(certificate.cost.judge_answers, 'answer')}" if certificate.checks else state
     )
-    events.finding("\n".join(closing_lines(audit, given.dataset)))
+    events.finding("\n".join(closing_lines(given)))
     events.next_step(_next_step(audit, given.settings))
 
 

@@ -5,14 +5,15 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from referee_lab.audit.results.load import LoadedAudit
+from referee_lab.audit.inputs import AuditInput
+from referee_lab.audit.results.load import LoadedAudit, load_audit
 from referee_lab.audit.results.warnings import duration
 from referee_lab.audit.results.wording import counted
 from referee_lab.audit.store.certificate import Certificate
 from referee_lab.config import Dataset, local_folder
 from referee_lab.episodes_passing import episodes_that_pass
 
-_MOST_LISTED = 200
+_MOST_LISTED, _TRAINABLE = 200, "v3.0"
 
 
 def state_line(certificate: Certificate) -> str:
@@ -81,12 +82,15 @@ def _verdict_lines(audit: LoadedAudit) -> Iterator[str]:
     yield f"{line}."
 
 
-def closing_lines(audit: LoadedAudit, dataset: Dataset) -> list[str]:
-    """Give the summary and then, for a LeRobot dataset, the line that trains on what passes."""
+def closing_lines(given: AuditInput) -> list[str]:
+    """Give an audit's summary and then, for a LeRobot dataset, how to train on what passes."""
+    audit = load_audit(given.root)
     lines = summary_lines(audit)
-    if command := training_line(audit, dataset):
-        passing = episodes_that_pass(len(audit.passing_episodes), len(audit.episode_records))
-        lines += [f"{passing}. To train on them, add your policy to:", f"  {command}"]
+    if command := training_line(audit, given.dataset):
+        passing = f"the {counted(len(audit.passing_episodes), 'passing episode')}"
+        if given.catalogue().version == _TRAINABLE:
+            return [*lines, f"To train on {passing}, add your policy to:", f"  {command}"]
+        return [*lines, f"lerobot-train reads only {_TRAINABLE}. The `export` target writes {passing} in it."]
     return lines
 
 
