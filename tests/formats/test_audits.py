@@ -1,4 +1,4 @@
-"""Audits that earlier releases wrote. Their footage was `Day`'s."""
+"""Audits as each released format stored them. Their footage was `Day`'s."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ from referee_lab.audit.results.load import load_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.verify import seal_audit, verify_audit
-from tests.support.audits import Day, rows_of
+from tests.support.audits import Day, chance, rows_of
 
 HERE = Path(__file__).parent
 FINISHED = ["plain", "missed", "learned", "budget", "eventful"]
@@ -107,3 +107,25 @@ def test_format_1_serves_in_after_without_its_names(audits):
     assert certificate.cost.inherited_answers == 12
     assert b"Ann" not in (day.folder / "judged.jsonl").read_bytes()
     assert verify_audit(day.folder).ok
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "passing"),
+    [("defaults", "done", 5), ("measured", "done", 15), ("people", "done", 8), ("spent", "out_of_budget", 0)],
+)
+def test_format_2_verifies_and_loads(audits, name, status, passing):
+    verification = verify_audit(audits / name)
+    assert verification.ok, verification.describe(audits / name)
+    audit = load_audit(audits / name)
+    assert (audit.certificate.format, audit.certificate.status) == (2, status)
+    assert len(audit.passing_episodes) == passing
+    assert audit.keep.episodes == audit.passing_episodes
+    assert len(audit.stretches) == len(rows_of(audits / name / "stretches.csv"))
+
+
+def test_a_waiting_audit_of_format_2_goes_on_with_its_draw(audits):
+    day, wanted = Day(audits.parent, "waiting", 15, 10), rows_of(audits / "waiting/wanted.csv")
+    day.truth = lambda *place: "no" if chance(*place) < 0.06 else "yes"
+    assert verify_audit(day.folder).ok
+    assert len(day.run("people", seed=None, max_error=0.1, max_missed=0.3).attempts) == 1
+    assert rows_of(day.folder / "wanted.csv") == wanted
