@@ -1,5 +1,6 @@
 """What confirmed drops and second looks buy, and what they cost."""
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -109,16 +110,17 @@ def _on_droid(given: AuditInput, seed: int, confirm: bool) -> tuple[float, ...]:
 def confirmed_drops_on_droid(scratch: Path) -> Iterator[str]:
     """droid-wrist-100 and a learned referee, against the robot's own record of its gripper. 20 seeds.
 
-    Nearly every episode has the gripper both open and closed, so one passes if it is closed half of the time.
+    A clip with the gripper open passes. Most episodes close it, so a `min_share` of 0.5 is run too.
     """
-    config = config_for(scratch, GRIPPER)
-    config["export"]["min_share"] = 0.5
+    config = config_for(scratch, GRIPPER) | {"export": {"passing": ["no"]}}
     given = prepared(fresh(scratch / "drops"), config)
-    for confirm in (False, True):
-        runs = [_on_droid(given, seed, confirm) for seed in range(SEEDS)]
+    for min_share, confirm in itertools.product((1.0, 0.5), (False, True)):
+        ruled = given.model_copy(update={"min_share": min_share, "audits": given.audits / str(min_share)})
+        runs = [_on_droid(ruled, seed, confirm) for seed in range(SEEDS)]
         share, wrong, dropped, alone, dropped_alone, good = np.mean(runs, axis=0)
         if not confirm:
-            yield f"{good:.0f} are good. The referee alone: {alone:.1%} wrong, {dropped_alone:.1%} dropped"
+            yield f"min_share {min_share:g}: {good:.0f} episodes are good"
+            yield f"the referee alone: wrong verdicts {alone:.1%}, good episodes dropped {dropped_alone:.1%}"
         yield (
             f"confirm_drops {str(confirm).lower()}: judged {share:.3f}, wrong verdicts {wrong:.1%}, good "
             f"episodes dropped {dropped:.1%}"

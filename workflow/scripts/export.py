@@ -35,5 +35,6 @@ with running(snakemake) as job:
         events.finding(line)
     written = counted(len(read_json(export.path / RECORD)["source_episodes"]), "episode")
     events.finding(
-        f"Wrote {written} to {export.path}. To train on them, add your policy to:\n  {training_command(export.path)}"
+        f"Wrote {written} to {export.path}. To train on them, add your policy to:\n  "
+        f"{training_command(export.path)}"
     )

@@ -22,7 +22,7 @@ from referee_lab.audit.results.derive import AuditResults
 from referee_lab.audit.results.write import still_stands, write_results
 from referee_lab.audit.rounds import PendingRound, PositionsByCheck, Wanted, at_most, by_clip
 from referee_lab.audit.scoring import Scorer, changes_since, next_attempt
-from referee_lab.audit.state import CheckState, State
+from referee_lab.audit.state import CheckState, State, untrained_states
 from referee_lab.audit.store.attempts import Scored, read_attempts, read_scored, write_attempt
 from referee_lab.audit.store.certificate import Certificate, read_certificate
 from referee_lab.audit.store.folder import AuditFolder
@@ -261,6 +261,10 @@ class AuditSession:
 
     def _results(self) -> AuditResults:
         states, ledgers = self.states(), (self._ledger.entries, self._escalations.entries)
+        if not self._frozen:
+            states = untrained_states(
+                self.settings, self.given.judge.identity, self._decider.lists.pool, ledgers[0]
+            )
         return AuditResults(self.folder, self._decider, *ledgers, self._records, self._attempt, states)
 
     @property

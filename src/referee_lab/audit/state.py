@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from referee_lab.audit.items import question_keys
+from referee_lab.audit.items import Items, question_keys
 from referee_lab.audit.method.attempt import UNASKED, Attempt, Bounds, fingerprint
 from referee_lab.audit.second_looks import review
 from referee_lab.audit.store.attempts import Scored, passing_of, promises_of
@@ -135,3 +135,11 @@ class State:
                 state = replace(state, wanted=state.wanted[chosen])
             kept.append(state)
         return kept
+
+
+def untrained_states(
+    settings: Audit, judge: str, pool: Mapping[str, Items], entries: Sequence[Entry]
+) -> list[CheckState]:
+    """Return the questions' states while no attempt is open, when every answer counts as training."""
+    blank = {name: Scored.blank(items.contents) for name, items in pool.items()}
+    return State(settings, judge, blank, entries, len(entries)).checks()

@@ -2,30 +2,29 @@
 
 import csv
 import itertools
-import math
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from referee_lab.audit.confirm_drops import next_rounds
-from referee_lab.audit.formats.replay import Replay, Table
+from referee_lab.audit.formats.replay import Replay
 from referee_lab.audit.formats.v1.derive import replay_format_1
 from referee_lab.audit.results.decisions import Decider
 from referee_lab.audit.results.derive import AuditResults
 from referee_lab.audit.results.wording import counted
-from referee_lab.audit.state import State
-from referee_lab.audit.store.attempts import Scored, read_attempts, read_scored
+from referee_lab.audit.state import State, untrained_states
+from referee_lab.audit.store.attempts import read_attempts, read_scored
 from referee_lab.audit.store.certificate import Certificate, read_certificate
 from referee_lab.audit.store.clip_lists import ClipLists
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.errors import UserError
 from referee_lab.storage.checksums import SUMS, compare_sums, read_sums, write_sums
-from referee_lab.storage.files import cell_text, csv_cell, read_csv, read_json
+from referee_lab.storage.differences import json_differences, table_differences
+from referee_lab.storage.files import read_json
 
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, csv.Error, UserError)
-_PROBLEMS_SHOWN = 10
+_PROBLEMS_SHOWN, _SOURCE = 10, "the replay gives"
 _STATES = {"done": "done", "waiting": "waits for its judge", "out_of_budget": "its budget ran out"}
 
 
@@ -83,9 +82,13 @@ def verify_audit(path: Path) -> AuditVerification:
         documents, tables, problems = replay(folder)
         unfounded += problems
         differences = [
-            _json_differences(file.name, read_json(file), derived) for file, derived in documents.items()
+            *(
+                json_differences(file.name, read_json(file), derived, _SOURCE)
+                for file, derived in documents.items()
+            ),
+            *(table_differences(table.path, table.rows, _SOURCE, table.columns) for table in tables),
         ]
-        for found in [*differences, *map(_table_differences, tables)]:
+        for found in differences:
             unfounded += itertools.islice(found, _PROBLEMS_SHOWN)
     except _DAMAGE as error:
         cause = " ".join(str(error).split())[:200]
@@ -124,8 +127,7 @@ def _replay(folder: AuditFolder) -> Replay:
     if state:
         states = next_rounds(state, decider)
     else:
-        blank = {name: Scored.blank(items.contents) for name, items in lists.pool.items()}
-        states = State(subject.settings, subject.judge.identity, blank, entries, len(entries)).checks()
+        states = untrained_states(subject.settings, subject.judge.identity, lists.pool, entries)
     results = AuditResults(folder, decider, entries, read_ledger(folder.escalated), records, current, states)
     # A later version may word advice, or a measurement's description, differently.
     unchecked: Any = {
@@ -139,35 +141,3 @@ def _replay(folder: AuditFolder) -> Replay:
     elif folder.keep.exists():
         problems.append("keep.json says what to keep, but the audit still waits")
     return Replay(documents, results.tables(), problems)
-
-
-def _same(stated: object, derived: object) -> bool:
-    if isinstance(stated, float) and isinstance(derived, float):
-        return math.isclose(stated, derived, rel_tol=1e-9, abs_tol=1e-9)
-    return stated == derived
-
-
-def _json_differences(place: str, stated: object, derived: object) -> Iterator[str]:
-    if isinstance(stated, dict) and isinstance(derived, dict):
-        for key in derived:
-            yield from _json_differences(f"{place}, {key}", stated[key], derived[key])
-    elif isinstance(stated, list) and isinstance(derived, list):
-        if len(stated) != len(derived):
-            yield f"{place} has {len(stated)} entries, but the replay gives {len(derived)}"
-        for number, pair in enumerate(zip(stated, derived, strict=False), start=1):
-            yield from _json_differences(f"{place} {number}", *pair)
-    elif not _same(stated, derived):
-        yield f"{place} is {stated!r}, but the replay gives {derived!r}"
-
-
-def _table_differences(table: Table) -> Iterator[str]:
-    path, columns, rows = table
-    for number, (stated, derived) in enumerate(itertools.zip_longest(read_csv(path), rows), start=2):
-        if stated is None or derived is None:
-            yield f"{path.name} has {'fewer' if derived else 'more'} rows than the replay gives"
-            return
-        for column in columns:
-            cell, value = stated[column], derived[column]
-            right = cell_text(csv_cell(value))
-            if cell != right and not (cell and isinstance(value, float) and _same(float(cell), value)):
-                yield f"{path.name}, row {number}: {column} is {cell!r}, but the replay gives {right!r}"

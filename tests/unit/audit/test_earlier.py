@@ -11,7 +11,7 @@ from referee_lab.audit.results.load import load_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.validate import check_input
-from referee_lab.audit.verify import verify_audit
+from referee_lab.audit.verify import seal_audit, verify_audit
 from referee_lab.config import Audit, Clips, Dataset
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder
@@ -49,6 +49,15 @@ def test_an_audit_that_waits_for_training_answers_verifies(tmp_path):
     certificate = day.run("people", **LEARN)
     assert (certificate.status, certificate.attempts) == ("waiting", [])
     assert {row["decided_by"] for row in day.decisions()} == {"open"}
+    assert verify_audit(day.folder).ok
+
+
+def test_an_audit_that_is_stopped_in_the_middle_of_training_verifies(tmp_path):
+    day = Day(tmp_path)
+    with AuditSession(day.given("people", **LEARN)) as audit:
+        audit.record(day.answers(next(audit.wanted())), "Ann")
+        assert audit.write().checks[0].training == 1
+    seal_audit(day.folder)
     assert verify_audit(day.folder).ok
 
 

@@ -1,7 +1,7 @@
 """groups.csv: the hours that pass every check, overall and by group."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from referee_lab.audit.store.clip_lists import NOT_COVERED, Timeline
 from referee_lab.config.audit import MeasuredCheck
 
 GROUP_COLUMNS = ["group", "clips", "hours", "good_hours", "good_hours_low", "good_hours_high"]
+_DECIMALS = 14
 
 
 def group_hours(
@@ -74,14 +75,18 @@ def group_hours(
 
 
 def _total(parts: Sequence[GroupHours]) -> GroupHours:
+    def added(hours: Iterable[float]) -> float:
+        """Round the sum, so that the order of adding cannot put a low end above its high end."""
+        return round(sum(hours), _DECIMALS)
+
     estimates = [part.good_hours for part in parts if part.good_hours is not None]
     return GroupHours(
         group=parts[0].group,
         clips=sum(part.clips for part in parts),
-        hours=sum(part.hours for part in parts),
-        good_hours=sum(estimates) if len(estimates) == len(parts) else None,
-        good_hours_low=sum(part.good_hours_low for part in parts),
-        good_hours_high=sum(part.good_hours_high for part in parts),
+        hours=added(part.hours for part in parts),
+        good_hours=added(estimates) if len(estimates) == len(parts) else None,
+        good_hours_low=added(part.good_hours_low for part in parts),
+        good_hours_high=added(part.good_hours_high for part in parts),
         drawn=sum(part.drawn for part in parts),
         bears_errors=any(part.bears_errors for part in parts),
     )
