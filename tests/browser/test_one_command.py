@@ -33,7 +33,7 @@ def test_the_command_survives_a_closed_terminal_and_ends_with_the_certificate(st
     with DEFAULT_CONFIG.open("a") as file:
         file.write(f"probe: {{encoder: {tiny_encoder(study.folder / 'encoder').encoder}}}\n")
     study.config = yaml.safe_load(DEFAULT_CONFIG.read_text())
-    study.build("audit_features")
+    study.build("audit")
     arguments = "audit", "videos", "--question", "Is the lamp on?", "--seconds", "1", "--keyframes", "1"
     with command(study.folder, *arguments) as (process, address):
         ann = Person(tab(), address, "Ann")

@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from referee_lab.audit.inputs import AuditInput
-from referee_lab.audit.results.load import LoadedAudit
-from referee_lab.audit.results.summary import summary_lines
+from referee_lab.audit.results.summary import closing_lines, state_line
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.settings import audit_settings
 from referee_lab.audit.store.certificate import read_certificate
@@ -35,6 +34,7 @@ from referee_lab.labelling.work import Ending, Work
 from referee_lab.pipeline.settings.footage import LABEL
 from referee_lab.pipeline.study_file import DEFAULT_CONFIG, read_study
 from referee_lab.report.audit.page import publish_audit
+from referee_lab.storage.files import stat_signature
 from referee_lab.storage.paths import Paths
 
 # Pages ask once a second, and each should get the last word before the server goes.
@@ -84,12 +84,15 @@ class LabellingSession:
     def judge(self, even_if_done: bool = False) -> int:
         """Run the audit, and open the app if it waits for people. Return the exit status."""
         study = read_study(self.config)
+        stored_input = Paths(study.results).audit_input(audit_settings(study).name)
         with listen(self.host, self.port) as listener, ExitStack() as lock:
+            before = stat_signature(stored_input)
             if status := self._run("audit"):
                 return status
-            given = AuditInput.load(Paths(study.results).audit_input(audit_settings(study).name))
-            folder = AuditFolder(given.audits / given.settings.name)
-            if read_certificate(folder).status != "waiting" and not even_if_done:
+            given = AuditInput.load(stored_input)
+            if read_certificate(AuditFolder(given.root)).status != "waiting" and not even_if_done:
+                if stat_signature(stored_input) == before:  # No job ran, so none has said how it stands.
+                    print(*closing_lines(given), sep="\n")
                 return 0
             session = lock.enter_context(AuditSession(given))
             with self._answering(AuditWork(session), study, listener) as routes:
@@ -97,10 +100,20 @@ class LabellingSession:
                 lock.close()
                 if given.escalate_to and not is_waiting and (status := self._run("audit")):
                     return status
-                heading, *lines = summary_lines(LoadedAudit(folder))
-                purpose = "go on" if is_waiting else "correct an answer or revisit an unsure clip"
-                routes.ending = Ending(heading, [*lines, f"To {purpose}, run: {self._command('label')}"])
+                routes.ending = self._audit_ending(given)
         return 0
+
+    def _audit_ending(self, given: AuditInput) -> Ending:
+        certificate = read_certificate(AuditFolder(given.root))
+        state, again = state_line(certificate), self._command("label")
+        if certificate.status == "waiting":
+            step = f"To go on, run: {again}"
+        elif certificate.out_of_budget:
+            step = f"To go on, raise audit.budget in {self.config}, and run: {again}"
+        else:
+            step = f"To correct an answer or revisit an unsure clip, run: {again}"
+        warnings = [f"Warning: {warning.text}" for warning in certificate.warnings]
+        return Ending(state, [*warnings, *(line for line in closing_lines(given) if line != state), step])
 
     def _label_sample(self, study: Study) -> int:
         path = study.labels if isinstance(study.labels, Path) else Path("labels.csv")
