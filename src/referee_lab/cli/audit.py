@@ -4,9 +4,11 @@ import argparse
 import sys
 import webbrowser
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from referee_lab.errors import UserError
+from referee_lab.storage.files import stat_signature
 
 
 class _InOrder(argparse.Action):
@@ -60,6 +62,7 @@ def _audit(options: argparse.Namespace) -> int:
     from referee_lab.cli.audit_study import write_study
     from referee_lab.models.readiness import require_torch
     from referee_lab.pipeline.study_file import read_study
+    from referee_lab.storage.paths import Paths
 
     if options.trim and not options.export:
         raise UserError("--trim cuts the episodes of an export. Add --export FOLDER.")
@@ -72,18 +75,29 @@ def _audit(options: argparse.Namespace) -> int:
     folder = AuditFolder(audit_root(study))
     assert study.audit
 
-    def run(target: str) -> int:
-        return console.run([target, "--configfile", str(config)], with_next_step=has_judge)
-
     has_judge = not study.audit.only_measures
     if has_judge and study.audit.judge == "people":
         from referee_lab.cli.label import LabellingSession
 
         status = LabellingSession(config, options.host, options.port, not options.no_browser).judge()
     else:
-        status = run("audit")
+        status = _run_audit(config, Paths(study.results).audit_input(study.audit.name), has_judge)
     if not status and options.export and folder.stated()["status"] != "waiting":
-        status = run("export")
+        status = console.run(["export", "--configfile", str(config)])
     if not status and not has_judge and sys.stdout.isatty() and not options.no_browser:
         webbrowser.open(folder.report.resolve().as_uri())
+    return status
+
+
+def _run_audit(config: Path, stored_input: Path, with_next_step: bool) -> int:
+    """Run the audit. Where it was up to date, and so says nothing itself, print its results."""
+    from referee_lab.cli import console
+
+    before = stat_signature(stored_input)
+    status = console.run(["audit", "--configfile", str(config)], with_next_step)
+    if not status and stat_signature(stored_input) == before:
+        from referee_lab.audit.inputs import AuditInput
+        from referee_lab.audit.results.summary import closing_lines
+
+        print(*closing_lines(AuditInput.load(stored_input)), sep="\n")
     return status

@@ -2,6 +2,7 @@ import logging
 import random
 import subprocess
 
+import av
 import pytest
 
 from referee_lab.footage.clips.selections import RandomSample
@@ -79,6 +80,8 @@ def test_the_log_says_once_that_decord_was_replaced(tmp_path, caplog):
 
 @pytest.mark.parametrize(("codec", "options"), [("libx264", H264), ("libx264", OPEN_H264), ("libx265", HEVC)])
 def test_a_damaged_frame_costs_the_clips_that_depend_on_it_listed_by_time(tmp_path, codec, options):
+    if codec == "libx265" and av.library_versions["libavcodec"] < (62,):
+        pytest.skip("before FFmpeg 8, the HEVC decoder does not mark a frame whose reference is lost")
     damage_frame(write_numbered(tmp_path / "v/a.mp4", 150, codec, **options), 64)
     folder = drawn(tmp_path / "v", tmp_path, seconds=1)
     [loss] = folder.summary.left_out
