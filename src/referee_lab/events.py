@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 FILE_VARIABLE = "REFEREE_LAB_EVENTS"
 log = logging.getLogger("referee_lab")
-_stage: list[str] = []
+_job: list[str] = []
 
 
 class Event(NamedTuple):
     kind: str
-    stage: str
+    job: str
     process: int
     text: str
     done: int
@@ -25,35 +25,41 @@ class Event(NamedTuple):
 
 def emit(kind: str, text: str = "", done: int = 0, total: int = 0) -> None:
     if name := os.environ.get(FILE_VARIABLE):
-        event = Event(kind, "".join(_stage[-1:]), os.getpid(), text, done, total)
+        event = Event(kind, "".join(_job[-1:]), os.getpid(), text, done, total)
         with suppress(OSError), Path(name).open("a") as file:  # A full disk is reported where it matters.
             file.write(json.dumps(event) + "\n")
 
 
 @contextmanager
-def working_on(stage: str) -> Iterator[None]:
-    _stage.append(stage)
+def working_on(job: str) -> Iterator[None]:
+    _job.append(job)
     emit("started")
     try:
         yield
     finally:
-        _stage.pop()
+        _job.pop()
 
 
 def summary(text: str) -> None:
-    """A few words for the stage's line."""
-    log.info("%s", f"{_stage[-1]}: {text}." if _stage else text)
+    """Give a few words for the job's line on the console."""
+    log.info("%s", f"{_job[-1]}: {text}." if _job else text)
     emit("summary", text)
 
 
+def notice(text: str) -> None:
+    """Tell the user something at once."""
+    log.info("%s", text)
+    emit("notice", text)
+
+
 def finding(text: str) -> None:
-    """What the user ran the pipeline to learn. It is shown when the run ends."""
+    """State what the user ran the pipeline to learn. It is shown when the run ends."""
     log.info("%s", text)
     emit("finding", text)
 
 
 def next_step(text: str) -> None:
-    """Of several, the console shows the last."""
+    """Suggest what to do next. Of several, the console shows the last."""
     log.info("Next: %s", text)
     emit("next", text)
 

@@ -3,9 +3,10 @@
 The distributions are scipy.special's: most jobs need one, and scipy.stats takes thrice as long to import.
 """
 
+import hashlib
 import math
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -13,6 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 SIGNIFICANCE = 0.05
 _EXACT_UP_TO = 2000
+_ALL_FLIPS_UP_TO = 16
+_FLIP_BLOCKS, _FLIPS_IN_A_BLOCK = 100, 100
 
 
 class Interval(NamedTuple):
@@ -69,6 +72,43 @@ def p_better(hits: ArrayLike, rival_hits: ArrayLike, episodes: Sequence[Hashable
         spaced[::size] = [math.comb(int(count), won) / 2 ** int(count) for won in range(count + 1)]
         distribution = np.convolve(distribution, spaced)
     return min(1.0, float(distribution[leads[leads > 0].sum() :].sum()))
+
+
+def p_below_best(hits: Sequence[ArrayLike], episodes: Sequence[Hashable]) -> list[float]:
+    """Test each rival against the best, by flipping the signs of whole episodes.
+
+    The best is picked afterwards, so its lead is compared with the largest difference between any two.
+    """
+    groups = group_numbers(episodes)
+    totals = np.array([np.bincount(groups, np.asarray(row, dtype=float)) for row in hits]).T
+    leads = totals.sum(axis=0).max() - totals.sum(axis=0)
+    differences = (totals - totals[:, :1])[np.ptp(totals, axis=1) > 0]
+    largest = np.concatenate([np.ptp(signs @ differences, axis=1) for signs in _sign_flips(len(differences))])
+    return [float((largest >= lead - 1e-9).mean()) for lead in leads]
+
+
+def _sign_flips(episodes: int) -> Iterator[NDArray[np.floating[Any]]]:
+    """Yield every pattern of signs, or else the observed one and a sample that no library version changes."""
+    if episodes <= _ALL_FLIPS_UP_TO:
+        yield 1.0 - 2 * (np.arange(2**episodes)[:, None] >> np.arange(episodes) & 1)
+        return
+    yield np.ones((1, episodes))
+    for block in range(_FLIP_BLOCKS):
+        stream = hashlib.shake_256(str(block).encode()).digest(math.ceil(_FLIPS_IN_A_BLOCK * episodes / 8))
+        bits = np.unpackbits(np.frombuffer(stream, np.uint8), count=_FLIPS_IN_A_BLOCK * episodes)
+        yield 1.0 - 2 * bits.reshape(_FLIPS_IN_A_BLOCK, episodes)
+
+
+def paired_difference(before: ArrayLike, after: ArrayLike, episodes: Sequence[Hashable]) -> Interval:
+    """Return the mean change with a 95% t interval, from the variance between episodes."""
+    changes = np.asarray(after, dtype=float) - np.asarray(before, dtype=float)
+    groups, mean = group_numbers(episodes), float(changes.mean())
+    if (count := int(groups.max()) + 1) < 2:
+        return Interval(mean, None, None, float(len(changes)))
+    variance = count / (count - 1) * (np.bincount(groups, changes - mean) ** 2).sum() / len(changes) ** 2
+    half = float(scipy.special.stdtrit(count - 1, 0.975)) * math.sqrt(variance)
+    effect = variance / (changes.var(ddof=1) / len(changes)) if variance else 1.0
+    return Interval(mean, max(-1.0, mean - half), min(1.0, mean + half), float(effect))
 
 
 def auroc(scores: ArrayLike, positive: ArrayLike) -> float | None:

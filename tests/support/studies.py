@@ -125,8 +125,8 @@ class StudyFolder:
     def runs(self, task="hands_visible", model="ref"):
         return jsonl(self.results / "runs" / task / f"{model}.jsonl")
 
-    def manifest(self, task="hands_visible"):
-        return jsonl(self.results / "environments" / task / "assets" / "dev" / "manifest.jsonl")
+    def manifest(self, task="hands_visible", split="dev"):
+        return jsonl(self.results / "environments" / task / "assets" / split / "manifest.jsonl")
 
     def hashes(self):
         files = (path for path in self.results.rglob("*") if path.is_file())

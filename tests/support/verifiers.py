@@ -1,5 +1,6 @@
 """The real `vf-eval` of each generation, aimed at loopback only and with uploads off."""
 
+import json
 import os
 import subprocess
 import sys
@@ -23,7 +24,7 @@ def installed(package, environment, editable=False):
         pip("uninstall", name)
 
 
-def vf_eval_command(environment, generation, name, model, url, count, output, concurrency=8):
+def vf_eval_command(environment, generation, name, model, url, count, output, concurrency=8, split=None):
     command = [
         str(environment / "bin/vf-eval"),
         f"referee-lab/{name}",
@@ -36,6 +37,12 @@ def vf_eval_command(environment, generation, name, model, url, count, output, co
         "-c",
         str(concurrency),
     ]
+    if split:
+        command += (
+            ["--env-args", json.dumps({"split": split})]
+            if generation == "0.2"
+            else ["--env.taskset.split", split]
+        )
     if generation == "0.2":
         return [
             *command,

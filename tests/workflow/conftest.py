@@ -1,6 +1,9 @@
 import pytest
 
+from tests.support.encoders import tiny_encoder
+from tests.support.model_server import ModelServer
 from tests.support.own_footage import LABELS, film
+from tests.support.studies import StudyFolder, once
 
 
 @pytest.fixture
@@ -17,3 +20,19 @@ def own(study):
         "batches": 1,
     }
     return study
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A study with a training split and every kind of candidate, archived. Tests only read it."""
+
+    def run(folder):
+        with ModelServer() as running:
+            study = StudyFolder(folder, running.url, clips={"count": 12, "keyframes": 1}, train={"count": 40})
+            terse = {"name": "terse", "model": "cand", "prompt": "{keyframes} For {referee}: easy or hard?"}
+            study.config["candidates"] = ["cand", terse, {"name": "learned", "learn": True}]
+            study.config["probe"] = {"encoder": tiny_encoder(folder.with_name("trained-encoder")).encoder}
+            study.output, study.samples = study.build("archive"), running.take()
+        return study
+
+    return once(tmp_path_factory, "trained", run)

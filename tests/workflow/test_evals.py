@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 
@@ -61,3 +62,48 @@ def test_verifiers_sends_our_requests_and_scores_as_we_do(
         assert sum(scored.values()) / 20 == float(finished.table("baselines.csv")[0]["accuracy"])
     else:
         assert scored == {row["id"]: float(row["answer"] == "yes") for row in finished.manifest()}
+
+
+@pytest.mark.parametrize(("generation", "split"), [("0.2", "train"), ("0.4", "train"), ("0.4", None)])
+def test_each_split_is_scored_against_its_own_gold(trained, server, tmp_path, generation, split):
+    package = shutil.copytree(trained.results / "environments/escalation_router", tmp_path / "package")
+    server.script = lambda call, seed: "Hard"
+    environment = tool_environment(f"verifiers-{generation}")
+    rows = trained.manifest("escalation_router", split or "dev")
+    command = vf_eval_command(
+        environment,
+        generation,
+        "escalation-router",
+        "cand",
+        server.url,
+        len(rows),
+        tmp_path / "out",
+        split=split,
+    )
+    with installed(package, environment):
+        done = subprocess.run(
+            command, cwd=tmp_path, env=offline(tmp_path), capture_output=True, text=True, check=False
+        )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert rewards(tmp_path / "out", generation) == {
+        row["id"]: float(row["answer"] == "hard") for row in rows
+    }
+    assert len({call.text for call in server.calls}) == 1
+
+
+def test_a_trainer_gets_train_and_never_the_scored_clips(trained, finished, tmp_path):
+    code = """
+import json, sys
+sizes = []
+for folder in sys.argv[1:]:
+    sys.path.insert(0, folder)
+    import escalation_router
+    env = escalation_router.load_environment()
+    sizes.append([env.dataset and len(env.dataset), len(env.eval_dataset)])
+    for name in [name for name in sys.modules if name.startswith("escalation_router")]:
+        del sys.modules[name]
+print(json.dumps(sizes))
+"""
+    folders = [study.results / "environments/escalation_router" for study in (trained, finished)]
+    command = [tool_environment("verifiers-0.2") / "bin/python", "-B", "-c", code, *folders]
+    assert json.loads(subprocess.check_output(command, env=offline(tmp_path))) == [[40, 12], [None, 20]]

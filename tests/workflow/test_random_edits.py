@@ -65,6 +65,7 @@ EDITS = [
     setting(
         "candidate_prompt", ["For {referee}, easy or hard?", "{question} {keyframes} Is it easy or hard?"]
     ),
+    setting("train", [{"count": 4, "share": 0.6}, None]),
     setting("precision", [0.1, 0.2]),
     setting("routers", [["agreement"], []]),
     setting("agreement", "samples", [2, 3]),

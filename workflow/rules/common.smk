@@ -21,11 +21,17 @@ from referee_lab.pipeline.settings.audit import audit_models, audit_terms, measu
 from referee_lab.pipeline.settings.audit_footage import audited_footage, checks_footage, measured_footage
 from referee_lab.pipeline.settings.embedding import embedding
 from referee_lab.pipeline.settings.estimate import planned_calls
-from referee_lab.pipeline.settings.family import design, models_used
+from referee_lab.pipeline.settings.family import (
+    candidates,
+    design,
+    learning_features,
+    models_used,
+    train_design,
+)
 from referee_lab.pipeline.settings.footage import exported_footage, footage_settings
 from referee_lab.pipeline.settings.routing import bills, peoples_answers, router_in_use, router_study
 from referee_lab.pipeline.settings.verdicts import verdict_rule
-from referee_lab.storage.paths import Paths
+from referee_lab.storage.paths import Paths, learned_files
 
 with reporting():
     require_posix()
@@ -55,7 +61,7 @@ records = Records(paths, study.cache)
 
 
 wildcard_constraints:
-    footage="label|route|audit-[^/]+",
+    footage="train|label|route|audit-[^/]+",
     clips="[^/]+",
     role="[a-z_]+",
     model="[^/]+",
@@ -88,14 +94,16 @@ def setting(pick, *arguments):
 
 
 def fingerprint(pick, *arguments):
-    """Return a param that changes with the content of the user's files that `pick` names."""
+    """Return a param that changes with the user's files that `pick` names, and served weights."""
     return checked(lambda wildcards: fingerprint_of(pick, *filled(arguments, wildcards)))
 
 
 @functools.cache
 def fingerprint_of(pick, *arguments):
     named = picked(pick, *arguments) or []
-    return records.hashes.fingerprint(named if isinstance(named, list) else named.files())
+    files = records.hashes.fingerprint(named if isinstance(named, list) else named.files())
+    served = [backend.served_weights() for backend in getattr(named, "backends", {}).values()]
+    return " ".join([files, *filter(None, served)])
 
 
 def rule_of(job):

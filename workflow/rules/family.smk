@@ -1,9 +1,10 @@
 # Reads results/runs/. Writes gold.csv, baselines.csv, study.json, left_out.csv and environments/.
 
+MANIFESTS = [f"assets/{split}/manifest.jsonl" for split in (["dev", "train"] if study.train else ["dev"])]
 EVAL_FILES = [
     results / "environments" / task / name
     for task in (QUESTION, ROUTER)
-    for name in ("README.md", "ATTRIBUTION.md", "pyproject.toml", "assets/dev/manifest.jsonl")
+    for name in ("README.md", "ATTRIBUTION.md", "pyproject.toml", *MANIFESTS)
 ]
 
 
@@ -32,6 +33,7 @@ rule baselines:
         clips=LABELLED_CLIPS,
         gold=results / "gold.csv",
         replies=replies_of("candidates"),
+        learned=LEARNED_FILES,
     output:
         baselines=report(update(results / "baselines.csv"), category="Tables"),
     log:
@@ -39,7 +41,7 @@ rule baselines:
     benchmark:
         logs / "benchmarks/baselines.tsv"
     params:
-        candidates=setting(queries.candidate_queries),
+        candidates=setting(candidates),
         precision=study.precision,
         code=code_hash("family"),
         workspace=workspace,
@@ -54,7 +56,9 @@ rule environments:
         clips=LABELLED_CLIPS,
         footage=work / "footage/study/footage.json",
         unlabelled=UNLABELLED_CLIPS,
-        replies=replies_of("truth", "referee", "candidates"),
+        train=[TRAIN_CLIPS, work / "footage/train/footage.json"] if study.train else [],
+        replies=replies_of("truth", "referee", "candidates", "train_truth", "train_referee"),
+        learned=LEARNED_FILES,
         gold=results / "gold.csv",
         baselines=results / "baselines.csv",
     output:

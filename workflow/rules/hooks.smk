@@ -9,6 +9,7 @@ from referee_lab import events
 from referee_lab.pipeline import lifetime
 from referee_lab.pipeline.preflight import check_jobs
 from referee_lab.pipeline.sealing import close_run
+from referee_lab.provenance.safekeeping import archive_before_change
 from referee_lab.provenance.seal_record import SEAL_FILES
 
 held_locks = []
@@ -25,7 +26,19 @@ def start_run():
     ]:
         Ownership(paths).refuse_to_replace([*names, *SEAL_FILES])
     check_jobs(study, [(job.rule.name, dict(job.params.items())) for job in jobs], workflow.local_exec)
+    if study.train_share and "train_clips" not in records.all() and (study.results / "gold.csv").exists():
+        events.log.warning(
+            "`train` sets episodes aside, so the scored clips change, and their gold with them."
+        )
+    keep_sealed_results(leaving_alone=current() - {job.rule.name for job in jobs})
     events.emit("planned")
+
+
+def keep_sealed_results(leaving_alone):
+    if archive := archive_before_change(study, leaving_alone, records.hashes.sha256):
+        events.notice(
+            f"The earlier results are in {archive}. `referee-lab compare` takes that and {results}."
+        )
 
 
 def close_idle_run():
@@ -36,6 +49,7 @@ def close_idle_run():
         events.emit("idle")
         with suppress(UserError, OSError), lifetime.lock_results(paths):
             Ownership(paths).recover()
+            keep_sealed_results(leaving_alone=current())
             close_run(study, records, current())
 
 

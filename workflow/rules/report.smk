@@ -1,5 +1,11 @@
 # Reads environments/ and the tables. Writes validation.json and report.html.
 
+# As the report's commands name them. It is handed on, so a file from elsewhere keeps only its name.
+CONFIG_FILES = [
+    str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file.name)
+    for file in map(Path.absolute, map(Path, workflow.config_settings.configfiles))
+]
+
 
 rule validate:
     """Check the two evals. If they are broken, still write validation.json and the report, then fail."""
@@ -17,7 +23,7 @@ rule validate:
     benchmark:
         logs / "benchmarks/validate.tsv"
     params:
-        models=setting(models_used),
+        models=setting(lambda study: models_used(study, *CONFIG_FILES)),
         code=code_hash("family"),
         workspace=workspace,
     script:
@@ -41,7 +47,7 @@ rule report:
     benchmark:
         logs / "benchmarks/report.tsv"
     params:
-        models=setting(models_used),
+        models=setting(lambda study: models_used(study, *CONFIG_FILES)),
         code=code_hash("report"),
         workspace=workspace,
     script:

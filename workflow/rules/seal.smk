@@ -6,7 +6,8 @@ rule seal:
     input:
         checked(seal_guard),
         checked(other_targets),
-        leftovers("truth", "candidates", "escalate"),
+        leftovers("truth", "candidates", "escalate", "train_truth", "train_referee"),
+        [work / "learned"] if not LEARNED_FILES and Ownership(paths).has_written("learn") else [],
         page=results / "report.html",
     output:
         sums=update(results / "SHA256SUMS"),

@@ -15,10 +15,13 @@ if TYPE_CHECKING:
 
 with running(snakemake) as job:
     clips = clips_in(job.input.clips)
-    findings = gather_findings(job.results, job.params.design, clips)
-    write_environments(job.staged / "environments", findings, clips)
+    train = clips_in(job.input.train[0]) if job.input.train else None
+    findings = gather_findings(job.results, job.params.design, clips, train)
+    write_environments(job.staged / "environments", findings)
     unlabelled = [row for table in job.input.unlabelled for row in read_records(table, Omission)]
-    write_records(job.output.left_out, Omission, omissions(clips.summary, unlabelled, findings))
+    write_records(job.output.left_out, Omission, omissions(clips.summary, unlabelled, findings.dev))
     write_json(job.output.study, findings.study)
-    write_json(job.output.shards, {clip.source_file: clip.source_hash for clip in findings.clips.values()})
+    write_json(
+        job.output.shards, {clip.source_file: clip.source_hash for clip in findings.dev.clips.values()}
+    )
     events.summary(f"study {findings.study['content_id']}")

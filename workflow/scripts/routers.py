@@ -29,4 +29,5 @@ with running(snakemake) as job:
     write_records(job.output.routers, RouterRow, (compared.row for compared in comparison.routers))
     write_json(job.output.router, router.model_dump(mode="json"))
     comparison.save(job.output.comparison)
-    events.finding(" ".join(filter(None, [router.describe(), probe_verdict(comparison.context)])))
+    if comparison.context:  # Otherwise the config asks for no router.
+        events.finding(" ".join(filter(None, [router.describe(), probe_verdict(comparison.context)])))

@@ -1,7 +1,10 @@
-"""`referee-lab run`: Snakemake with its output in a log, and a line for each stage on the console."""
+"""`referee-lab run`: Snakemake with its output in a log, and a line for each job on the console."""
 
+import itertools
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -30,9 +33,35 @@ _ASSIGNING_FLAGS = (
     "--config", "-C", "--resources", "--res", "--default-resources", "--set-threads", "--set-resources",
 )  # fmt: skip
 
+_HELP = """\
+usage: referee-lab run [TARGET ...] [--configfile FILE] [--verbose] [Snakemake's options]
+
+targets:
+  all           the default: the study through its seal, and the audit if the config has one
+  fetch, keyframes, truth, referee, gold, candidates, baselines, environments,
+  escalate, routers, validate, report, seal
+                the study's steps. Each runs what it needs, and so does a file such as results/gold.csv
+  archive       pack the study into one file
+  estimate      count and price the calls, and make none
+  label         write a page on which to label clips
+  audit         certify the footage in hand
+  referees      say which model would be the audit's cheapest referee
+  route         apply the router to footage with no labels
+  verdicts      list the episodes that fail
+  export        write the episodes that pass as a LeRobot dataset
+  check_frames  compare the keyframes with lerobot's
+
+options:
+  --configfile FILE  the study (config/config.yaml)
+  --dry-run          say what would run, and why
+  --forcerun RULE    run a rule again, which retries its failed calls
+  --verbose          show Snakemake's own output, which otherwise goes to logs/
+
+`snakemake --help` lists the other options."""
+
 
 def targets_first(arguments: Sequence[str]) -> list[str]:
-    """Snakemake would take a target after `--configfile x.yaml` for one more config file."""
+    """Move the targets to the front. Snakemake would take one after `--configfile x` for a config file."""
     targets, others, flag, values = list[str](), list[str](), "", 0
     for word in arguments:
         flag, values = (word, 0) if word.startswith("-") else (flag, values + 1)
@@ -42,6 +71,16 @@ def targets_first(arguments: Sequence[str]) -> list[str]:
         stray = (flag in _CONFIG_FLAGS and not is_config) or (flag in _ASSIGNING_FLAGS and "=" not in word)
         (targets if values and stray else others).append(word)
     return [*targets, *others]
+
+
+def with_same_config(advice: str, command: Sequence[str]) -> str:
+    """Add the run's own --configfile to each command in the advice that reads the study."""
+    flag = next((place for place, word in enumerate(command) if word in _CONFIG_FLAGS), None)
+    if flag is None:
+        return advice
+    files = itertools.takewhile(lambda word: not word.startswith("-"), command[flag + 1 :])
+    same = shlex.join(["--configfile", *files])
+    return re.sub(r"(`referee-lab (?:run|label)\b[^`]*)`", lambda found: f"{found[1]} {same}`", advice)
 
 
 class Display:
@@ -68,18 +107,20 @@ class Display:
         match event.kind:
             case "planned":
                 self.planned = True
+            case "notice":
+                self.say(event.text)
             case "idle":
                 self.idle = True
             case "started":
-                self._began.setdefault(event.stage, time.monotonic())
+                self._began.setdefault(event.job, time.monotonic())
             case "summary":
-                self._summaries[event.stage] = event.text
+                self._summaries[event.job] = event.text
             case "progress":
                 self._progress(event)
             case "done":
-                seconds = time.monotonic() - self._began.get(event.stage, time.monotonic())
-                took, summary = tqdm.format_interval(seconds), self._summaries.get(event.stage, "")
-                self.say(f"{event.stage:<18}{took:>8}  {summary}".rstrip())
+                seconds = time.monotonic() - self._began.get(event.job, time.monotonic())
+                took, summary = tqdm.format_interval(seconds), self._summaries.get(event.job, "")
+                self.say(f"{event.job:<18}{took:>8}  {summary}".rstrip())
             case "warning":
                 self._warn(event.text)
             case "error" if event.text not in self.errors:
@@ -98,11 +139,11 @@ class Display:
                 self.say(f"Further warnings are in {self._log}.")
 
     def _progress(self, event: events.Event) -> None:
-        """The batches of one stage add up to one bar."""
-        jobs = self._counts.setdefault((event.stage, event.text), {})
+        """Show progress. The batches of one rule add up to one bar."""
+        jobs = self._counts.setdefault((event.job, event.text), {})
         jobs[event.process] = event.done, event.total
         count, total = map(sum, zip(*jobs.values(), strict=True))
-        name = f"{event.stage}: {event.text}"
+        name = f"{event.job}: {event.text}"
         if not sys.stdout.isatty():
             if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
                 self.say(f"{name}: {count:,}{f' of {total:,}' if total else ''}")
@@ -143,6 +184,10 @@ def _stop(snakemake: "subprocess.Popen[bytes]", display: Display) -> None:
 
 
 def run(arguments: Sequence[str], with_next_step: bool = True) -> int:
+    """Run the workflow with these arguments of Snakemake's, and return its exit status."""
+    if {"-h", "--help"}.intersection(arguments):
+        print(_HELP)
+        return 0
     snakefile = str(workflow_root() / "Snakefile")
     command = [sys.executable, "-m", "snakemake", "--snakefile", snakefile]
     command += targets_first([word for word in arguments if word != "--verbose"])
@@ -165,6 +210,8 @@ def run(arguments: Sequence[str], with_next_step: bool = True) -> int:
     if display.stopped:
         print("Stopped. Every reply so far is kept, and the same command goes on.", file=sys.stderr)
         return 128 + signal.SIGTERM
+    if display.next_step:
+        display.next_step = display.next_step._replace(text=with_same_config(display.next_step.text, command))
     _conclude(display, process.returncode, log.read_text(errors="replace"), log, with_next_step)
     if not display.planned:
         log.unlink()
@@ -186,8 +233,8 @@ def _conclude(display: Display, status: int, output: str, log: Path, with_next_s
         )
     else:
         step = display.next_step
-        # The finding that the next step follows from comes last, however early its stage ended.
-        for finding in sorted(display.findings, key=lambda one: bool(step and one.stage == step.stage)):
+        # The finding that the next step follows from comes last, however early its job ended.
+        for finding in sorted(display.findings, key=lambda found: bool(step and found.job == step.job)):
             display.say(f"\n{finding.text}")
         if step and with_next_step:
             display.say(f"Next: {step.text}")

@@ -5,11 +5,45 @@ from referee_lab.config.footage import MAX_CLIPS, Clips, Dataset
 from referee_lab.config.models import Model, OpenAIModel, TransformersModel, VllmModel, file_name
 from referee_lab.config.question import HANDS_VISIBLE, WORDINGS, Question
 from referee_lab.config.section import Section, is_hub_id, local_folder, public_name
-from referee_lab.config.study import MAX_REPEATS, Agreement, Export, Probe, Referee, Route, Study
+from referee_lab.config.study import (
+    MAX_REPEATS,
+    Agreement,
+    Candidate,
+    Export,
+    Probe,
+    Referee,
+    Route,
+    Study,
+    Train,
+)
 
 __all__ = [
-    "HANDS_VISIBLE", "MAX_CLIPS", "MAX_REPEATS", "WORDINGS", "Agreement", "Audit", "ByModel", "Check",
-    "Clips", "Dataset", "Export", "FromFile", "Model", "OpenAIModel", "Probe", "Question", "Referee", "Route",
-    "Section", "Study", "TransformersModel", "VllmModel", "file_name", "is_hub_id",
-    "local_folder", "public_name",
-]  # fmt: skip
+    "HANDS_VISIBLE",
+    "MAX_CLIPS",
+    "MAX_REPEATS",
+    "WORDINGS",
+    "Agreement",
+    "Audit",
+    "ByModel",
+    "Candidate",
+    "Check",
+    "Clips",
+    "Dataset",
+    "Export",
+    "FromFile",
+    "Model",
+    "OpenAIModel",
+    "Probe",
+    "Question",
+    "Referee",
+    "Route",
+    "Section",
+    "Study",
+    "Train",
+    "TransformersModel",
+    "VllmModel",
+    "file_name",
+    "is_hub_id",
+    "local_folder",
+    "public_name",
+]

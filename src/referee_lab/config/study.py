@@ -4,13 +4,32 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from referee_lab.config.audit import Audit, AuditName, ByModel
-from referee_lab.config.footage import Clips, Dataset
+from referee_lab.config.footage import MAX_CLIPS, Clips, Dataset
 from referee_lab.config.models import Model, file_name
 from referee_lab.config.question import WORDINGS, Question
-from referee_lab.config.section import Answers, Count, Location, Names, Section, Share, as_list, beside
+from referee_lab.config.section import (
+    Answers,
+    Count,
+    Location,
+    Names,
+    Section,
+    Share,
+    as_list,
+    beside,
+    local_folder,
+)
+from referee_lab.errors import UserError
 
 MAX_REPEATS = 100
 KEYFRAMES_FIELD = "{keyframes}"
@@ -20,6 +39,66 @@ CANDIDATE_PROMPT = (
     "right every time, and hard if it was ever wrong. {keyframes} "
     "Is this clip easy or hard for that model? Answer with one word: easy or hard."
 )
+
+
+def _check_candidate_prompt(prompt: str) -> str:
+    known = ["{referee}", "{question}", KEYFRAMES_FIELD]
+    if unknown := set(re.findall(r"\{\w+\}", prompt)) - set(known):
+        raise ValueError(f"{min(unknown)} cannot be filled in. The fields are {', '.join(known)}")
+    if prompt.count(KEYFRAMES_FIELD) > 1 or prompt.endswith(KEYFRAMES_FIELD):
+        raise ValueError(f"{KEYFRAMES_FIELD} may stand once, and some text must follow it")
+    return prompt
+
+
+def _check_kind_of_labels(labels: object) -> object:
+    if not isinstance(labels, str | Path | ByModel | dict):
+        raise ValueError("write constructed, the path of one label file, or {model: NAME}")
+    return labels
+
+
+ModelName = Annotated[str, Field(min_length=1, max_length=120)]
+CandidatePrompt = Annotated[
+    str, Field(min_length=1, max_length=10_000), AfterValidator(_check_candidate_prompt)
+]
+Labels = Annotated[
+    Literal["constructed"] | ByModel | Location,
+    Field(union_mode="left_to_right"),
+    BeforeValidator(_check_kind_of_labels),
+]
+
+
+class Candidate(Section):
+    """A candidate with its own name: a model with its own prompt, or one that is learned from `train`."""
+
+    name: ModelName
+    model: str | None = None
+    prompt: CandidatePrompt | None = None
+    learn: bool = False
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if self.learn and (self.model or self.prompt):
+            raise ValueError("a candidate that learns takes no `model` and no `prompt`. Remove them")
+        return self
+
+    @property
+    def asked_model(self) -> str:
+        return self.model or self.name
+
+
+AnyCandidate = Annotated[
+    Annotated[ModelName, Tag("by name")] | Annotated[Candidate, Tag("with keys")],
+    Discriminator(lambda entry: "with keys" if isinstance(entry, dict | Candidate) else "by name"),
+]
+
+
+class Train(Section):
+    """The training split: clips from other episodes than the scored ones."""
+
+    count: int = Field(ge=2, le=MAX_CLIPS)
+    share: Share = 0.7
+    dataset: Dataset | None = None
+    labels: Labels | None = None
 
 
 class Referee(Section):
@@ -64,11 +143,12 @@ class Study(Section):
     dataset: Dataset
     clips: Clips = Clips()
     question: Question = Field("gripper", validate_default=True)
-    labels: Literal["constructed"] | ByModel | Location = Field("constructed", union_mode="left_to_right")
+    labels: Labels = "constructed"
     labelled_by: str | None = None
     referee: Referee | None = None
-    candidates: Names = Field(default_factory=list)
-    candidate_prompt: str = Field(CANDIDATE_PROMPT, min_length=1, max_length=10_000)
+    train: Train | None = None
+    candidates: list[AnyCandidate] = Field(default_factory=list)
+    candidate_prompt: CandidatePrompt = CANDIDATE_PROMPT
     precision: Share = 0.05
     routers: Annotated[list[Literal["probe", "agreement"]], BeforeValidator(as_list)] = Field([])
     probe: Probe = Probe()
@@ -79,9 +159,7 @@ class Study(Section):
     export: Export = Export()
     max_cost: float | None = Field(None, ge=0)
     batches: int | None = Field(None, ge=1, le=256)
-    models: dict[
-        Annotated[str, Field(min_length=1, max_length=120)], Annotated[Model, Field(discriminator="backend")]
-    ] = Field(default_factory=dict)
+    models: dict[ModelName, Annotated[Model, Field(discriminator="backend")]] = Field(default_factory=dict)
 
     @field_validator("question", mode="before")
     @classmethod
@@ -90,22 +168,10 @@ class Study(Section):
             raise ValueError(f"use {' or '.join(WORDINGS)}, or write your own as {{name: ..., text: ...}}")
         return WORDINGS[question] if isinstance(question, str) else question
 
-    @field_validator("labels", mode="before")
+    @field_validator("candidates", mode="before")
     @classmethod
-    def _one_kind_of_labels(cls, labels: object) -> object:
-        if not isinstance(labels, str | Path | ByModel | dict):
-            raise ValueError("write constructed, the path of one label file, or {model: NAME}")
-        return labels
-
-    @field_validator("candidate_prompt")
-    @classmethod
-    def _known_fields(cls, prompt: str) -> str:
-        known = ["{referee}", "{question}", KEYFRAMES_FIELD]
-        if unknown := set(re.findall(r"\{\w+\}", prompt)) - set(known):
-            raise ValueError(f"{min(unknown)} cannot be filled in. The fields are {', '.join(known)}")
-        if prompt.count(KEYFRAMES_FIELD) > 1 or prompt.endswith(KEYFRAMES_FIELD):
-            raise ValueError(f"{KEYFRAMES_FIELD} may stand once, and some text must follow it")
-        return prompt
+    def _one_candidate_or_many(cls, candidates: object) -> object:
+        return [candidates] if isinstance(candidates, dict) else as_list(candidates)
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -119,9 +185,12 @@ class Study(Section):
                 raise ValueError(f'"{name}" is not under `models`. Add it{others}')
         if len({file_name(name).lower() for name in self.models}) < len(self.models):
             raise ValueError("two names under `models` differ only in case or punctuation. Rename one")
-        if len(set(self.candidates)) < len(self.candidates):
-            raise ValueError("a model is listed twice under `candidates`. List it once")
-        if self.referee and self.referee.model in (self.labeller, self.escalate_to, self._judge):
+        if self.referee and self.referee.model in (
+            self.labeller,
+            self._train_labeller,
+            self.escalate_to,
+            self._judge,
+        ):
             raise ValueError(
                 "the referee cannot check itself. Give `labels`, `escalate_to` and audit.judge another model"
             )
@@ -135,6 +204,56 @@ class Study(Section):
                 "Give it the price of one call, which may be 0"
             )
         return self
+
+    @model_validator(mode="after")
+    def _check_candidates(self) -> Self:
+        taken: dict[str, str] = {}
+        models = {file_name(name).lower(): name for name in self.models}
+        for candidate in self.all_candidates:
+            name, as_file = candidate.name, file_name(candidate.name).lower()
+            if as_file in taken:
+                raise ValueError(f'candidates: "{name}" is listed twice. Give each candidate its own `name`')
+            taken[as_file] = name
+            if as_file in models and (candidate.learn or candidate.asked_model != models[as_file]):
+                raise ValueError(f'candidates: "{name}" is also the name of a model. Choose another `name`')
+            if candidate.learn and not self.train:
+                raise ValueError(
+                    f'candidates: "{name}" learns from a training split. Add train: {{count: 1000}}'
+                )
+        return self
+
+    @property
+    def all_candidates(self) -> list[Candidate]:
+        return [Candidate(name=entry) if isinstance(entry, str) else entry for entry in self.candidates]
+
+    @property
+    def learned_candidates(self) -> list[str]:
+        return [candidate.name for candidate in self.all_candidates if candidate.learn]
+
+    def for_training(self) -> "Study":
+        """Return this study with the footage, the labels and the count of its training split."""
+        if not self.train:
+            raise UserError("this target needs a training split. Add train: {count: 1000} to the config.")
+        update = {
+            "dataset": self.train.dataset or self.dataset,
+            "clips": self.clips.model_copy(update={"count": self.train.count}),
+        }
+        return self.model_copy(update=update | ({"labels": self.train.labels} if self.train.labels else {}))
+
+    @property
+    def train_share(self) -> float | None:
+        """The share of the episodes that is set aside for training, where that takes the study's footage."""
+        if not self.train:
+            return None
+        sources = {
+            local_folder(d.source) or d.source for d in (self.dataset, self.train.dataset or self.dataset)
+        }
+        places = {source.resolve() if isinstance(source, Path) else source for source in sources}
+        return self.train.share if len(places) == 1 else None
+
+    @property
+    def _train_labeller(self) -> str | None:
+        return self.for_training().labeller if self.train else None
 
     @property
     def labeller(self) -> str | None:
@@ -190,7 +309,8 @@ class Study(Section):
     @property
     def used_models(self) -> list[str]:
         referee = self.referee.model if self.referee else None
-        names = [self.labeller, referee, *self.candidates, self.escalate_to, self._judge]
+        candidates = [candidate.asked_model for candidate in self.all_candidates if not candidate.learn]
+        names = [self.labeller, self._train_labeller, referee, *candidates, self.escalate_to, self._judge]
         return list(dict.fromkeys(name for name in names if name))
 
     @property

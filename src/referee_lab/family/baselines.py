@@ -1,14 +1,14 @@
 """How well each candidate predicts gold, beside what a constant answer and a perfect predictor would get."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from referee_lab.family.evals import EASY, HARD
 from referee_lab.family.gold import Gold, gold_answers
 from referee_lab.questions.runs import Run
-from referee_lab.stats import auroc, clips_needed, noise_ceiling, p_better, proportion
+from referee_lab.stats import auroc, clips_needed, noise_ceiling, p_below_best, p_better, proportion
 
 NOT_RUN = "not run"
 
@@ -41,6 +41,8 @@ class Baseline:
     clips_needed: int | None = None
     status: str
     reason: str | None
+    trained: bool = False
+    p_below_best: float | None = None
 
 
 class Ceilings(NamedTuple):
@@ -67,8 +69,11 @@ def derive_baselines(
     gold: Sequence[Gold],
     episodes: Mapping[str, Hashable],
     precision: float,
+    trained: Collection[str] = (),
 ) -> list[Baseline]:
+    """Score each candidate against gold. `trained` names those that were fitted on a training split."""
     shared, truth, baselines = ceilings(gold), gold_answers(gold), []
+    below_best = _chances_below_best(candidates, truth, episodes)
     for model, runs in candidates.items():
         scored = [run for run in runs if run.error is None]
         baseline = Baseline(
@@ -77,11 +82,31 @@ def derive_baselines(
             errors=len(runs) - len(scored),
             status=NOT_RUN if model in not_run else "ran",
             reason=not_run.get(model),
+            trained=model in trained,
+            p_below_best=below_best.get(model),
             **shared._asdict(),
         )
         answers, groups = [truth[run.id] for run in scored], [episodes[run.id] for run in scored]
         baselines.append(_with_figures(baseline, scored, answers, groups, precision) if scored else baseline)
     return baselines
+
+
+def _chances_below_best(
+    candidates: Mapping[str, Sequence[Run]], gold: Mapping[str, str], episodes: Mapping[str, Hashable]
+) -> dict[str, float]:
+    """Test each candidate against the best, on the clips that all of them answered."""
+    hits = {
+        model: {run.id: run.answer == gold[run.id] for run in runs if run.error is None}
+        for model, runs in candidates.items()
+    }
+    hits = {model: its for model, its in hits.items() if its}
+    shared = [clip for clip in gold if all(clip in its for its in hits.values())]
+    if len(hits) < 2 or not shared:
+        return {}
+    chances = p_below_best(
+        [[its[clip] for clip in shared] for its in hits.values()], [episodes[clip] for clip in shared]
+    )
+    return dict(zip(hits, chances, strict=True))
 
 
 def _with_figures(
@@ -130,14 +155,15 @@ def percent(share: float | None) -> str:
 
 
 def baselines_table(rows: Sequence[Baseline], gold: Sequence[Gold]) -> str:
-    """Markdown, which reads as well in a terminal as in a README."""
+    """Write the baselines as Markdown, which reads as well in a terminal as in a README."""
     shared = ceilings(gold)
     lines = [["Model", "Accuracy", "Scored", "Errors", "95% interval"]]
     for row in rows:
         accuracy = NOT_RUN if row.status == NOT_RUN else percent(row.accuracy)
         low, high = percent(row.accuracy_low), percent(row.accuracy_high)
         interval = "-" if low == "-" else f"{low} to {high}"
-        lines.append([markdown_text(row.model), accuracy, str(row.scored), str(row.errors), interval])
+        name = markdown_text(row.model) + (" (trained)" if row.trained else "")
+        lines.append([name, accuracy, str(row.scored), str(row.errors), interval])
     constant = f'Always "{shared.constant_answer}" (constant-answer ceiling)'
     lines.append([constant, percent(shared.constant_accuracy), str(len(gold)), "0", "-"])
     widths = [max(len(line[column]) for line in lines) for column in range(5)]

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from referee_lab.family.baselines import Baseline
 from referee_lab.family.gold import Gold
@@ -15,19 +16,40 @@ _GOLD = ["id", "gold", "repeats", "correct"]
 _BASELINE = ["model", "scored", "errors", "correct"]
 
 
+class SplitContent(NamedTuple):
+    clips: Iterable[Mapping[str, object]]
+    referee: Iterable[Run]
+    gold: Iterable[Gold]
+
+
 def content_id(
-    clips: Iterable[Mapping[str, object]],
-    referee: Iterable[Run],
+    dev: SplitContent,
     candidates: Mapping[str, Iterable[Run]],
-    gold: Iterable[Gold],
-    baselines: Iterable[Baseline],
+    baselines: Sequence[Baseline],
+    train: SplitContent | None = None,
 ) -> str:
-    lines = [json.dumps(["clip", *(row[key] for key in CLIP_KEYS)]) for row in clips]
-    for model, runs in [(None, referee), *candidates.items()]:
-        lines += [json.dumps(["reply", model, run.id, run.repeat, run.reply]) for run in runs]
-    for name, keys, rows in [("gold", _GOLD, gold), ("baseline", _BASELINE, baselines)]:
-        lines += [json.dumps([name, *(csv_cell(getattr(row, key)) for key in keys)]) for row in rows]
+    """Hash a study's content. A learned candidate is left out: its features differ a little by machine."""
+    lines = list(_split_lines(dev))
+    for row in baselines:
+        if not row.trained:
+            lines += [*_reply_lines(row.model, candidates[row.model]), _row_line("baseline", _BASELINE, row)]
+    if train:
+        lines += [f"train {line}" for line in _split_lines(train)]
     content = hashlib.sha256()
     for line in sorted(lines):
         content.update(line.encode() + b"\n")
     return content.hexdigest()[:16]
+
+
+def _split_lines(split: SplitContent) -> Iterator[str]:
+    yield from (json.dumps(["clip", *(row[key] for key in CLIP_KEYS)]) for row in split.clips)
+    yield from _reply_lines(None, split.referee)
+    yield from (_row_line("gold", _GOLD, row) for row in split.gold)
+
+
+def _reply_lines(model: str | None, runs: Iterable[Run]) -> Iterator[str]:
+    return (json.dumps(["reply", model, run.id, run.repeat, run.reply]) for run in runs)
+
+
+def _row_line(table: str, columns: Sequence[str], row: object) -> str:
+    return json.dumps([table, *(csv_cell(getattr(row, column)) for column in columns)])

@@ -10,15 +10,31 @@ from referee_lab.questions.queries import Query
 
 
 @dataclass(frozen=True)
-class Design:
-    """What was asked of whom."""
+class Candidates:
+    names: Sequence[str]
+    """In the config's order."""
+    prompted: Sequence[Query]
+    learned: Sequence[str]
 
-    question: Question
+
+@dataclass(frozen=True)
+class SplitDesign:
+    """Who labels one split's clips, and what the referee is asked about them."""
+
     referee: Query
-    candidates: Sequence[Query]
-    candidate_prompt: Prompt
     labeller: Query | None
     label_source: str
+
+
+@dataclass(frozen=True)
+class Design:
+    """What a study asks of whom."""
+
+    question: Question
+    dev: SplitDesign
+    train: SplitDesign | None
+    candidates: Candidates
+    candidate_prompt: Prompt
     labelled_by: str | None
     precision: float
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from referee_lab.family.study_record import FootageRecord
 from referee_lab.footage.clips.clip import Clip
@@ -28,6 +28,9 @@ class ManifestRow(TypedDict):
     end: float
     episode_seconds: float
     gripper_share: float | None
+    repeats_correct: NotRequired[int]
+    p_easy: NotRequired[float | None]
+    """These two are in the router eval alone, and in no prompt."""
 
 
 def manifest_order(answers: Mapping[str, str]) -> list[str]:

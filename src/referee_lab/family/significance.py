@@ -7,13 +7,20 @@ from referee_lab.stats import SIGNIFICANCE
 
 
 def p_value(chance: float | None) -> str:
-    """Never rounded to zero, which would read as certainty."""
+    """Write a p-value. It is never rounded to zero, which would read as certainty."""
     if chance is None:
         return "-"
     return "p < 0.001" if chance < 0.001 else f"p = {chance:.2g}"
 
 
 def winners(baselines: Sequence[Baseline]) -> list[str]:
-    """The candidates that beat the best constant answer, allowing for how many were tried."""
+    """Return the candidates that beat the best constant answer, allowing for how many were tried."""
     tested = {row.model: row.p_beats_constant for row in baselines if row.p_beats_constant is not None}
     return [model for model, chance in tested.items() if chance < SIGNIFICANCE / len(tested)]
+
+
+def shown_to_trail(baselines: Sequence[Baseline]) -> list[str]:
+    """Return the candidates that a paired test puts below the best."""
+    return [
+        row.model for row in baselines if row.p_below_best is not None and row.p_below_best < SIGNIFICANCE
+    ]

@@ -14,7 +14,7 @@ from referee_lab.errors import UserError
 from referee_lab.models.backends import backend_for
 from referee_lab.storage.files import digest
 
-_UNION_MEMBERS = ("constrained-int", "ByModel", "FromFile")
+_UNION_MEMBERS = ("constrained-int", "ByModel", "FromFile", "by name", "with keys")
 
 
 def load_study(config: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:
@@ -90,7 +90,8 @@ def _check_endpoints(study: Study) -> str | None:
 def _check_folders(study: Study) -> str | None:
     """The seal would list every file of theirs as somebody else's."""
     results = study.results.resolve()
-    sources = [local_folder(d.source) for d in (study.dataset, study.routing.dataset) if d]
+    datasets = (study.dataset, study.routing.dataset, study.train and study.train.dataset)
+    sources = [local_folder(dataset.source) for dataset in datasets if dataset]
     others = {"the working folder": Path(), "cache": study.cache, "archives": study.archives}
     others["audits"] = study.audits
     for name, path in [

@@ -5,9 +5,10 @@ from collections.abc import Collection
 
 from referee_lab.config import Study
 from referee_lab.pipeline.fingerprint import listing
-from referee_lab.pipeline.params import PACKAGE_IMPORTS, Setting, code_hash
+from referee_lab.pipeline.params import PACKAGE_IMPORTS, code_hash
 from referee_lab.pipeline.records import JobRecord, Records, upstream_jobs
 from referee_lab.provenance.ownership import Ownership
+from referee_lab.provenance.public_config import public_config
 from referee_lab.provenance.seal_record import SEALING, Lineage, SealRecord, in_brief
 from referee_lab.storage.checksums import SUMS
 from referee_lab.storage.files import digest, read_json
@@ -21,7 +22,7 @@ def _outdated(records: Records, current: Collection[str]) -> list[str]:
 
 
 def _sealed_state(study: Study, records: Records, current: Collection[str]) -> dict[str, str]:
-    return {"config": digest(Setting.of(study)), "outdated": digest(_outdated(records, current))}
+    return {"config": digest(public_config(study)), "outdated": digest(_outdated(records, current))}
 
 
 def lineage(records: Records, current: Collection[str]) -> Lineage:

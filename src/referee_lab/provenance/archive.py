@@ -25,21 +25,36 @@ _WORKING_PAGES = ("label.html", "review.html")
 
 
 def archive_results(study: Study, lineage: Lineage, scratch: Path) -> Path:
-    """Pack the current results under a seal of their own, and return the archive's path."""
-    written = {
-        rule: {name: known for name, known in files.items() if name not in _WORKING_PAGES}
-        for rule, files in written_files(Paths(study.results), lineage).items()
-        if rule not in lineage.outdated
-    }
-    seal, packed = scratch / "seal", scratch / "archive.zip"
-    write_seal(seal, study, written, lineage)
-    files = {name: study.results / name for names in written.values() for name in names}
-    write_archive(files | {name: seal / name for name in every_file(seal)}, packed)
-    shutil.rmtree(seal)
+    """Pack the current results, and return the archive's path."""
+    written = written_files(Paths(study.results), lineage)
+    packed = pack(
+        study, {rule: written[rule] for rule in written if rule not in lineage.outdated}, lineage, scratch
+    )
     return shelve(packed, study.archives_folder, read_json(study.results / "study.json")["content_id"])
 
 
+def pack(
+    study: Study,
+    written: Mapping[str, Mapping[str, str]],
+    lineage: Lineage,
+    scratch: Path,
+    sealed_in: Path | None = None,
+) -> Path:
+    """Zip these files of the results under a seal of their own. `sealed_in` is as for `write_seal`."""
+    kept = {
+        rule: {n: known for n, known in files.items() if n not in _WORKING_PAGES}
+        for rule, files in written.items()
+    }
+    seal, packed = scratch / "seal", scratch / "archive.zip"
+    write_seal(seal, study, kept, lineage, sealed_in=sealed_in)
+    files = {name: study.results / name for names in kept.values() for name in names}
+    write_archive(files | {name: seal / name for name in every_file(seal)}, packed)
+    shutil.rmtree(seal)
+    return packed
+
+
 def write_archive(files: Mapping[str, Path], destination: Path) -> None:
+    """Write a zip file whose bytes depend only on the files' names and content."""
     with replacing(destination, "wb") as file, zipfile.ZipFile(file, "w") as archive:
         for name, path in sorted(files.items()):
             entry = zipfile.ZipInfo(name)  # Dated 1980, so that the same results give the same archive.
@@ -50,7 +65,7 @@ def write_archive(files: Mapping[str, Path], destination: Path) -> None:
 
 
 def shelve(archive: Path, folder: Path, content_id: str) -> Path:
-    """Move it in under its content id. Where other bytes have that name, its own hash is added."""
+    """Move an archive into `folder` under its content id, plus its own hash if that name is taken."""
     own = file_sha256(archive)
     names = (folder / f"{content_id}{suffix}.zip" for suffix in ("", f"-{own[:8]}", f"-{own}"))
     for name in names:
@@ -66,7 +81,7 @@ def shelve(archive: Path, folder: Path, content_id: str) -> Path:
 
 @contextmanager
 def open_sealed(path: Path) -> Iterator[tuple[Traversable, list[str]]]:
-    """The root of a results folder or of an archive, and the names of all its files."""
+    """Open a results folder or an archive, and give its root and the names of all its files."""
     if path.is_dir():
         yield path, every_file(path)
         return

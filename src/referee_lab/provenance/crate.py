@@ -3,18 +3,24 @@
 import fnmatch
 import json
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from rocrate.model import ContextEntity
 from rocrate.rocrate import ROCrate
 
+from referee_lab.config import is_hub_id
 from referee_lab.family.study_record import StudyRecord
 from referee_lab.models.cache import Origin
+from referee_lab.models.calls import Identity
 from referee_lab.models.gpus import Hardware
+from referee_lab.provenance.seal_record import Lineage
 from referee_lab.questions.runs import Asked
+from referee_lab.storage.files import read_json
 from referee_lab.storage.paths import frames_folder
 
 CRATE = "ro-crate-metadata.json"
@@ -32,7 +38,7 @@ _FRAMES = "environments/*/assets/*/frames/"
 
 
 class Step(NamedTuple):
-    """A stage, with the files that it read and wrote as shell patterns."""
+    """A rule, with the files that it read and wrote as shell patterns."""
 
     name: str
     read: Sequence[str]
@@ -104,7 +110,55 @@ class _Builder:
             self.crate.root_dataset.append_to("mentions", action)
 
 
+def _installed_packages() -> dict[str, str]:
+    versions = {}
+    for name in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):  # decord2 is not built for every platform.
+            versions[name] = metadata.version(name)
+    return versions
+
+
+def _home_page(package: str) -> str:
+    """Return the first address that a package states. This one is described by the crate's own README."""
+    stated = metadata.metadata(package)
+    addresses = [*stated.get_all("Home-page", []), *stated.get_all("Project-URL", [])]
+    return addresses[0].rpartition(", ")[2] if addresses else "README.md"
+
+
+def _model_page(identity: Identity) -> str:
+    """Return the page of weights on the Hub. Any other model is described by config.json alone."""
+    weights = str(identity.get("weights") or "")
+    return (
+        f"https://huggingface.co/{weights}"
+        if is_hub_id(weights) and "files" not in identity
+        else "config.json"
+    )
+
+
+def sealed_lineage(results: Path) -> Lineage:
+    """Read back, from a results folder's crate, what made its files."""
+    graph = {entity["@id"]: entity for entity in read_json(results / CRATE)["@graph"]}
+    steps = {entity["name"]: entity for entity in graph.values() if entity["@type"] == "CreateAction"}
+
+    def files(step: Mapping[str, Any], key: str) -> set[str]:
+        named = step.get(key, [])
+        return {file["@id"] for file in (named if isinstance(named, list) else [named])}
+
+    read = {
+        name: [
+            other
+            for other, step in steps.items()
+            if (made := files(step, "result")) and made <= files(steps[name], "object")
+        ]
+        for name in steps
+    }
+    shards = [entity for name, entity in graph.items() if name.startswith("#shard/")]
+    hashes = {shard["name"]: shard.get("sha256") or shard["identifier"] for shard in shards}
+    return Lineage(read, (), hashes, graph[WORKFLOW]["version"].rpartition("+code.")[2])
+
+
 def build_crate(hashes: Mapping[str, str], history: History) -> object:
+    """Describe the files with these hashes, and what made each."""
     builder, study = _Builder(hashes), history.study
     crate = builder.crate
     crate.name, crate.description = "referee-lab results", "They hold no finished, current study."
@@ -126,8 +180,10 @@ def build_crate(hashes: Mapping[str, str], history: History) -> object:
     workflow["name"], workflow["sha256"] = "escalation-router", hashes[WORKFLOW]
     workflow["version"] = f"{metadata.version('referee-lab')}+code.{history.code[:16]}"
     workflow["softwareRequirements"] = [
-        builder.add("SoftwareApplication", f"#package/{name}", name=name, version=metadata.version(name))
-        for name in _PACKAGES
+        builder.add(
+            "SoftwareApplication", f"#package/{name}", name=name, version=version, url=_home_page(name)
+        )
+        for name, version in _installed_packages().items()
     ]
     parts = [
         builder.add(
@@ -159,7 +215,8 @@ def build_crate(hashes: Mapping[str, str], history: History) -> object:
             "SoftwareApplication",
             f"#model/{quote(record['model'])}",
             name=identity.get("weights") or identity["name"],
-            version=identity["revision"],
+            version=identity["revision"] or "not stated",
+            url=_model_page(identity),
             additionalProperty=builder.values(f"model/{record['model']}", identity),
         )
         sampling = {key: record.get(key) for key in ("prompt", "temperature", "served_by", "not_run")}

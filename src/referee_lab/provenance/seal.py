@@ -5,15 +5,14 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from referee_lab.config import Study, public_name
+from referee_lab.config import Study
 from referee_lab.family.study_record import RESULTS_FORMAT
-from referee_lab.models.backends import backend_for
 from referee_lab.models.cache import ReplyCache
 from referee_lab.models.gpus import hardware
 from referee_lab.provenance.crate import CRATE, WORKFLOW, History, Step, build_crate
 from referee_lab.provenance.ownership import Ownership
+from referee_lab.provenance.public_config import public_config
 from referee_lab.provenance.seal_record import README, RECORD, SEAL_FILES, SEALING, Lineage, SealRecord
 from referee_lab.storage.cache import Store
 from referee_lab.storage.checksums import SUMS, every_file, write_sums
@@ -21,31 +20,8 @@ from referee_lab.storage.files import file_sha256, read_json, write_json, write_
 from referee_lab.storage.paths import Paths, frames_folder, workflow_root
 
 
-def public_config(study: Study) -> dict[str, Any]:
-    """The config without what belongs to one machine: folders, addresses and commands."""
-    config = study.model_dump(mode="json", exclude={"results", "cache", "archives", "audits", "models"})
-
-    def shorten(section: Any, key: str) -> None:
-        if section and isinstance(section.get(key), str):
-            section[key] = Path(section[key]).name
-
-    shorten(config, "labels")
-    shorten(config["route"], "router")
-    shorten(config["export"], "path")
-    shorten(config["export"], "reviewed")
-    for part in ("judge", "group_by"):
-        if isinstance(named := (config["audit"] or {}).get(part), dict):
-            shorten(named, "file")
-    for dataset in filter(None, [config["dataset"], (config["route"] or {}).get("dataset")]):
-        source = dataset["source"]
-        dataset["source"] = Path(source).name if source.startswith(("/", "~")) else public_name(source)
-    config["probe"]["encoder"] = public_name(study.probe.encoder)
-    backends = [backend_for(name, study.models[name], study.cache) for name in study.used_models]
-    return config | {"models": {backend.name: backend.settings() for backend in backends}}
-
-
 def _shortened(names: Iterable[str]) -> list[str]:
-    """An eval's folder of frames stands for all the files in it."""
+    """Let an eval's folder of frames stand for all the files in it."""
     return sorted({frames_folder(name) or name for name in names})
 
 
@@ -84,15 +60,24 @@ def write_seal(
     written: Mapping[str, Mapping[str, str]],
     lineage: Lineage,
     not_ours: Collection[str] = (),
+    sealed_in: Path | None = None,
 ) -> None:
-    """Write the seal's own files into `folder`. `written` has the hashes of each rule's files."""
+    """Write the seal's own files into `folder`.
+
+    Args:
+        written: The hashes of each rule's files.
+        sealed_in: An earlier seal whose config and rules made them, if today's did not.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     write_text(folder / "README.md", README)
-    write_json(folder / "config.json", public_config(study))
-    write_text(folder / WORKFLOW, (workflow_root() / "Snakefile").read_text())
+    write_json(
+        folder / "config.json", read_json(sealed_in / "config.json") if sealed_in else public_config(study)
+    )
+    source = sealed_in or workflow_root()
+    write_text(folder / WORKFLOW, (source / (WORKFLOW if sealed_in else "Snakefile")).read_text())
     for pattern in ("workflow/rules/*.smk", "workflow/scripts/*.py"):
-        for file in workflow_root().glob(pattern):
-            write_text(folder / file.relative_to(workflow_root()), file.read_text())
+        for file in source.glob(pattern):
+            write_text(folder / file.relative_to(source), file.read_text())
     patterns = {rule: _patterns(names) for rule, names in written.items() if names}
     old = _shortened(name for rule in lineage.outdated for name in written.get(rule, ()))
     record = SealRecord(
@@ -125,7 +110,8 @@ def write_seal(
         ],
         shards=lineage.shards,
         asked={
-            runs: (one, ReplyCache(study.cache, one["identity"]).origins()) for runs, one in asked.items()
+            runs: (model, ReplyCache(study.cache, model["identity"]).origins())
+            for runs, model in asked.items()
         },
         outdated=old,
         # The date on which these very bytes were first sealed, so that rebuilding them changes nothing.

@@ -5,6 +5,7 @@ from pathlib import Path
 from referee_lab.errors import UserError
 from referee_lab.family.validation.family import DAMAGE
 from referee_lab.models.cache import ReplyCache, sample
+from referee_lab.models.identity import remember_identity
 from referee_lab.provenance.archive import open_sealed
 from referee_lab.provenance.verify import verify
 from referee_lab.questions.runs import read_exchanges
@@ -13,7 +14,7 @@ from referee_lab.storage.hub import remember_commit
 
 
 def seed_cache(path: Path, cache: Path) -> int:
-    """Returns how many replies were new. Every name written is a hash, and no cached reply is replaced."""
+    """Add an archive's replies to a cache, and return how many were new. No cached reply is replaced."""
     if not (verification := verify(path)).ok:
         raise UserError(verification.describe(path))
     added = 0
@@ -23,6 +24,8 @@ def seed_cache(path: Path, cache: Path) -> int:
             try:
                 asked = read_json(root / name)
                 identity, replies = asked["identity"], ReplyCache(cache, asked["identity"])
+                if not asked["not_run"]:
+                    remember_identity(cache, identity)
                 if "weights" in identity and identity["revision"] and not asked["not_run"]:
                     remember_commit(
                         cache, "model", identity["weights"], asked["stated_revision"], identity["revision"]

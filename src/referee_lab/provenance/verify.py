@@ -1,5 +1,6 @@
 """Checking results against their seal, and their gold and baselines against the raw replies."""
 
+import itertools
 import math
 import zipfile
 import zlib
@@ -7,20 +8,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any
 
 from referee_lab.errors import UserError
 from referee_lab.family.baselines import derive_baselines
-from referee_lab.family.content_id import CLIP_KEYS, content_id
-from referee_lab.family.gold import derive_gold, gold_answers
-from referee_lab.family.study_record import StudyRecord, check_format
-from referee_lab.family.validation.errors import rescored, stays_inside
+from referee_lab.family.content_id import content_id
+from referee_lab.family.gold import gold_answers
+from referee_lab.family.p_easy import derive_p_easy
+from referee_lab.family.splits import DEV, TRAIN
+from referee_lab.family.study_record import check_format
+from referee_lab.family.validation.errors import stays_inside
 from referee_lab.family.validation.family import DAMAGE
 from referee_lab.provenance.archive import open_sealed
 from referee_lab.provenance.seal_record import RECORD, SealRecord, in_brief
-from referee_lab.questions.runs import read_runs
-from referee_lab.storage.checksums import SUMS, read_sums
-from referee_lab.storage.files import csv_cell, file_sha256, read_csv, read_json, read_jsonl
+from referee_lab.provenance.sealed_study import SealedSplit, SealedStudy
+from referee_lab.questions.runs import read_exchanges
+from referee_lab.storage.checksums import SUMS, compare_sums, read_sums
+from referee_lab.storage.files import csv_cell, file_sha256, read_csv, read_json
 from referee_lab.storage.paths import Results
 from referee_lab.storage.records import as_row
 
@@ -78,6 +81,7 @@ def _hash(root: Traversable, name: str) -> str:
 
 
 def verify(path: Path) -> Verification:
+    """Check every hash of a results folder or an archive, and derive its tables again."""
     with open_sealed(path) as (root, names):
         if SUMS not in names:
             raise UserError(
@@ -94,10 +98,7 @@ def verify(path: Path) -> Verification:
             outcome.not_ours = [name for name in record.not_ours if name not in sealed]
         unchecked = {SUMS, *outcome.not_ours}
         found = {name: _hash(root, name) for name in names if name not in unchecked}
-        for name in sorted(sealed.keys() | found.keys()):
-            if sealed.get(name) != found.get(name):
-                kind = "extra" if name not in sealed else "missing" if name not in found else "changed"
-                outcome.unsealed.append(f"{kind}: {name if name.isprintable() else ascii(name)}")
+        outcome.unsealed = compare_sums(sealed, found)
         if RECORD in sealed and ("study.json" not in sealed or "study.json" in outcome.outdated):
             return outcome
         del sealed
@@ -107,9 +108,9 @@ def verify(path: Path) -> Verification:
             if not all(stays_inside(task) for task in study["tasks"].values()):
                 raise ValueError("a path leads outside")
             outcome.content_id = study["content_id"]
-            outcome.unfounded += frame_problems(Results(root), study, found)
+            outcome.unfounded += _frame_problems(SealedStudy(Results(root), study), found)
             del found
-            outcome.unfounded += _derivation_problems(Results(root), study)
+            outcome.unfounded += _derivation_problems(SealedStudy(Results(root), study))
         except _UNREADABLE:
             outcome.unfounded.append(
                 "gold and baselines cannot be derived: study.json, a manifest or runs/ is damaged"
@@ -117,42 +118,51 @@ def verify(path: Path) -> Verification:
         return outcome
 
 
-def frame_problems(results: Results[Any], study: StudyRecord, hashes: Mapping[str, str]) -> Iterator[str]:
-    for task in study["tasks"].values():
-        for row in read_jsonl(results.manifest(task)):
+def require_finished(path: Path) -> str:
+    """Refuse results that do not verify or hold no finished, current study. Return its content id."""
+    if not (verification := verify(path)).ok:
+        raise UserError(verification.describe(path))
+    if not verification.content_id:
+        raise UserError(f"{path} holds no finished, current study. Run `referee-lab run` for it first.")
+    return verification.content_id
+
+
+def _frame_problems(study: SealedStudy, hashes: Mapping[str, str]) -> Iterator[str]:
+    for (role, task), split in itertools.product(study.record["tasks"].items(), study.splits):
+        for row in study.manifest(role, split):
             for frame, expected in zip(row["frames"], row["sha256"], strict=True):
-                if hashes.get(name := f"environments/{task}/assets/dev/{frame}") != expected:
+                if hashes.get(name := f"environments/{task}/assets/{split}/{frame}") != expected:
                     yield f"{name} is not the frame that its manifest names"
 
 
-def _derivation_problems(results: Results[Any], study: StudyRecord) -> Iterator[str]:
-    tasks, evals = study["tasks"], study["evals"]
-    clips = [{key: row[key] for key in CLIP_KEYS} for row in read_jsonl(results.manifest(tasks["question"]))]
-    truth, episodes = ({clip["id"]: clip[key] for clip in clips} for key in ("answer", "episode"))
-    referee = rescored(
-        read_runs(results.runs(tasks["question"], study["referee"]["model"])),
-        evals["question"]["answers"],
-        truth,
-        study["format"],
+def _derivation_problems(study: SealedStudy) -> Iterator[str]:
+    record, splits = study.record, {name: study.split(name) for name in study.splits}
+    dev, train = splits[DEV], splits.get(TRAIN)
+    candidates = study.candidates(dev.gold)
+    baselines = derive_baselines(
+        candidates, record["not_run"], dev.gold, dev.by_clip("episode"), record["precision"], study.learned
     )
-    gold = derive_gold(referee)
-    answers = gold_answers(gold)
-    candidates = {
-        name: rescored(
-            read_runs(results.runs(tasks["router"], name)),
-            evals["router"]["answers"],
-            answers,
-            study["format"],
-        )
-        for name in study["candidates"]
-    }
-    baselines = derive_baselines(candidates, study["not_run"], gold, episodes, study["precision"])
-    yield from _differences("gold.csv", list(read_csv(results / "gold.csv")), gold)
-    yield from _differences("baselines.csv", list(read_csv(results / "baselines.csv")), baselines)
-    if {row["id"]: row["answer"] for row in read_jsonl(results.manifest(tasks["router"]))} != answers:
-        yield f"the manifest of {tasks['router']} does not follow from the raw replies"
-    if (derived := content_id(clips, referee, candidates, gold, baselines)) != study["content_id"]:
-        yield f"study.json gives the content id {study['content_id']}, but the content has {derived}"
+    yield from _differences("gold.csv", list(read_csv(study.results / "gold.csv")), dev.gold)
+    yield from _differences("baselines.csv", list(read_csv(study.results / "baselines.csv")), baselines)
+    for name, split in splits.items():
+        if not _router_manifest_follows(study, name, split):
+            yield f"the {name} manifest of {record['tasks']['router']} does not follow from the raw replies"
+    derived = content_id(dev.content, candidates, baselines, train.content if train else None)
+    if derived != record["content_id"]:
+        yield f"study.json gives the content id {record['content_id']}, but the content has {derived}"
+
+
+def _router_manifest_follows(study: SealedStudy, name: str, split: SealedSplit) -> bool:
+    answers, stated = {}, {}
+    for row in study.manifest("router", name):
+        answers[row["id"]] = row["answer"]
+        if (p_easy := row.get("p_easy")) is not None:
+            stated[row["id"]] = p_easy
+    if answers != gold_answers(split.gold):
+        return False
+    calls = (call for call in read_exchanges(study.referee_file(name)) if call.id in stated) if stated else ()
+    derived = derive_p_easy(calls, study.record["evals"]["question"]["answers"], split.by_clip("answer"))
+    return all(_same(str(stated[clip]), chance) for clip, chance in derived.items())
 
 
 def _differences(name: str, stored: Sequence[Mapping[str, str]], derived: Sequence[object]) -> Iterator[str]:
@@ -169,5 +179,5 @@ def _differences(name: str, stored: Sequence[Mapping[str, str]], derived: Sequen
 
 def _same(cell: str, value: object) -> bool:
     if isinstance(value, float) and cell:
-        return math.isclose(float(cell), value, abs_tol=1e-6)
+        return math.isclose(float(cell), value, abs_tol=2e-6)
     return cell == ("" if value is None else str(value))

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, m
 from referee_lab.config import MAX_REPEATS
 from referee_lab.errors import UserError
 from referee_lab.models.calls import Identity
+from referee_lab.models.identity import same_model
 from referee_lab.routing.routers import KINDS, Fitted
 
 ROUTER_FORMAT = 2
@@ -96,6 +97,13 @@ def read_router(path: Path, made_for: Mapping[str, object] | None = None) -> Rou
         raise UserError(f"{path} is damaged: {cause}. Copy it again from its study.") from None
     for part, wanted in (made_for or {}).items():
         made = router.made_for.get(part)
+        if (
+            part == "referee"
+            and isinstance(made, dict)
+            and isinstance(wanted, dict)
+            and same_model(made, wanted)
+        ):
+            continue
         if made != wanted and (part != "temperature" or router.extra_samples):
             if isinstance(made, dict) and isinstance(wanted, dict):
                 made = {key: value for key, value in made.items() if wanted.get(key) != value}

@@ -18,6 +18,9 @@ from referee_lab.routing.signals import NO_ANSWER, Signals
 from referee_lab.storage.files import digest
 
 CHOOSING_SHARE = 0.3
+_ONE_CLASS = (
+    "Every label is the same answer, so a model that never looks would pass. Add clips that have another."
+)
 
 
 def routing_scores(fitted: Fitted | None, signals: Signals) -> Floats:
@@ -96,9 +99,13 @@ def choose_and_certify(
         route.max_error,
         route.confidence,
         [*groups.tolist(), *range(-skipped, 0)],
-        [np.append(one, np.ones(skipped)) for one in weightings],
+        [np.append(weights, np.ones(skipped)) for weights in weightings],
     )
-    found, coverage, objections = certificate.threshold is not None, 0.0, list(_objections(labelling))
+    objections = list(_objections(labelling))
+    if len(set(truth.tolist())) == 1:
+        objections.append(_ONE_CLASS)
+        certificate = CertifiedThreshold(None, certificate.draws)
+    found, coverage = certificate.threshold is not None, 0.0
     if objections:  # No number of such labels would do.
         certificate = replace(certificate, more_groups=None)
     if certificate.threshold is not None:
@@ -109,7 +116,10 @@ def choose_and_certify(
         threshold=certificate.threshold,
         episode_cap=cap if found else None,
         promise=_promise(route, labelling.source) if found and not objections else None,
-        note=" ".join([*_remarks(certificate, route, labelling, bool(objections)), *objections]) or None,
+        note=" ".join(
+            [*_remarks(certificate, route, labelling, len(set(names)), bool(objections)), *objections]
+        )
+        or None,
         reference=drift_reference(unseen, scores, groups),
         evidence={
             "decides": KINDS[fitted.kind].decides,
@@ -148,13 +158,17 @@ def _promise(route: Route, label_source: str) -> str:
 
 
 def _remarks(
-    certificate: CertifiedThreshold, route: Route, labelling: Labelling, is_futile: bool
+    certificate: CertifiedThreshold, route: Route, labelling: Labelling, episodes: int, is_futile: bool
 ) -> Iterator[str]:
     if certificate.threshold is None:
         target = f"{route.max_error * 100:g}% error at {route.confidence * 100:g}% confidence"
-        yield f"The labels give {certificate.draws} independent draws, which do not certify {target}."
+        counted = "one episode" if episodes == 1 else f"{episodes:,} episodes"
+        yield f"The labels come from {counted}, and do not certify {target}."
         if more := _more_episodes(certificate):
-            yield f"That takes {more:,} more labelled episodes at the very least, all with no error."
+            yield (
+                f"An episode counts at most once, so that takes {episodes + more:,} labelled episodes "
+                "at the very least, all with no error."
+            )
         elif not is_futile:
             yield "Adding labels until a test passes would void the promise."
         yield "The `audit` target certifies the footage in hand, for far fewer answers."

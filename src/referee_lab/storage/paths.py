@@ -1,6 +1,7 @@
 """Where everything of one study is kept."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Generic, TypeVar
 from referee_lab.config import file_name
 from referee_lab.config.section import beside
 
+DEV_FEATURES = "learned/dev_features.npy"
 _FRAMES_FOLDER = re.compile(r"environments/[^/]+/assets/[^/]+/frames/")
 # A folder on disk, or the root of an archive that is read without unpacking it.
 Place = TypeVar("Place", bound=Traversable)
@@ -24,6 +26,14 @@ def frames_folder(name: str) -> str | None:
     """Return the eval's folder of keyframes that a file of the results lies in, if any."""
     match = _FRAMES_FOLDER.match(name)
     return match[0] if match else None
+
+
+def learned_name(candidate: str) -> str:
+    return f"learned/{file_name(candidate)}.json"
+
+
+def learned_files(candidates: Sequence[str]) -> list[str]:
+    return [*map(learned_name, candidates), DEV_FEATURES] if candidates else []
 
 
 def runs_name(task: str, model: str) -> str:
@@ -51,8 +61,8 @@ class Results(Generic[Place]):
     def environment(self, task: str) -> Place:
         return self / f"environments/{task}"
 
-    def manifest(self, task: str) -> Place:
-        return self / f"environments/{task}/assets/dev/manifest.jsonl"
+    def manifest(self, task: str, split: str = "dev") -> Place:
+        return self / f"environments/{task}/assets/{split}/manifest.jsonl"
 
 
 class Paths:

@@ -10,16 +10,22 @@ from .answers import parse_answer
 
 _HERE = Path(__file__).parent
 # A wheel carries the assets inside the package. In an editable install they stay beside it.
-ASSETS = (_HERE if (_HERE / "assets").is_dir() else _HERE.parent) / "assets" / "dev"
-EVAL = json.loads((ASSETS / "eval.json").read_bytes())
+ASSETS = (_HERE if (_HERE / "assets").is_dir() else _HERE.parent) / "assets"
+EVAL = json.loads((ASSETS / "dev" / "eval.json").read_bytes())
+SPLITS = [split for split in ("dev", "train") if (ASSETS / split / "manifest.jsonl").is_file()]
 
 
-def clips() -> Iterator[dict[str, Any]]:
-    with (ASSETS / "manifest.jsonl").open("rb") as manifest:
-        yield from map(json.loads, manifest)
+def clips(split: str = "dev") -> Iterator[dict[str, Any]]:
+    """Yield a split's manifest rows, with frames that are named from the assets folder."""
+    if split not in SPLITS:
+        raise ValueError(f'This eval has no split "{split}". Use {" or ".join(SPLITS)}.')
+    with (ASSETS / split / "manifest.jsonl").open("rb") as manifest:
+        for clip in map(json.loads, manifest):
+            yield clip | {"frames": [f"{split}/{frame}" for frame in clip["frames"]]}
 
 
 def content(clip: dict[str, Any]) -> list[dict[str, Any]]:
+    """Read a clip's frames, and return its message."""
     before, after = ({"type": "text", "text": text} for text in EVAL["prompt"])
     encoded = (base64.b64encode((ASSETS / frame).read_bytes()).decode() for frame in clip["frames"])
     images = [{"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{e}"}} for e in encoded]

@@ -5,12 +5,12 @@ from typing import Any
 import verifiers as vf
 from datasets import Dataset
 
-from .items import EVAL, clips, content, exact_match
+from .items import EVAL, SPLITS, clips, content, exact_match
 
 
 class ClipEnv(vf.SingleTurnEnv):
     async def setup_state(self, state: Any) -> Any:
-        # Arrow gives each part of a message the other parts' keys as nulls, which strict servers refuse.
+        # Frames are read only now, so that a large split takes no memory.
         state["prompt"] = [vf.UserMessage(content=content(state["info"]))]
         return state
 
@@ -19,17 +19,21 @@ def correct_answer(completion: list[Any], answer: str, state: Any, **_: Any) -> 
     return exact_match(vf.Parser().parse_answer(completion) or "", answer, bool(state.get("is_truncated")))
 
 
-def load_environment() -> Any:
-    rows = [
-        {
-            "prompt": [{"role": "user", "content": content(clip)}],
-            "answer": clip["answer"],
-            "info": {"id": clip["id"], "frames": clip["frames"]},
-        }
-        for clip in clips()
-    ]
+def _dataset(split: str) -> Dataset:
+    prompt = [{"role": "user", "content": " ".join(EVAL["prompt"])}]
+    return Dataset.from_list(
+        [
+            {"prompt": prompt, "answer": clip["answer"], "info": {"id": clip["id"], "frames": clip["frames"]}}
+            for clip in clips(split)
+        ]
+    )
+
+
+def load_environment(split: str = "dev") -> Any:
+    """Return the eval, which scores `split`. A trainer gets the training split, and never the scored one."""
     return ClipEnv(
-        dataset=Dataset.from_list(rows),
+        dataset=_dataset("train") if "train" in SPLITS else None,
+        eval_dataset=_dataset(split),
         rubric=vf.Rubric(funcs=[correct_answer]),
         sampling_args={"temperature": EVAL["temperature"]},
     )

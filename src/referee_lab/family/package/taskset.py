@@ -1,7 +1,7 @@
 """The eval for verifiers 0.4."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import aiohttp
 import verifiers.v1 as vf
@@ -19,9 +19,14 @@ class ClipTask(vf.Task[ClipData]):
         return exact_match(trace.last_reply, self.data.answer, trace.is_truncated)
 
 
-class ClipTaskset(vf.Taskset[ClipTask, vf.TasksetConfig]):
+class ClipTasksetConfig(vf.TasksetConfig):
+    split: Literal["dev", "train"] = "dev"
+
+
+class ClipTaskset(vf.Taskset[ClipTask, ClipTasksetConfig]):
     def load(self) -> Iterator[ClipTask]:
-        for clip in clips():
+        """Yield the split's tasks. A clip's frames are read when its task is taken."""
+        for clip in clips(self.config.split):
             prompt = [vf.UserMessage(content=content(clip))]
             yield ClipTask(ClipData(id=clip["id"], prompt=prompt, answer=clip["answer"]), self.config.task)
 

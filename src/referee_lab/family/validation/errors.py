@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 
 from referee_lab.family.gold import derive_gold, gold_answers, read_gold
 from referee_lab.family.manifest import PROVENANCE, ManifestRow, manifest_order
+from referee_lab.family.splits import DEV, HeldEpisodes, Origin
 from referee_lab.family.validation.family import EvalFolder, Family
 from referee_lab.questions.reading import answer_in
 from referee_lab.questions.runs import Run, read_runs
@@ -77,7 +78,7 @@ def provenance_is_complete(family: Family) -> Iterator[str]:
 def rescored(
     runs: Iterable[Run], answers: Sequence[str], truth: dict[str, str], results_format: int
 ) -> list[Run]:
-    """From the raw replies alone, whatever the rows claim, as results of that format read them."""
+    """Score runs from the raw replies alone, whatever the rows claim, as results of that format read them."""
     fresh = []
     for run in runs:
         answer = correct = None
@@ -93,7 +94,11 @@ def gold_matches_runs(family: Family) -> Iterator[str]:
     """The router eval's answers are what the referee's raw replies give."""
     sources = {"the referee's replies": family.referee}
     results = Results(family.question.root.parent.parent)
-    beside = results.runs(family.question.root.name, family.study["referee"]["model"])
+    is_dev = family.question.split == DEV
+    beside = results.runs(
+        family.question.root.name if is_dev else family.study["train"]["task"],
+        family.study["referee"]["model"],
+    )
     if beside.is_file():
         sources[f"runs/{beside.parent.name}/{beside.name}"] = list(read_runs(beside))
     derived = {}
@@ -106,7 +111,7 @@ def gold_matches_runs(family: Family) -> Iterator[str]:
         for clip in sorted(asked.keys() | family.question.answers.keys()):
             if clip not in family.question.answers or asked[clip] != family.study["referee"]["repeats"]:
                 yield f"{clip} does not have a truth and all its repeats in {source}"
-    if (results / "gold.csv").is_file():
+    if is_dev and (results / "gold.csv").is_file():
         derived["gold.csv"] = gold_answers(read_gold(results / "gold.csv"))
     stated = family.router.answers
     for source, answers in derived.items():
@@ -114,6 +119,31 @@ def gold_matches_runs(family: Family) -> Iterator[str]:
             if answers.get(clip) != stated.get(clip):
                 said, found = stated.get(clip, "absent"), answers.get(clip, "absent")
                 yield f"{clip} is {said} in the eval, but {found} by {source}"
+    right = Counter(run.id for run in read if run.correct)
+    for row in family.router.rows:
+        if row.get("repeats_correct", right[row["id"]]) != right[row["id"]]:
+            yield f"{row['id']} has another repeats_correct than the referee's replies give"
+
+
+def splits_are_disjoint(family: Family) -> Iterator[str]:
+    """No episode and no frame is both in a training split and among the scored clips."""
+    if not family.train:
+        return
+    scored = [row for folder in family.evals for row in folder.rows]
+    episodes, frames = (
+        HeldEpisodes(map(_origin, scored)),
+        {frame for row in scored for frame in row["sha256"]},
+    )
+    for folder in family.train.evals:
+        for row in folder.rows:
+            if _origin(row) in episodes:
+                yield f"{folder.root.name}: episode {row['episode']} is in both splits"
+            elif not frames.isdisjoint(row["sha256"]):
+                yield f"{folder.root.name}: a frame of {row['id']} is in both splits"
+
+
+def _origin(row: ManifestRow) -> Origin:
+    return Origin(row["dataset"], row["episode"], row["camera"], row["revision"])
 
 
 def no_answer_leak(family: Family) -> Iterator[str]:
@@ -142,7 +172,7 @@ def no_answer_leak(family: Family) -> Iterator[str]:
 
 
 def _is_patterned(rows: Sequence[ManifestRow]) -> bool:
-    """Wald and Wolfowitz's runs test, which finds sorted and alternating orders alike."""
+    """Apply Wald and Wolfowitz's runs test, which finds sorted and alternating orders alike."""
     commonest = Counter(row["answer"] for row in rows).most_common(1)[0][0]
     flags = [row["answer"] == commonest for row in rows]
     total, pairs = len(flags), 2 * sum(flags) * (len(flags) - sum(flags))
@@ -152,4 +182,11 @@ def _is_patterned(rows: Sequence[ManifestRow]) -> bool:
     return abs(runs - 1 - pairs / total) > 2.5 * math.sqrt(pairs * (pairs - total) / (total**2 * (total - 1)))
 
 
-CHECKS = [manifests_are_valid, frames_match_hashes, provenance_is_complete, gold_matches_runs, no_answer_leak]
+CHECKS = [
+    manifests_are_valid,
+    frames_match_hashes,
+    provenance_is_complete,
+    gold_matches_runs,
+    no_answer_leak,
+    splits_are_disjoint,
+]

@@ -9,6 +9,7 @@ from typing import cast
 
 from referee_lab.errors import UserError
 from referee_lab.family.manifest import ManifestRow
+from referee_lab.family.splits import DEV, TRAIN
 from referee_lab.family.study_record import EvalRecord, StudyRecord, check_format
 from referee_lab.questions.runs import Run
 from referee_lab.storage.files import read_json, read_jsonl
@@ -18,13 +19,16 @@ DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, Recursion
 
 @dataclass
 class EvalFolder:
+    """One split of one eval."""
+
     root: Path
+    split: str = DEV
     problems: list[str] = field(default_factory=list)
     """Lines of the manifest that could not be used. Filled when `rows` is first read."""
 
     @cached_property
     def assets(self) -> Path:
-        return self.root / "assets" / "dev"
+        return self.root / "assets" / self.split
 
     @cached_property
     def rows(self) -> list[ManifestRow]:
@@ -60,7 +64,8 @@ class EvalFolder:
     @cached_property
     def replies(self) -> dict[str, list[Run]]:
         runs = defaultdict(list)
-        for row in read_jsonl(self.root / "evidence" / "replies.jsonl"):
+        name = "replies.jsonl" if self.split == DEV else f"{self.split}_replies.jsonl"
+        for row in read_jsonl(self.root / "evidence" / name):
             runs[row["model"]].append(Run.of(row))
         return dict(runs)
 
@@ -80,7 +85,7 @@ class Family:
 
     @classmethod
     def open(cls, path: Path) -> "Family":
-        """`path` is a results folder, or the folder that holds the two evals."""
+        """Open the evals of a results folder, or of the folder that holds the two."""
         folder = path / "environments" if (path / "environments").is_dir() else path
         records = sorted(folder.glob("*/evidence/study.json"))
         if not records:
@@ -91,8 +96,21 @@ class Family:
             return cls(study, *(EvalFolder(folder / study["tasks"][role]) for role in ("question", "router")))
         except DAMAGE:
             raise UserError(
-                f"{records[0]} is damaged. Run the `environments` stage with --forcerun."
+                f"{records[0]} is damaged. Add `--forcerun environments` to write it again."
             ) from None
+
+    @cached_property
+    def train(self) -> "Family | None":
+        """The same two evals, on their training split."""
+        if self.question.split == TRAIN or not (
+            "train" in self.study or (self.router.root / "assets" / TRAIN).exists()
+        ):
+            return None
+        return Family(self.study, *(EvalFolder(folder.root, TRAIN) for folder in self.evals))
+
+    @property
+    def splits(self) -> "list[Family]":
+        return [self, self.train] if self.train else [self]
 
     @property
     def evals(self) -> tuple[EvalFolder, EvalFolder]:

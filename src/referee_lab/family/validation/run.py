@@ -1,8 +1,9 @@
 """Running every check on a family. Broken integrity fails; the rest are findings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypedDict
 
+from referee_lab.family.splits import DEV
 from referee_lab.family.study_record import RESULTS_FORMAT
 from referee_lab.family.validation import errors as integrity
 from referee_lab.family.validation.family import DAMAGE, Family
@@ -28,11 +29,19 @@ def _cause(error: Exception) -> str:
     return f"{'/'.join(str(file).split('/')[-3:])} cannot be read" if file else "a file is damaged"
 
 
+def _in_split(check: Callable[[Family], Iterator[str]], family: Family) -> Iterator[str]:
+    place = "" if family.question.split == DEV else f"in {family.question.split}, "
+    return (place + problem for problem in check(family))
+
+
 def validate(family: Family) -> Validation:
+    """Run every check. A file that cannot be read is a finding, and no crash."""
     checks: list[ValidationCheck] = []
     for check in integrity.CHECKS:
         try:
-            problems = list(check(family))
+            problems = list(
+                dict.fromkeys(problem for split in family.splits for problem in _in_split(check, split))
+            )
         except DAMAGE as error:
             problems = [f"it cannot be checked, because {_cause(error)}"]
         more = f"; and {len(problems) - _SHOWN} more" if len(problems) > _SHOWN else ""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from referee_lab.family.baselines import Baseline, best_constant, derive_baselines, percent
+from referee_lab.family.evals import EASY
 from referee_lab.family.gold import derive_gold
 from referee_lab.family.manifest import episodes_of
 from referee_lab.family.significance import p_value, winners
@@ -20,6 +21,8 @@ from referee_lab.stats import SIGNIFICANCE, Interval, auroc, clips_needed, propo
 _THUMBNAIL = 12
 _NEAR = 2.0  # Mean difference in grey levels, of 255.
 _SHORTCUT_AUROC = 0.75
+_SURPRISING = 0.01
+_LEAST_CHANCE = 0.005  # The listed tokens leave a little probability out.
 
 
 class Finding(NamedTuple):
@@ -33,6 +36,7 @@ class Soundness:
     NAMES = (
         "no_duplicate_clips", "no_shortcut", "referee_beats_chance", "repeats_vary", "gold_is_not_the_label",
         "constant_answer_ceiling", "candidate_is_not_constant", "beats_constant_answer", "enough_clips",
+        "p_easy_matches_repeats",
     )  # fmt: skip
 
     def __init__(self, family: Family) -> None:
@@ -85,8 +89,8 @@ class Soundness:
         distances, nearest = scipy.spatial.KDTree(coarse).query(
             coarse, k=6, p=1, distance_upper_bound=9 * _NEAR
         )
-        for one, rank in np.argwhere(np.isfinite(distances)):
-            a, b = int(first[one]), int(first[nearest[one, rank]])
+        for kind, rank in np.argwhere(np.isfinite(distances)):
+            a, b = int(first[kind]), int(first[nearest[kind, rank]])
             if a != b and np.abs(flat[a].astype(int) - flat[b]).mean() <= _NEAR:
                 twin.setdefault(max(a, b), min(a, b))
         examples = "; ".join(f"{ids[a]} and {ids[b]}" for a, b in list(twin.items())[:3])
@@ -186,7 +190,7 @@ class Soundness:
             return Finding(False, "No candidate was scored.")
         parts = [
             f"{row.model} {percent(row.accuracy)} against {percent(row.constant_accuracy)} "
-            f"{f'on the {row.scored:,} clips that it answered ' * bool(row.errors)}"
+            f"{f'on the {row.scored:,} clips that it answered ' if row.errors else ''}"
             f"({p_value(row.p_beats_constant)})"
             for row in self._baselines
         ]
@@ -208,3 +212,24 @@ class Soundness:
             f"There are {len(gold):,} clips with gold. "
             f"An accuracy to within {precision * 100:g} points takes about {needed:,}.",
         )
+
+    def p_easy_matches_repeats(self) -> Finding:
+        rows = [
+            row for split in self._family.splits for row in split.router.rows if row.get("p_easy") is not None
+        ]
+        if not rows:
+            return Finding(True, "No clip has a p_easy, which takes logprobs and a first token that answers.")
+        stated = np.array([row["p_easy"] for row in rows])
+        chances, easy = (
+            stated.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE),
+            np.array([row["answer"] == EASY for row in rows]),
+        )
+        # A test of the mean, and Spiegelhalter's, which finds chances that are too sure or too timid.
+        surprises = [
+            abs(weights @ (easy - chances)) / max(1.0, np.sqrt(weights**2 @ (chances * (1 - chances))))
+            for weights in (np.ones(len(rows)), 1 - 2 * chances)
+        ]
+        agrees = 2 * len(surprises) * scipy.special.ndtr(-max(surprises)) >= _SURPRISING
+        detail = f"On {len(rows):,} clips p_easy averages {percent(stated.mean())}, and {percent(easy.mean())} are easy."
+        advice = " They disagree: the server may not sample as its logprobs and the temperature say."
+        return Finding(bool(agrees), detail if agrees else detail + advice)

@@ -75,6 +75,14 @@ def asking(study: Study, role: str) -> Asking:
             return replace(asked, max_lost=None, stops_if_turned_away=False)
         case "escalate":
             return replace(_about_the_sample(study, queries.escalation_queries(study)), max_lost=None)
+        case "train_truth":
+            training = study.for_training()
+            return replace(
+                asking(training, "truth"), queries=queries.for_training(queries.labelling_queries(training))
+            )
+        case "train_referee":
+            repeats = queries.for_training([queries.gold_query(study)])
+            return replace(asking(study.for_training(), "truth"), queries=repeats)
         case "route_referee":
             referee = queries.referee_of(study)
             once = queries.asked_once(study, UNLABELLED + ROUTE_CALL, referee.model)

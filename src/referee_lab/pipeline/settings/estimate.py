@@ -2,6 +2,7 @@
 
 from referee_lab.audit.settings import audit_settings, cuts_of
 from referee_lab.config import Study
+from referee_lab.family.splits import TRAIN
 from referee_lab.pipeline.settings import queries
 from referee_lab.pipeline.settings.asking import asking
 from referee_lab.pipeline.settings.audit_footage import audited_footage, checks_footage
@@ -17,6 +18,13 @@ def planned_calls(study: Study) -> PlannedCalls:
         roles = ("truth", "referee", "candidates", "escalate")
         calls += [(STUDY, query) for role in roles for query in asking(study, role).queries]
         purposes[STUDY] = "the study"
+        if study.train:
+            calls += [
+                (TRAIN, query)
+                for role in ("train_truth", "train_referee")
+                for query in asking(study, role).queries
+            ]
+            purposes[TRAIN] = "the training split"
     routes = "route" in study.default_targets or (not study.audit and study.route is not None)
     if routes:
         calls += [

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from referee_lab.config import HANDS_VISIBLE, WORDINGS, Clips, Dataset, Study, local_folder
 from referee_lab.errors import UserError
+from referee_lab.family.splits import TRAIN, OneSplit
 from referee_lab.footage.clips.extract import Footage, footage_files
 from referee_lab.footage.clips.selections import (
     Constructed,
@@ -44,8 +45,12 @@ class FootageSettings:
 
 def footage_settings(study: Study, name: str) -> FootageSettings:
     """Return the settings of the clips with this name."""
-    if name == STUDY:
-        return _settings(study, study.dataset, study.clips, _study_selection(study), study.label_file)
+    if name in (STUDY, TRAIN):
+        sampled = study.for_training() if name == TRAIN else study
+        selection = _study_selection(sampled)
+        if study.train_share:
+            selection = OneSplit(selection, study.train_share, is_train=name == TRAIN)
+        return _settings(study, sampled.dataset, sampled.clips, selection, sampled.label_file)
     if name == LABEL:
         return _settings(study, study.dataset, study.clips, RandomSample())
     if name == ROUTE:

@@ -1,6 +1,9 @@
 """Which model is asked what, and how often."""
 
-from referee_lab.config import Referee, Study
+from collections.abc import Iterable
+from dataclasses import replace
+
+from referee_lab.config import Candidate, OpenAIModel, Referee, Study
 from referee_lab.errors import UserError
 from referee_lab.family.evals import GOLD_ANSWERS, candidate_prompt, question_task, router_task
 from referee_lab.models.backends import Backend, backend_for
@@ -46,15 +49,34 @@ def router_queries(study: Study) -> list[Query]:
     return queries
 
 
-def prompt_for_candidates(study: Study) -> Prompt:
-    return candidate_prompt(
-        study.candidate_prompt, study.question, backend_of(study, referee_of(study).model)
-    )
+def prompt_for_candidates(study: Study, own: str | None = None) -> Prompt:
+    referee = backend_of(study, referee_of(study).model)
+    return candidate_prompt(own or study.candidate_prompt, study.question, referee)
 
 
 def candidate_queries(study: Study) -> list[Query]:
-    task, prompt = router_task(study.question), prompt_for_candidates(study)
-    return [Query(task, backend_of(study, name), prompt, GOLD_ANSWERS) for name in study.candidates]
+    """Return what each prompted candidate is asked."""
+    task, prompted = router_task(study.question), (entry for entry in study.all_candidates if not entry.learn)
+    return [
+        Query(
+            task, _candidates_backend(study, entry), prompt_for_candidates(study, entry.prompt), GOLD_ANSWERS
+        )
+        for entry in prompted
+    ]
+
+
+def _candidates_backend(study: Study, candidate: Candidate) -> Backend:
+    """Return the candidate's model under the candidate's name, with the same identity in the cache."""
+    backend = backend_of(study, candidate.asked_model)
+    model = backend.model
+    if isinstance(model, OpenAIModel):
+        model = model.model_copy(update={"name": backend.known_as})
+    return backend_for(candidate.name, model, study.cache)
+
+
+def for_training(asked: Iterable[Query]) -> list[Query]:
+    """Return the same queries, with their own folders of runs/."""
+    return [replace(query, task=f"train_{query.task}") for query in asked]
 
 
 def labelling_queries(study: Study) -> list[Query]:

@@ -36,14 +36,17 @@ class StudyCost:
     """What a clip is expected to cost under the router."""
 
 
-def study_cost(results: Results[Path], cast: ModelsUsed, router: RouterFile, clips: int) -> StudyCost:
+def study_cost(results: Results[Path], models: ModelsUsed, router: RouterFile, clips: int) -> StudyCost:
     charges = []
-    for model, price in cast.prices.items():
-        own = [one for one in cast.passes if one.model == model]
-        calls = Bill(model, price, [one.task for one in own]).calls(results)
-        charges.append(Charge(model, [cast.part(one) for one in own], calls, price))
+    for model, price in models.prices.items():
+        own = [query for query in models.queries if query.model == model]
+        calls = Bill(model, price, [query.task for query in own]).calls(results)
+        charges.append(Charge(model, [models.part(query) for query in own], calls, price))
     priced = [charge.total for charge in charges if charge.total is not None]
-    cheap, dear = cast.prices[cast.referee.model], cast.prices[cast.stronger] if cast.stronger else None
+    cheap, dear = (
+        models.prices[models.referee.model],
+        models.prices[models.stronger] if models.stronger else None,
+    )
     routed = None
     if router.threshold is not None and cheap is not None and dear is not None:
         routed = (1 + router.extra_samples) * cheap + (1 - coverage_of(router)) * dear

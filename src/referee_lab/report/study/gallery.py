@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from referee_lab.family.evals import EASY, HARD
 from referee_lab.family.manifest import ManifestRow
 from referee_lab.family.validation.errors import stays_inside
 from referee_lab.family.validation.family import DAMAGE, Family
@@ -64,7 +65,7 @@ class Gallery:
 
 
 def _shortened(text: str) -> str:
-    """From the middle, since an answer stands at the start or the end."""
+    """Cut a long reply in the middle, since an answer stands at the start or the end."""
     if (excess := len(text) - MAX_SHOWN_CHARS) <= 0:
         return text
     half = MAX_SHOWN_CHARS // 2
@@ -72,12 +73,16 @@ def _shortened(text: str) -> str:
 
 
 def _chosen(family: Family) -> list[ManifestRow]:
-    """Evenly from each pairing of truth and gold, so that a rare kind of failure is not crowded out."""
-    kinds = defaultdict(list)
-    for row in family.question.rows:
-        kinds[row["answer"], family.router.answers.get(row["id"])].append(row)
-    mixed = (row for rows in itertools.zip_longest(*kinds.values()) for row in rows if row)
-    return list(itertools.islice(mixed, MAX_GALLERY_CLIPS))
+    """Choose the clips to show: the hard ones first, and evenly from each true answer."""
+    chosen: list[ManifestRow] = []
+    for gold in (HARD, None, EASY):
+        by_truth = defaultdict(list)
+        for row in family.question.rows:
+            if family.router.answers.get(row["id"]) == gold:
+                by_truth[row["answer"]].append(row)
+        mixed = (row for rows in itertools.zip_longest(*by_truth.values()) for row in rows if row)
+        chosen += itertools.islice(mixed, MAX_GALLERY_CLIPS - len(chosen))
+    return chosen
 
 
 def _frame(family: Family, name: str) -> str | None:
@@ -88,7 +93,7 @@ def _frame(family: Family, name: str) -> str | None:
 
 
 def gallery(family: Family, replies: Iterable[tuple[str, Iterable[Run]]]) -> Gallery:
-    """`replies` pairs a speaker, such as "candidate gemma3:27b", with its runs."""
+    """Build the gallery. `replies` pairs a speaker, such as "candidate gemma3:27b", with its runs."""
     chosen = _chosen(family)
     shown: dict[str, list[ShownReply]] = {row["id"]: [] for row in chosen}
     speakers: dict[str, int] = {}

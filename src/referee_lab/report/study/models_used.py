@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from referee_lab.questions.queries import AGREEMENT, ESCALATION, LABELS, ROUTE_CALL, Query
 
+TARGETS = "TARGETS"
 _PARTS = {
     LABELS: "labeller",
     ROUTE_CALL: "temperature 0",
@@ -18,14 +19,24 @@ class ModelsUsed:
     referee: Query
     candidates: Sequence[Query]
     further: Sequence[Query]
-    """The passes whose replies are in neither eval."""
+    """The queries about the scored clips whose replies are in neither eval."""
+    training: Sequence[Query]
     prices: Mapping[str, float | None]
     stronger: str | None
     """The model that would answer everything, were there no referee."""
+    wants_a_promise: bool
+    command: str
+    """What runs the study, with TARGETS in the place of those."""
+
+    def run_command(self, targets: str) -> str:
+        return self.command.replace(TARGETS, targets, 1)
 
     @property
-    def passes(self) -> list[Query]:
-        return [self.referee, *self.candidates, *self.further]
+    def queries(self) -> list[Query]:
+        return [self.referee, *self.candidates, *self.further, *self.training]
 
-    def part(self, one: Query) -> str:
-        return "referee" if one.task == self.referee.task else _PARTS.get(one.task, "candidate")
+    def part(self, query: Query) -> str:
+        """Say in a word or two what a query's model does in the study."""
+        if query in self.training:
+            return "training split"
+        return "referee" if query.task == self.referee.task else _PARTS.get(query.task, "candidate")

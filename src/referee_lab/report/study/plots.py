@@ -36,18 +36,23 @@ class RouterPlots:
 
     def _curves(self, points: Callable[[ComparedRouter], Sequence[Point]]) -> list[Curve]:
         curves = []
-        for place, one in enumerate(self._comparison.routers):
-            chosen = self._router.threshold is not None and one.row.router == self._router.router
-            kind = f"curve c{place % _COLOURS} d{place % _DASHES}{' chosen' * chosen}"
-            curves.append((points(one), kind, one.row.router + " (in use)" * chosen))
+        for place, compared in enumerate(self._comparison.routers):
+            chosen = self._router.threshold is not None and compared.row.router == self._router.router
+            kind = f"curve c{place % _COLOURS} d{place % _DASHES}{' chosen' if chosen else ''}"
+            curves.append((points(compared), kind, compared.row.router + (" (in use)" if chosen else "")))
         return [curve for curve in curves if curve[0]]
 
     def risk(self) -> Markup:
         measure = "Wrong at temperature 0" if self._comparison.context else "Hard"
-        return _chart("Share accepted", f"{measure}, of the accepted", self._curves(lambda one: one.risk))
+        return _chart(
+            "Share accepted", f"{measure}, of the accepted", self._curves(lambda compared: compared.risk)
+        )
 
     def calibration(self) -> Markup:
-        curves = [([(0, 0), (1, 1)], "guide", "perfect"), *self._curves(lambda one: one.calibration)]
+        curves = [
+            ([(0, 0), (1, 1)], "guide", "perfect"),
+            *self._curves(lambda compared: compared.calibration),
+        ]
         return _chart("Stated chance of hard", "Share that is hard", curves)
 
     def cascade(self) -> Markup:
@@ -55,8 +60,11 @@ class RouterPlots:
         if not (context and context.stronger and point):
             return Markup()
         # The constant router's curve is already the line that chance would give.
-        curves = [(context.stronger.oracle, "guide", "oracle"), *self._curves(lambda one: one.cascade)]
-        name = "Certified" if self._router.promise else "No promise"
+        curves = [
+            (context.stronger.oracle, "guide", "oracle"),
+            *self._curves(lambda compared: compared.cascade),
+        ]
+        name = "Certified" if self._router.promise else "The router"
         marked = point, f"{name}: {point[0]:.0%} escalated"
         return _chart("Share escalated to the stronger model", "Right answers", curves, marked)
 

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -13,7 +14,15 @@ from referee_lab.family.baselines import derive_baselines
 from referee_lab.family.gold import Gold
 from referee_lab.family.manifest import manifest_order
 from referee_lab.questions.runs import Run
-from referee_lab.stats import auroc, clips_needed, noise_ceiling, p_better, proportion
+from referee_lab.stats import (
+    auroc,
+    clips_needed,
+    noise_ceiling,
+    p_below_best,
+    p_better,
+    paired_difference,
+    proportion,
+)
 
 
 @pytest.mark.parametrize("right", [0, 15, 18, 45])
@@ -95,3 +104,26 @@ def test_the_first_ten_clips_are_as_even_as_the_answers_allow(easy, hard):
     first = [answers[clip] for clip in order[:10]]
     assert sorted(order) == sorted(answers)
     assert first.count("easy") >= min(5, easy) and first.count("hard") >= min(5, hard)
+
+
+def test_below_best_with_two_rivals_and_a_clip_an_episode_is_the_two_sided_sign_test():
+    best, worse = [1] * 9 + [0] * 2 + [1] * 4, [0] * 9 + [1] * 2 + [1] * 4
+    expected = scipy.stats.binomtest(9, 11).pvalue
+    assert p_below_best([best, worse], range(15)) == pytest.approx([1, expected])
+
+
+@pytest.mark.parametrize("episodes", [10, 30])
+def test_among_equal_rivals_few_are_put_below_the_best(episodes):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(episodes), 4)
+    # Each rival does well or badly on whole episodes, which a test by clip would take for evidence.
+    trials = (rng.random((5, len(groups))) < rng.random((5, episodes))[:, groups] for _ in range(150))
+    assert np.mean([min(p_below_best(hits, groups)) < 0.05 for hits in trials]) <= 0.08
+
+
+def test_a_paired_difference_with_a_clip_an_episode_has_the_paired_t_interval():
+    before, after = np.random.default_rng(0).random((2, 30)) < [[0.4], [0.7]]
+    expected = scipy.stats.ttest_rel(after.astype(float), before.astype(float)).confidence_interval()
+    found = paired_difference(before, after, range(30))
+    assert (found.low, found.high) == pytest.approx(tuple(expected))
+    twice = paired_difference(np.tile(before, 2), np.tile(after, 2), [*range(30)] * 2)
+    assert (twice.low, twice.high) == pytest.approx(tuple(expected))

@@ -1,0 +1,131 @@
+"""The dev and train splits: which side an episode is on, and keeping dev's footage out of train."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from referee_lab.config import Clips
+from referee_lab.errors import UserError
+from referee_lab.footage.clips.clip import Clip, Cut
+from referee_lab.footage.clips.selections import Listing, Selection, Share
+from referee_lab.footage.datasets.episodes import Catalogue, Episode
+from referee_lab.footage.labels.read import Label
+from referee_lab.storage.files import digest
+
+if TYPE_CHECKING:
+    from referee_lab.footage.clips.cut import Cutter
+
+DEV, TRAIN = "dev", "train"
+_HEX_DIGITS = 12
+
+
+def split_of(episode: int | str, train_share: float) -> str:
+    """Return an episode's split, by a hash of its name, so that more footage moves none."""
+    place = int(digest("split", str(episode))[:_HEX_DIGITS], 16) / 16**_HEX_DIGITS
+    return TRAIN if place < train_share else DEV
+
+
+@dataclass(frozen=True)
+class OneSplit(Selection):
+    """Selects as another selection does, from one split's episodes."""
+
+    selection: Selection
+    train_share: float
+    is_train: bool
+
+    def expected_clips(self, clips: Clips) -> int | None:
+        return self.selection.expected_clips(clips)
+
+    def labels(self, catalogue: Catalogue, camera: str | None, warn: Callable[[str], None]) -> list[Label]:
+        return self.selection.labels(catalogue, camera, warn)
+
+    def draw(self, cutter: "Cutter", listing: Listing) -> Iterator[Cut]:
+        return self.selection.draw(cutter, self._own(listing))
+
+    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
+        return self.selection.cut_share(cutter, self._own(listing), share)
+
+    def _own(self, listing: Listing) -> Listing:
+        splits = {
+            episode.episode: split_of(episode.episode, self.train_share) for episode in listing.episodes
+        }
+        if missing := {DEV, TRAIN} - set(splits.values()):
+            raise UserError(
+                f"train: of the footage's episodes ({len(splits):,}), none falls to {min(missing)}. Add "
+                "episodes, change train.share, or give train other footage under train.dataset."
+            )
+        own = TRAIN if self.is_train else DEV
+        return Listing(
+            [episode for episode in listing.episodes if splits[episode.episode] == own],
+            [label for label in listing.labels if splits[label.episode.episode] == own],
+        )
+
+
+class Origin(NamedTuple):
+    """Where a clip comes from, as its manifest row says."""
+
+    dataset: str
+    episode: int | str
+    camera: str
+    revision: str
+
+
+class HeldEpisodes:
+    """The episodes of one split, for asking whether another split's clip comes from one of them."""
+
+    def __init__(self, origins: Iterable[Origin]) -> None:
+        self._views: dict[tuple[str, int | str], set[Origin]] = {}
+        for origin in origins:
+            self._views.setdefault(origin[:2], set()).add(origin)
+
+    def __contains__(self, origin: Origin) -> bool:
+        """Two folders may share a name, so one camera's other video under an episode's name is not it."""
+        views = self._views.get(origin[:2], ())
+        return any(view.camera != origin.camera or view.revision == origin.revision for view in views)
+
+
+@dataclass(frozen=True)
+class SplitFootage:
+    """A split's clips, with what tells where each one lies."""
+
+    clips: Iterable[Clip]
+    episodes: Collection[Episode]
+    dataset: str
+    revision: str | None
+
+    def origin(self, clip: Clip) -> Origin:
+        return Origin(self.dataset, clip.episode, clip.camera, self.revision or f"sha256:{clip.source_hash}")
+
+    def first_frames(self) -> Mapping[tuple[int | str, str], int]:
+        return {(episode.episode, episode.camera): episode.first_frame for episode in self.episodes}
+
+
+def without_devs_footage(train: SplitFootage, dev: SplitFootage) -> Iterator[Clip]:
+    """Yield the training clips that share no episode, no copy of a video and no frame with dev."""
+    origins, videos, frames, first_frames = (
+        set[Origin](),
+        set[tuple[str, int]](),
+        set[str](),
+        dev.first_frames(),
+    )
+    for clip in dev.clips:
+        origins.add(dev.origin(clip))
+        videos.add((clip.source_hash, first_frames[clip.episode, clip.camera]))
+        frames.update(clip.sha256)
+    episodes, first_frames = HeldEpisodes(origins), train.first_frames()
+    for clip in train.clips:
+        is_a_copy = (clip.source_hash, first_frames[clip.episode, clip.camera]) in videos
+        if not is_a_copy and train.origin(clip) not in episodes and frames.isdisjoint(clip.sha256):
+            yield clip
+
+
+def require_two_classes(clips: Iterable[Clip]) -> None:
+    """Refuse training clips from which nothing could be learned. Those with no answer yet may differ."""
+    answers = {clip.answer for clip in clips}
+    if not answers:
+        raise UserError("train: every clip repeats footage of dev. Give train.dataset other episodes.")
+    if len(answers) == 1 and None not in answers:
+        raise UserError(
+            f'train: every clip is labelled "{answers.pop()}", so there is nothing to learn. '
+            "Add clips that have another answer, or raise train.count."
+        )
