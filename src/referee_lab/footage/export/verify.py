@@ -55,6 +55,7 @@ def _in_videos(export: Catalogue, plan: Plan) -> Iterator[str]:
     with VideoFrames(export) as frames:
         for camera in plan.episodes[0].views:
             for kept, view in zip(plan.episodes, export.episodes(camera), strict=True):
+                frames.reader(view.file).timeline(view)  # It objects to a file with too few frames.
                 ends = frames.decoded(view, [0, len(kept.frames) - 1])
                 if view.problem or list(map(fingerprint, ends)) != kept.ends[camera]:
                     yield f"{camera} of episode {kept.episode}"

@@ -70,7 +70,9 @@ class PacketIndex:
             for place in range(start, len(self.frames)):
                 if self.frames[place] >= first:
                     last, count = max(last, self.frames[place]), count + 1
-                if last >= frames[-1] and count == last + 1 - first:
+                # An open GOP's first frames follow its sync frame, and a joined piece needs them.
+                has_more = place + 1 < len(self.frames) and self.frames[place + 1] < last
+                if last >= frames[-1] and count == last + 1 - first and not has_more:
                     return range(start, place + 1)
         raise ValueError(f"frames are missing between {frames.start} and {frames[-1]}")
 

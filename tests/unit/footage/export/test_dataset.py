@@ -1,4 +1,5 @@
 import io
+from itertools import pairwise
 
 import av
 import numpy as np
@@ -21,14 +22,17 @@ def frames_of(root, camera=CAMERA):
             row[f"videos/{camera}/{key}"] for key in ("file_index", "from_timestamp", "to_timestamp")
         )
         with av.open(str(root / f"videos/{camera}/chunk-000/file-{file:03d}.mp4")) as video:
-            yield [frame for frame in video.decode() if start - 1e-4 < frame.time < end - 1e-4]
+            frames = list(video.decode())
+            # lerobot's default decoder counts frames, so a file may have no gap.
+            assert len({later.pts - earlier.pts for earlier, later in pairwise(frames)}) <= 1
+            yield [frame for frame in frames if start - 1e-4 < frame.time < end - 1e-4]
 
 
 def numbers_of(root, camera=CAMERA):
     return [[number_on(frame.to_image()) for frame in frames] for frames in frames_of(root, camera)]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(12), 233])
 def test_frames_rows_tasks_and_statistics_stay_in_step(tmp_path, seed):
     root, numbers = random_export(tmp_path, seed)
     rows, tasks = pd.read_parquet(root / "data"), pd.read_parquet(root / "meta/tasks.parquet").index
