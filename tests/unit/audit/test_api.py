@@ -1,6 +1,7 @@
 """`certify_pool`, as a user calls it."""
 
 import doctest
+import re
 import subprocess
 import sys
 
@@ -16,6 +17,7 @@ from referee_lab.audit.method.attempt import (
 )
 from referee_lab.errors import UserError
 from tests.support.pools import fair_referee, perfect, square
+from tests.support.studies import ROOT
 
 
 def recorded(pool, **options):
@@ -28,6 +30,12 @@ def recorded(pool, **options):
 
 def test_the_example_in_the_docstring_is_true():
     assert doctest.testmod(api) == (0, 2)
+
+
+def test_the_example_in_the_manual_prints_what_it_says(capsys):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/method/audit.md").read_text(), re.DOTALL)
+    exec(example, {})
+    assert capsys.readouterr().out == example.rpartition("# ")[2]
 
 
 def test_importing_the_package_loads_no_numerical_library():
