@@ -230,6 +230,7 @@ class Soundness:
             for weights in (np.ones(len(rows)), 1 - 2 * chances)
         ]
         agrees = 2 * len(surprises) * scipy.special.ndtr(-max(surprises)) >= _SURPRISING
-        detail = f"On {len(rows):,} clips p_easy averages {percent(stated.mean())}, and {percent(easy.mean())} are easy."
+        expected, found = percent(stated.mean()), percent(easy.mean())
+        detail = f"On {len(rows):,} clips p_easy averages {expected}, and {found} are easy."
         advice = " They disagree: the server may not sample as its logprobs and the temperature say."
         return Finding(bool(agrees), detail if agrees else detail + advice)
