@@ -139,7 +139,8 @@ def _rows(given: AuditInput, title: str) -> Iterator[str]:
 def _beside_peers(given: AuditInput, title: str) -> Iterator[str]:
     """Change one thing at a time, on the promise on errors alone."""
     ((name, files),) = given.checks.items()
-    assert given.settings.judge_file and files.features
+    assert given.settings.judge_file
+    assert files.features
     with AuditSession(given) as audit:
         answers = read_answers(given.settings.judge_file, given, audit.pools)[name]
     truth = np.array([answers[place] != "yes" for place in range(len(answers))], np.intp)

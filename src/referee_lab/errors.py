@@ -32,6 +32,7 @@ def _print(message: str) -> None:
 
 @contextmanager
 def exit_on_user_error(show: Callable[[str], None] = _print) -> Iterator[None]:
+    """Turn bad input, a file system's error or Ctrl-C into an exit with no traceback."""
     try:
         yield
     except UserError as error:

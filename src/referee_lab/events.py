@@ -71,10 +71,12 @@ class _Forwarder(logging.Handler):
 
 class _Headed(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return "Warning: " * (record.levelno == logging.WARNING) + record.getMessage()
+        heading = "Warning: " if record.levelno == logging.WARNING else ""
+        return heading + record.getMessage()
 
 
 def show_messages(log_file: Path | None = None) -> None:
+    """Send the log to the console and to `log_file`, and warnings to `referee-lab run` too."""
     log.setLevel(logging.INFO)
     log.propagate = False  # lerobot gives the root logger a handler, which would print each line again.
     console = logging.StreamHandler(sys.stderr)

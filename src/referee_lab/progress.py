@@ -15,6 +15,7 @@ class _Forwarded(tqdm):  # type: ignore[type-arg]
 
 
 def progress(description: str, total: int | None, unit: str = "clip") -> "tqdm[Any]":
+    """Return a progress bar, which a job under `referee-lab run` forwards to its console."""
     forwarded = events.FILE_VARIABLE in os.environ
     kind: type[tqdm[Any]] = _Forwarded if forwarded else tqdm
     return kind(

@@ -59,7 +59,10 @@ def proportion(hits: ArrayLike, episodes: Sequence[Hashable]) -> Interval:
 
 
 def p_better(hits: ArrayLike, rival_hits: ArrayLike, episodes: Sequence[Hashable]) -> float:
-    """A one-sided paired sign-flip test by episode. With a clip per episode it is McNemar's exact test."""
+    """Test that `hits` beats its rival, one-sided, by flipping the sign of each episode's lead.
+
+    With one clip per episode it is McNemar's exact test.
+    """
     differences = np.asarray(hits, dtype=float) - np.asarray(rival_hits, dtype=float)
     leads = np.rint(np.bincount(group_numbers(episodes), differences)).astype(int)
     sizes, counts = np.unique(np.abs(leads[leads != 0]), return_counts=True)
@@ -127,10 +130,10 @@ def clips_needed(accuracy: float, design_effect: float, half_width: float) -> in
 
 
 def noise_ceiling(correct_counts: ArrayLike, repeats: int) -> NoiseCeiling | None:
-    """An estimate, from a beta distribution fitted by moments to each clip's chance of a right answer.
+    """Estimate the noise ceiling, from a beta distribution fitted by moments to the clips' chances.
 
-    A clip with chance p is easy with probability q = p ** repeats. Two runs agree with probability
-    q² + (1 - q)², and one who knew p would be right with probability max(q, 1 - q).
+    A clip whose repeats are right with chance p is easy with probability q = p ** repeats. Two runs agree
+    with probability q² + (1 - q)², and one who knew p would be right with probability max(q, 1 - q).
     """
     counts = np.asarray(correct_counts, dtype=float)
     if repeats < 2 or len(counts) < 2:

@@ -39,9 +39,8 @@ def test_a_large_report_is_capped_fits_a_phone_and_keeps_replies_as_text(study, 
     study.build("report")
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto((study.results / "report.html").as_uri())
-    assert page.locator(
-        ".card"
-    ).count() == MAX_GALLERY_CLIPS and "capped at 300 of the 302" in page.inner_text("main")
+    assert page.locator(".card").count() == MAX_GALLERY_CLIPS
+    assert "capped at 300 of the 302" in page.inner_text("main")
     assert page.locator(".card samp").nth(2).inner_text() == HOSTILE
     assert page.locator("b, i, img[src=x]").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

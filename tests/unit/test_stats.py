@@ -103,7 +103,8 @@ def test_the_first_ten_clips_are_as_even_as_the_answers_allow(easy, hard):
     order = manifest_order(answers)
     first = [answers[clip] for clip in order[:10]]
     assert sorted(order) == sorted(answers)
-    assert first.count("easy") >= min(5, easy) and first.count("hard") >= min(5, hard)
+    assert first.count("easy") >= min(5, easy)
+    assert first.count("hard") >= min(5, hard)
 
 
 def test_below_best_with_two_rivals_and_a_clip_an_episode_is_the_two_sided_sign_test():

@@ -56,7 +56,8 @@ def test_verify_names_each_changed_missing_and_extra_file(results, capsys):
     (results / "routers.csv").unlink()
     (results / ".note").touch()
     status, output = verified(results, capsys)
-    assert status == 1 and output.splitlines()[:3] == [
+    assert status == 1
+    assert output.splitlines()[:3] == [
         "extra: .note",
         "changed: report.html",
         "missing: routers.csv",
@@ -77,19 +78,23 @@ def test_a_forgery_with_a_fresh_seal_is_caught(results, capsys, name, old, new, 
         results, {file: file_sha256(results / file) for file in every_file(results) if file != "SHA256SUMS"}
     )
     status, output = verified(results, capsys)
-    assert status == 1 and named in output and "changed:" not in output
+    assert status == 1
+    assert named in output
+    assert "changed:" not in output
 
 
 def test_one_rerun_stage_leaves_a_seal_that_marks_what_follows_it_as_outdated(again, capsys):
     again.config["referee"]["repeats"] = 3
     again.build("gold")
     status, output = verified(again.results, capsys)
-    assert (
-        status == 0 and "no finished, current study" in output and "Outdated: asked/, baselines.csv" in output
-    )
+    assert status == 0
+    assert "no finished, current study" in output
+    assert "Outdated: asked/, baselines.csv" in output
     again.build("seal")
     status, output = verified(again.results, capsys)
-    assert status == 0 and "follow from the raw replies" in output and "Outdated" not in output
+    assert status == 0
+    assert "follow from the raw replies" in output
+    assert "Outdated" not in output
 
 
 def test_a_colleague_adds_a_candidate_to_an_archive_without_the_referee(again, server, tmp_path, capsys):
@@ -122,7 +127,8 @@ def test_a_hostile_archive_is_refused_and_writes_nothing(tmp_path, capsys, name,
         archive.writestr(entry, bytes(size), zipfile.ZIP_DEFLATED)
     with pytest.raises(SystemExit):
         main(["seed", str(tmp_path / "a.zip"), "--cache", str(tmp_path / "cache")])
-    assert message in capsys.readouterr().err and every_file(tmp_path) == ["a.zip"]
+    assert message in capsys.readouterr().err
+    assert every_file(tmp_path) == ["a.zip"]
 
 
 def test_a_later_format_is_refused_with_advice_to_upgrade(results, capsys):

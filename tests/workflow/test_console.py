@@ -35,16 +35,22 @@ def test_the_command_shows_a_line_a_stage_and_seals_whatever_its_targets(own, se
         return done.returncode, (done.stdout + done.stderr).splitlines()
 
     status, lines = command("all", "route", "truth")
-    assert status == 0 and len(lines) <= 60 and lines[-1].startswith("Next: ")
+    assert status == 0
+    assert len(lines) <= 60
+    assert lines[-1].startswith("Next: ")
     assert {"truth", "referee", "gold", "route", "seal"} <= {line.partition(" ")[0] for line in lines}
     assert "rule gold" in next(own.folder.glob("logs/run-*.log")).read_text()
-    assert "decisions.csv" in (own.results / "SHA256SUMS").read_text() and verify(own.results).ok
+    assert "decisions.csv" in (own.results / "SHA256SUMS").read_text()
+    assert verify(own.results).ok
 
     (own.results / "report.html").unlink()
-    assert command("gold")[0] == 0 and verify(own.results).ok
+    assert command("gold")[0] == 0
+    assert verify(own.results).ok
     own.config["referee"]["repeats"], server.script = 3, lambda call, seed: Refusal(401, "wrong key")
     status, lines = command("route")
-    assert status == 1 and len(lines) == 1 and "wrong key" in lines[0]
+    assert status == 1
+    assert len(lines) == 1
+    assert "wrong key" in lines[0]
     assert (own.results / "runs/hands_visible/ref.jsonl").exists()
 
 

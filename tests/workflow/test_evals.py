@@ -55,7 +55,8 @@ def test_verifiers_sends_our_requests_and_scores_as_we_do(
 
     assert len(server.calls) == 20
     for call in server.calls:
-        assert call.body["messages"] == ours[call.clip].body["messages"] and call.body["temperature"] == 0
+        assert call.body["messages"] == ours[call.clip].body["messages"]
+        assert call.body["temperature"] == 0
     scored = rewards(tmp_path / "out", generation)
     if is_router:
         assert scored == {run["id"]: float(run["correct"]) for run in finished.runs(task, "cand")}

@@ -17,7 +17,8 @@ def run(*command, cwd, fails=False):
     done = subprocess.run(
         command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
     )
-    assert (done.returncode != 0) == fails and "Traceback" not in done.stdout, done.stdout
+    assert (done.returncode != 0) == fails, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
     return done.stdout
 
 
@@ -78,8 +79,10 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server):
 
     begin_a_study(tool, study, server)
     footage, decided, promise, report, _ = run(tool, "run", "--cores", "2", cwd=study).splitlines()[-5:]
-    assert "Simulated" in footage and re.match(r"(\d+) of \1 clips are decided, for \d+ answers", decided)
-    assert promise.startswith("With 95% confidence") and "audits/simulated/report.html" in report
+    assert "Simulated" in footage
+    assert re.match(r"(\d+) of \1 clips are decided, for \d+ answers", decided)
+    assert promise.startswith("With 95% confidence")
+    assert "audits/simulated/report.html" in report
     run(tool, "run", "archive", cwd=study)
     assert "is intact" in run(tool, "verify", *(study / "archives").iterdir(), cwd=tmp_path)
     assert "is intact, and done" in run(tool, "verify", study / "audits/simulated", cwd=tmp_path)

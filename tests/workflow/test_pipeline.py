@@ -39,7 +39,8 @@ def test_gold_and_baselines_are_what_the_servers_own_record_gives(finished):
 
 def test_every_candidate_prompt_is_the_same_and_names_the_referee_and_its_question(finished):
     [prompt] = {call.text for call, _ in finished.samples if call.is_candidate}
-    assert "model ref " in prompt and schema.WORDINGS["gripper"]["text"] in prompt
+    assert "model ref " in prompt
+    assert schema.WORDINGS["gripper"]["text"] in prompt
 
 
 def test_every_job_leaves_a_log_and_a_benchmark(finished):
@@ -122,11 +123,14 @@ def test_the_default_study_plans_anywhere_and_names_the_demo_without_a_gpu(tmp_p
         )
 
     planned = snakemake("--dry-run", "--config", "results=elsewhere")
-    assert planned.returncode == 0 and "elsewhere/runs/hands_visible/qwen2.5vl_7b.jsonl" in planned.stdout
+    assert planned.returncode == 0
+    assert "elsewhere/runs/hands_visible/qwen2.5vl_7b.jsonl" in planned.stdout
     assert "qwen" not in snakemake("--dry-run", "--configfile", "config/demo.yaml").stdout
     assert not list(tmp_path.glob(".*.work"))
     stopped = snakemake()
-    assert stopped.returncode and "make demo" in stopped.stderr and "Traceback" not in stopped.stderr
+    assert stopped.returncode
+    assert "make demo" in stopped.stderr
+    assert "Traceback" not in stopped.stderr
 
 
 def test_a_study_of_the_hub_names_its_commit_and_licence_and_never_fetches_twice(study, tmp_path):
@@ -146,7 +150,8 @@ def test_a_study_of_the_hub_names_its_commit_and_licence_and_never_fetches_twice
 def test_an_unreachable_referee_stops_the_run_before_it_starts(study):
     study.config["models"]["ref"]["url"] = "http://127.0.0.1:1/v1"
     output = study.build(fails=True)
-    assert "cannot be reached" in output and not study.ran
+    assert "cannot be reached" in output
+    assert not study.ran
 
 
 def test_a_new_question_on_own_videos_gets_its_own_evals_and_honest_credits(study, server):
@@ -174,7 +179,8 @@ def test_a_new_question_on_own_videos_gets_its_own_evals_and_honest_credits(stud
     } == {("file:mine.csv", None, 15)}
     for task in ("cup_state", "cup_state_escalation_router"):
         credit = (study.results / "environments" / task / "ATTRIBUTION.md").read_text()
-        assert "mine.csv" in credit and not re.search("DROID|human|hand-", credit)
+        assert "mine.csv" in credit
+        assert not re.search("DROID|human|hand-", credit)
 
 
 MINIMAL = {
@@ -218,7 +224,8 @@ def test_a_wrong_config_names_the_key_and_the_fix(change, message):
 
 def test_constructed_labels_are_refused_for_another_question(study):
     study.config["question"] = "hands"
-    assert "only say whether a gripper" in study.build(fails=True) and not study.ran
+    assert "only say whether a gripper" in study.build(fails=True)
+    assert not study.ran
 
 
 def test_a_reworded_candidate_prompt_is_what_candidates_get_and_what_the_eval_ships(again, server):

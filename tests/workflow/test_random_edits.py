@@ -141,7 +141,8 @@ def test_after_any_edits_the_targets_equal_a_clean_run_and_the_users_files_stay(
         clean.build(*targets)
         wanted, got = {n: h for n, h in clean.hashes().items() if n not in SEAL}, own.hashes()
         assert {name: got.get(name) for name in wanted} == wanted, (targets, edits[: step + EDITS_AT_ONCE])
-        assert theirs.items() <= snapshot(own.folder).items() and verify(own.results).ok
+        assert theirs.items() <= snapshot(own.folder).items()
+        assert verify(own.results).ok
         outdated = tuple(own.json("seal.json")["outdated"])
         assert not [name for name in wanted if name.startswith(outdated)]
         assert all(got.get(name) == before[name] for name in before if name.startswith(outdated))

@@ -26,7 +26,8 @@ def test_a_candidate_costs_its_own_calls_and_leaves_nothing_behind_when_removed(
     assert asked(server) == {"big": 20}
     again.config["candidates"] = ["cand"]
     again.build()
-    assert not asked(server) and again.hashes() == before
+    assert not asked(server)
+    assert again.hashes() == before
 
 
 def test_a_changed_model_or_prompt_costs_its_calls_even_without_snakemakes_records(again, server):
@@ -55,7 +56,8 @@ def test_twice_the_clips_cost_the_new_ones_however_they_are_batched(again, serve
     again.config["models"]["ref"] |= {"jobs": 2, "concurrency": 4}
     server.delay = 0.05
     again.build("referee")
-    assert asked(server) == {"ref": 40} and server.most_in_flight <= 4
+    assert asked(server) == {"ref": 40}
+    assert server.most_in_flight <= 4
     assert again.runs()[:40] == before
 
 
@@ -72,7 +74,8 @@ def test_an_edited_result_is_made_again(again, server):
     (again.results / "gold.csv").write_text(before.replace("hard", "easy"))
     os.utime(again.results / "gold.csv", (0, 0))
     again.build("gold")
-    assert (again.results / "gold.csv").read_text() == before and not asked(server)
+    assert (again.results / "gold.csv").read_text() == before
+    assert not asked(server)
 
 
 def test_a_changed_parser_rescores_without_a_call_and_released_archives_still_verify(again, server, tmp_path):
@@ -83,7 +86,8 @@ def test_a_changed_parser_rescores_without_a_call_and_released_archives_still_ve
         parser.write("\ndef locate_answer(*arguments):\n    return None\n")
     again.environment["PYTHONPATH"] = str(tmp_path / "edited/src")
     again.run("gold")
-    assert {row["gold"] for row in again.table("gold.csv")} == {"hard"} and not asked(server)
+    assert {row["gold"] for row in again.table("gold.csv")} == {"hard"}
+    assert not asked(server)
     verify = [sys.executable, "-m", "referee_lab", "verify", ROOT / "tests/formats/v1/archive.zip"]
     subprocess.run(verify, env=os.environ | again.environment, check=True)
 
@@ -105,7 +109,8 @@ def test_a_video_or_label_changed_under_an_old_date_redoes_what_depends_on_it(st
     assert asked(server) == {"ref": 2}
     save("l.csv", lambda path: path.write_text("episode,answer\n0.mp4,y \n1.mp4,no\n2.mp4,no\n"))
     study.build("gold")
-    assert not asked(server) and sorted(row["gold"] for row in study.table("gold.csv")) == [
+    assert not asked(server)
+    assert sorted(row["gold"] for row in study.table("gold.csv")) == [
         "easy",
         "easy",
         "hard",
@@ -123,7 +128,8 @@ def test_a_live_run_is_protected_and_a_killed_one_loses_only_the_calls_in_flight
     first.communicate()
     release.set()
     study.build("gold")
-    assert 24 <= len(server.take()) <= 24 + 2 * 2 and len(study.table("gold.csv")) == 12
+    assert 24 <= len(server.take()) <= 24 + 2 * 2
+    assert len(study.table("gold.csv")) == 12
 
 
 def test_a_write_that_fails_midway_is_a_plain_error_and_costs_no_call(study, server):
@@ -134,6 +140,9 @@ def test_a_write_that_fails_midway_is_a_plain_error_and_costs_no_call(study, ser
         "gold", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
     )
     output = limited.communicate()[0]
-    assert limited.returncode and "run the same command again" in output and "Traceback" not in output
+    assert limited.returncode
+    assert "run the same command again" in output
+    assert "Traceback" not in output
     study.build("gold")
-    assert len(server.take()) == 24 and len(study.table("gold.csv")) == 12
+    assert len(server.take()) == 24
+    assert len(study.table("gold.csv")) == 12

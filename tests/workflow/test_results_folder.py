@@ -15,7 +15,9 @@ def test_a_users_file_under_one_of_our_names_is_refused_before_any_call(own, ser
     (own.results / name).parent.mkdir(parents=True)
     (own.results / name).write_text("mine")
     assert f"holds {name}, which referee-lab did not write" in own.build(fails=True)
-    assert own.hashes().keys() == {name} and (own.results / name).read_text() == "mine" and not server.calls
+    assert own.hashes().keys() == {name}
+    assert (own.results / name).read_text() == "mine"
+    assert not server.calls
 
 
 def test_a_users_folder_in_place_of_our_results_is_not_taken_for_them(own):
@@ -30,7 +32,8 @@ def test_the_results_folder_of_a_fresh_checkout_is_ours(own):
     own.results.mkdir()
     shutil.copy(ROOT / "results/README.md", own.results)
     own.build()
-    assert verify(own.results).ok and own.json("seal.json")["not_ours"] == []
+    assert verify(own.results).ok
+    assert own.json("seal.json")["not_ours"] == []
     assert (own.results / "README.md").read_bytes() == (ROOT / "results/README.md").read_bytes()
 
 
@@ -39,7 +42,9 @@ def test_other_files_are_named_left_alone_and_never_packed(own):
     (own.results / ".env").write_text("KEY=1")
     assert "Not ours, so left alone and not sealed in results: .env" in own.build("archive")
     [archive] = own.folder.glob("archives/*")
-    assert ".env" not in packed(archive) and verify(archive).ok and verify(own.results).not_ours == [".env"]
+    assert ".env" not in packed(archive)
+    assert verify(archive).ok
+    assert verify(own.results).not_ours == [".env"]
 
 
 def test_a_second_archive_follows_the_labels_and_never_replaces_the_first(own):
@@ -50,13 +55,17 @@ def test_a_second_archive_follows_the_labels_and_never_replaces_the_first(own):
     assert own.ran == []
     first.unlink()
     own.build("archive")
-    assert own.ran == ["archive"] and first.read_bytes() == content and "decisions.csv" in packed(first)
+    assert own.ran == ["archive"]
+    assert first.read_bytes() == content
+    assert "decisions.csv" in packed(first)
 
     own.config["route"] = {"max_error": 0.2}
     assert "decisions.csv" in own.build("archive").partition("Outdated in results")[2]
     [second] = set(own.folder.glob("archives/*")) - {first}
-    assert second.name.startswith(first.stem) and "decisions.csv" not in packed(second)
-    assert first.read_bytes() == content and (own.results / "decisions.csv").exists()
+    assert second.name.startswith(first.stem)
+    assert "decisions.csv" not in packed(second)
+    assert first.read_bytes() == content
+    assert (own.results / "decisions.csv").exists()
 
     correct_a_label(own, random.Random(0))
     own.build("archive")
@@ -85,5 +94,7 @@ def test_a_folder_from_the_first_release_is_taken_over_but_for_the_users_files(s
         (study.results / name).write_text("mine")
     study.config["clips"] = {"count": 4, "keyframes": 1}
     study.build()
-    assert len(study.json("seal.json")["not_ours"]) == 4 and study.json("seal.json")["outdated"] == []
-    assert not (study.results / "runs/route_call").exists() and verify(study.results).ok
+    assert len(study.json("seal.json")["not_ours"]) == 4
+    assert study.json("seal.json")["outdated"] == []
+    assert not (study.results / "runs/route_call").exists()
+    assert verify(study.results).ok

@@ -48,7 +48,8 @@ def routed(tmp_path_factory):
 
 def test_route_decides_every_clip_and_keeps_a_promise_of_agreement(routed):
     decisions, router = routed.table("decisions.csv"), routed.json("router.json")
-    assert len(decisions) >= 200 and len({row["episode"] for row in decisions}) == 100
+    assert len(decisions) >= 200
+    assert len({row["episode"] for row in decisions}) == 100
     assert all(
         (row["decision"] == "accept") == (float(row["score"]) <= router["threshold"]) for row in decisions
     )
@@ -60,13 +61,10 @@ def test_route_decides_every_clip_and_keeps_a_promise_of_agreement(routed):
     assert 1 - share == pytest.approx(router["evidence"]["coverage"], abs=0.1)
     # The server's own record, but for the repeats that made gold: those serve the evals.
     spent = sum({"ref": 1, "big": 10, "cand": 0}[model] for model in routed.asked) - 2 * 100
-    assert share < 0.7 and routed.json("route.json")["cost_saved"] == pytest.approx(
-        1 - spent / 10 / len(decisions)
-    )
-    assert (
-        "at most 15% of the accepted answers disagree with big" in routed.output
-        and f"({share:.1%})" in routed.output
-    )
+    assert share < 0.7
+    assert routed.json("route.json")["cost_saved"] == pytest.approx(1 - spent / 10 / len(decisions))
+    assert "at most 15% of the accepted answers disagree with big" in routed.output
+    assert f"({share:.1%})" in routed.output
     assert {(row["label_source"], row["crop"]) for row in routed.manifest()} == {("model:big", None)}
     assert main(["verify", str(routed.results)]) == 0
 
@@ -83,7 +81,8 @@ def test_routers_are_compared_on_the_same_clips_and_without_golds_samples(routed
     }
     assert {row["clips"] for row in rows.values()} == {"100"}
     assert (float(rows["confidence"]["auroc_errors"]), float(rows["constant"]["apgr"])) == (1, 0.5)
-    assert float(rows["confidence"]["apgr"]) > 0.8 and rows["agreement"]["calls_per_clip"] == "4"
+    assert float(rows["confidence"]["apgr"]) > 0.8
+    assert rows["agreement"]["calls_per_clip"] == "4"
     assert {run["repeat"] for run in routed.runs("extra_samples")}.isdisjoint(
         run["repeat"] for run in routed.runs()
     )
@@ -100,7 +99,8 @@ def test_decisions_of_an_earlier_config_stay_and_are_marked_outdated(routed, ser
     again.config["route"]["max_error"] = 0.2
     assert "Outdated in results" in again.build()
     routes = [name for name in again.hashes() if "decisions" in name or "unlabelled" in name]
-    assert routes and set(routes) <= set(again.json("seal.json")["outdated"])
+    assert routes
+    assert set(routes) <= set(again.json("seal.json")["outdated"])
     assert not server.take()
 
 
@@ -132,12 +132,14 @@ def test_a_borrowed_router_needs_no_labels_whatever_the_question(borrower):
 
 def test_drifted_footage_gets_a_warning_and_no_promise(borrower):
     output = borrower.build("route")
-    assert "has drifted" in output and "With 95% confidence" not in output
+    assert "has drifted" in output
+    assert "With 95% confidence" not in output
     assert "every clip will be escalated" not in output
     assert {(row["decision"], row["final_answer"]) for row in borrower.table("decisions.csv")} == {
         ("escalate", "")
     }
-    assert borrower.json("route.json")["promise"] is None and not (borrower.results / "gold.csv").exists()
+    assert borrower.json("route.json")["promise"] is None
+    assert not (borrower.results / "gold.csv").exists()
 
 
 @pytest.mark.parametrize(
@@ -160,11 +162,13 @@ def test_the_real_probe_outdoes_a_guessing_referee_and_is_stored_as_numbers(stud
     }
     study.config["route"] = {"clips_per_episode": 1, "max_error": 0.3}
     output = study.build("route")
-    assert "The probe by itself answers the question better" in output and "support no promise" in output
+    assert "The probe by itself answers the question better" in output
+    assert "support no promise" in output
     assert (
         float({row["router"]: row for row in study.table("routers.csv")}["probe+referee"]["auroc_errors"])
         > 0.9
     )
     router = study.json("router.json")
-    assert len(router["fitted"]["probe"]["weights"][0]) == 384 and len(router["encoder"]["revision"]) == 40
+    assert len(router["fitted"]["probe"]["weights"][0]) == 384
+    assert len(router["encoder"]["revision"]) == 40
     assert len(study.table("decisions.csv")) == 28

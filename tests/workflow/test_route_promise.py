@@ -54,7 +54,8 @@ def test_a_good_referee_is_still_certified_however_a_file_was_sampled(sampled):
 def test_long_episodes_that_the_sample_missed_are_capped():
     """One episode in 300 is 200 times as long, and always wrong: two clips in five."""
     found = risks([2, 400], [299, 1], [0.0, 1.0], [299, 1], 200, BY_MODEL)
-    assert len(found) > TRIALS / 2 and (found > 0.05).sum() <= ALLOWED
+    assert len(found) > TRIALS / 2
+    assert (found > 0.05).sum() <= ALLOWED
 
 
 def test_clips_that_the_labeller_skipped_count_as_errors():
@@ -64,7 +65,8 @@ def test_clips_that_the_labeller_skipped_count_as_errors():
         labelled = 300 - len(skipped)
         choice = choose(np.zeros(labelled, bool), np.ones(labelled, int), replace(BY_FILE, skipped=skipped))
         certified += choice.promise is not None
-    assert certified <= ALLOWED and "count as errors" in choice.note
+    assert certified <= ALLOWED
+    assert "count as errors" in choice.note
     assert choose(np.zeros(labelled, bool), np.ones(labelled, int), BY_FILE).promise
 
 
@@ -88,7 +90,8 @@ def test_only_spans_that_route_could_cut_support_a_promise(start, end, episode_s
     clip = replace(CLIP, start=start, end=end, episode_seconds=episode_seconds, episode_clips=episode_clips)
     assert is_like_a_routed_clip(clip, 2) == alike
     choice = choose(np.zeros(200, bool), np.ones(200, int), replace(BY_FILE, unlike_routed=not alike))
-    assert bool(choice.promise) == alike and ("much longer or shorter" in (choice.note or "")) != alike
+    assert bool(choice.promise) == alike
+    assert ("much longer or shorter" in (choice.note or "")) != alike
 
 
 def test_copies_of_a_video_are_one_episode_and_a_shards_episodes_are_not():
@@ -105,7 +108,8 @@ def test_copies_of_a_video_are_one_episode_and_a_shards_episodes_are_not():
 def test_a_router_of_the_first_format_applies_with_no_promise():
     router = RouterFile(format=1, max_error=0.05, confidence=0.95, promise="5%", label_source="", made_for={})
     promise, reason = router.promise_for([])
-    assert promise is None and "still applies" in reason
+    assert promise is None
+    assert "still applies" in reason
     assert router.model_copy(update={"format": 2}).promise_for([]) == ("5%", None)
 
 
@@ -123,7 +127,8 @@ def test_a_persons_answer_is_final_and_the_decision_stays_the_routers(study, ser
     server.script = lambda call, seed: "Yes"
     output = study.build("route")
     assert "1 sampled clips have no label" in output
-    assert "1 labelled spans are much longer" in output and "`audit` target" in output
+    assert "1 labelled spans are much longer" in output
+    assert "`audit` target" in output
     assert [row["final_answer"] for row in study.table("decisions.csv")] == ["no", "no", *["yes"] * 4]
 
     (study.folder / "reviewed.csv").write_text("episode,start,end,answer\na.mp4,2,4,yes\nb.mp4,2,4,no")

@@ -33,7 +33,8 @@ def test_slurm_gives_the_local_content_id_although_a_job_is_cancelled_midway(fin
         finally:
             release.set()
             run.kill()
-    assert run.returncode == 0 and "CANCELLED" in output, output
+    assert run.returncode == 0, output
+    assert "CANCELLED" in output, output
     study.build("environments")
     assert "referee" not in study.ran
     assert study.json("study.json")["content_id"] == finished.json("study.json")["content_id"]

@@ -13,13 +13,15 @@ def test_a_changed_cost_reaches_the_report_without_a_call(own, server):
     server.take()
     own.config["models"]["big"]["cost"] = 4321
     own.build()
-    assert re.search("4,?321", (own.results / "report.html").read_text()) and not server.calls
+    assert re.search("4,?321", (own.results / "report.html").read_text())
+    assert not server.calls
 
 
 def test_a_cache_that_takes_no_reply_is_found_before_any_call(own, server):
     (own.folder / ".cache/referee-lab/v1").mkdir(parents=True)
     (own.folder / ".cache/referee-lab/v1/replies").touch()  # Unlike a mode, this stops root too.
-    assert "cannot take new replies" in own.build(fails=True) and not server.calls
+    assert "cannot take new replies" in own.build(fails=True)
+    assert not server.calls
 
 
 @pytest.mark.parametrize("model", ["ref", "big"])
@@ -37,11 +39,13 @@ def test_a_key_that_fails_in_the_middle_of_route_stops_it_and_the_next_run_goes_
         )
 
     server.script, own.config["models"][model]["concurrency"] = script, 1
-    assert "no credit left" in own.build("route", fails=True) and not (own.results / "decisions.csv").exists()
+    assert "no credit left" in own.build("route", fails=True)
+    assert not (own.results / "decisions.csv").exists()
     server.script = by_darkness
     own.build("route")
     asked = [call.clip for call, _ in server.take() if call.model == model]
-    assert len(asked) == len(set(asked)) and all(row["final_answer"] for row in own.table("decisions.csv"))
+    assert len(asked) == len(set(asked))
+    assert all(row["final_answer"] for row in own.table("decisions.csv"))
 
 
 def test_a_bad_key_stops_the_study_unless_it_is_a_candidates(own, server):
@@ -58,7 +62,8 @@ def test_max_cost_stops_a_run_before_it_is_passed_and_a_higher_one_goes_on(own, 
     own.config["max_cost"] = 15
     for model in own.config["models"].values():
         model["cost"] = 2
-    assert "Raise max_cost" in own.build("gold", fails=True) and 0 < len(server.samples) <= 7
+    assert "Raise max_cost" in own.build("gold", fails=True)
+    assert 0 < len(server.samples) <= 7
     own.config["max_cost"] = 36
     own.build("gold")
     assert len(server.samples) == 18

@@ -56,7 +56,8 @@ def test_a_certified_study_leads_with_its_promise_and_its_whole_bill(study, serv
     # The router accepts no wrong answer here, so the point lies on the top edge.
     frame, dot = page.locator("#cascade .plot > svg"), page.locator("#cascade .marked")
     assert float(dot.get_attribute("cx")[:-1]) == pytest.approx(100 * (1 - coverage), abs=0.01)
-    assert float(dot.get_attribute("cy")[:-1]) < 15 and frame.bounding_box()["width"] > 500
+    assert float(dot.get_attribute("cy")[:-1]) < 15
+    assert frame.bounding_box()["width"] > 500
 
 
 def test_missing_logprobs_and_a_dead_model_are_warned_of_and_a_long_reply_keeps_its_answer(study, server):
@@ -68,9 +69,13 @@ def test_missing_logprobs_and_a_dead_model_are_warned_of_and_a_long_reply_keeps_
     server.script = script
     study.config |= {"clips": {"count": 4, "keyframes": 1}, "escalate_to": "big", "route": {"max_error": 0.1}}
     text = words(study)
-    assert "answers of ref had no logprobs" in text and "Every call to big (stronger model) failed" in text
-    assert "Not certified" in text and "Next: The audit target" in text and "would do" not in text
-    assert text.count("Answer: hard read as “hard”") == 4 and len(text) < 8 * MAX_SHOWN_CHARS
+    assert "answers of ref had no logprobs" in text
+    assert "Every call to big (stronger model) failed" in text
+    assert "Not certified" in text
+    assert "Next: The audit target" in text
+    assert "would do" not in text
+    assert text.count("Answer: hard read as “hard”") == 4
+    assert len(text) < 8 * MAX_SHOWN_CHARS
 
 
 def test_a_study_of_one_class_is_not_praised(study, server):
@@ -80,7 +85,8 @@ def test_a_study_of_one_class_is_not_praised(study, server):
     write_rows(study.folder / "labels.csv", labels)
     study.config["labels"] = "labels.csv"
     text = words(study)
-    assert 'Every clip is labelled "yes"' in text and "nothing for a candidate" in text
+    assert 'Every clip is labelled "yes"' in text
+    assert "nothing for a candidate" in text
     assert "noise ceiling" not in text.lower()
     passed = {check["name"] for check in study.json("validation.json")["checks"] if check["status"] == "pass"}
     assert passed.isdisjoint({"no_shortcut", "gold_is_not_the_label", "enough_clips", "referee_beats_chance"})
@@ -102,14 +108,17 @@ def test_failed_calls_leave_one_accuracy_and_a_worse_model_is_warned_of(study, s
     text = words(study)
     answered = [run["correct"] for run in study.runs("escalation_router", "cand") if run["error"] is None]
     accuracy = f"{sum(answered) / len(answered):.1%}"
-    assert any(answered) and f"{12 - len(answered)} of the 12 calls to cand (candidate) failed" in text
+    assert any(answered)
+    assert f"{12 - len(answered)} of the 12 calls to cand (candidate) failed" in text
     assert re.search(r" cand ([\d.]+%) [\d.]+% to", text)[1] == accuracy
     as_a_router = re.search(r"candidate:cand before 1 \d+ 0 (See Baselines|\S+)", text)[1]
     assert as_a_router == ("See Baselines" if "big" in failing else accuracy)
-    assert "big is no better than the referee: it is right on 0.0%" in text and "no logprobs" not in text
+    assert "big is no better than the referee: it is right on 0.0%" in text
+    assert "no logprobs" not in text
 
 
 @pytest.mark.parametrize("chance", [0.0, 1e-30, 0.0009, 0.001, 0.004, 0.049, 0.5, 1.0])
 def test_a_p_value_never_reads_as_zero(chance):
     sign, figure = re.fullmatch(r"p ([<=]) ([\d.]+)", p_value(chance)).groups()
-    assert float(figure) > 0 and (chance < float(figure) if sign == "<" else chance == float(figure))
+    assert float(figure) > 0
+    assert chance < float(figure) if sign == "<" else chance == float(figure)

@@ -66,7 +66,7 @@ def test_verify_derives_the_learned_row_from_the_stored_weights(trained, tmp_pat
     results = shutil.copytree(trained.results, tmp_path / "results")
     assert verify(results).ok
     stored = json.loads((results / "learned/learned.json").read_text())
-    for model in stored["referee_says"]:
+    for model in stored["is_easy_if_true"]:
         model["bias"] += 50 if trained.table("baselines.csv")[2]["share_easy"] != "1.0" else -50
     (results / "learned/learned.json").write_text(json.dumps(stored))
     write_sums(

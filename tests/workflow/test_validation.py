@@ -189,7 +189,9 @@ def test_the_script_stands_alone_and_exits_by_integrity(evals):
     assert subprocess.run(command, capture_output=True, check=False).returncode == 0
     frame(evals, 0).unlink()
     broken = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert broken.returncode == 1 and "fail  frames_match_hashes" in broken.stdout and not broken.stderr
+    assert broken.returncode == 1
+    assert "fail  frames_match_hashes" in broken.stdout
+    assert not broken.stderr
 
 
 def test_the_rule_fails_after_writing_the_validation_and_the_report(again):

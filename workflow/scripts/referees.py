@@ -8,7 +8,7 @@ from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.session import AuditSession
 from referee_lab.pipeline.job import running
 from referee_lab.pipeline.settings.audit import annotator, check_query
-from referee_lab.questions.ask import Round, readings_of
+from referee_lab.questions.ask import QueryGroup, readings_of
 from referee_lab.storage.records import write_records
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ with running(snakemake) as job, AuditSession(AuditInput.load(job.input.audit)) a
         with job.client(backend, job.params.models.clips) as client:
             readings = {
                 name: readings_of(
-                    client, Round([check_query(pool.check, backend)], pool.folder), sample[name]
+                    client, QueryGroup([check_query(pool.check, backend)], pool.folder), sample[name]
                 )
                 for name, pool in session.pools.items()
             }

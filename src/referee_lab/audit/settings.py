@@ -18,7 +18,7 @@ from referee_lab.footage.quality.applicable import require_measurable
 _KEYFRAME_KEYS = {"keyframes", "sync_frames"}
 
 
-class Cut(NamedTuple):
+class Cutting(NamedTuple):
     """One way of cutting the footage, which checks may share. With no camera, it is the dataset's."""
 
     per: str
@@ -134,7 +134,7 @@ def require_checks_apply(settings: Audit, dataset: Dataset, cache: Path) -> None
             ) from None
 
 
-def cuts_of(audit: Audit, dataset_camera: str | None) -> list[Cut]:
+def cuts_of(audit: Audit, dataset_camera: str | None) -> list[Cutting]:
     """Return the cut of each check, in the order of `audit.checks`."""
     cuts = []
     for check in audit.checks:
@@ -144,5 +144,5 @@ def cuts_of(audit: Audit, dataset_camera: str | None) -> list[Cut]:
             others = [other.camera for other in audit.checks if other is not check]
             camera = None if dataset_camera and None in others else next(filter(None, others), None)
         per = check.per if isinstance(check, Check) else "clip"
-        cuts.append(Cut(per, None if camera == dataset_camera else camera))
+        cuts.append(Cutting(per, None if camera == dataset_camera else camera))
     return cuts

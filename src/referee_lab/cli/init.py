@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Write the study, and say what to run next."""
     folder, config = options.folder, options.folder / CONFIG
     if config.exists():
         raise UserError(f"{config} already exists. Edit it, or give `init` another folder.")

@@ -58,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Run the command that the arguments name, and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     with exit_on_user_error():
         require_posix()

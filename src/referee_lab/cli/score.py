@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Print the curves' figures and the certified threshold for a table."""
     from referee_lab.routing.score import describe_scores, score_table
 
     for flag, value in (("--max-error", options.max_error), ("--confidence", options.confidence)):

@@ -49,13 +49,13 @@ def local_folder(source: str) -> Path | None:
 
 
 def public_name(source: str) -> str:
-    """A Hub id as it is, and a folder without the path that leads to it."""
+    """Return a Hub id as it is, and a folder without the path that leads to it."""
     folder = local_folder(source)
     return folder.resolve().name if folder else source
 
 
 def beside(results: Path, name: str) -> Path:
-    """`name` may hold {}, for the name of the results folder."""
+    """Return a path next to the results. In `name`, {} stands for their folder's name."""
     named = results if results.name not in ("", "..") else results.resolve()
     return named.with_name(name.format(named.name))
 

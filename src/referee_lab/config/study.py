@@ -195,7 +195,9 @@ class Study(Section):
                 "the referee cannot check itself. Give `labels`, `escalate_to` and audit.judge another model"
             )
         questions = [self.question, *(self.audit.questions if self.audit else [])]
-        if unknown := set(self.export.passing or []) - {a for one in questions for a in one.answers}:
+        if unknown := set(self.export.passing or []) - {
+            a for question in questions for a in question.answers
+        }:
             raise ValueError(f'export.passing: "{unknown.pop()}" is not among the question\'s answers')
         unpriced = [name for name in self.used_models if self.models[name].cost is None]
         if self.max_cost is not None and unpriced:

@@ -31,7 +31,10 @@ def router_task(question: Question) -> str:
 
 
 def candidate_prompt(template: str, question: Question, referee: Backend) -> Prompt:
-    """It has no field for the number of repeats, so that adding one costs no candidate a call."""
+    """Fill in a candidate's prompt.
+
+    It has no field for the number of repeats, so that adding one costs no candidate a call.
+    """
     known_as = referee.known_as
     fields = {
         "{referee}": referee.name if known_as == referee.name else f"{referee.name} ({known_as})",

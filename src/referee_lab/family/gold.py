@@ -19,7 +19,10 @@ class Gold:
 
 
 def derive_gold(runs: Iterable[Run]) -> list[Gold]:
-    """A clip with a failed call gets none: that call might have gone either way."""
+    """Call each clip easy if all of its repeats are right, and hard otherwise.
+
+    A clip with a failed call gets no gold: that call might have gone either way.
+    """
     return [
         Gold(
             id=clip,

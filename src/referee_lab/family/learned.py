@@ -1,7 +1,7 @@
 """The learned candidate: linear models on image features that predict gold, stored as plain numbers.
 
 One model predicts a clip's true answer. Another predicts, for each answer, the referee's log-odds of
-giving it. A clip is easy if the referee gives the true answer on every repeat.
+giving it, and is calibrated to the chance that it does so on every repeat.
 """
 
 import io
@@ -31,40 +31,38 @@ _ENCODER_CELLS = (17, 10)
 _PENALTIES = 10.0 ** np.arange(1, 6.5, 0.5)
 _FOLDS = 5
 _SUREST = 0.995  # So that a few near-certain clips do not steer a regression on log-odds.
-_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+_LEAST_VARIANCE = 1e-4
 
 
-class Linear(BaseModel):
+class LinearModel(BaseModel):
     weights: list[float]
     bias: float
-    spread: float
-    """The standard deviation of its errors on episodes that it had not seen."""
 
     def __call__(self, features: Floats) -> Floats:
         return np.asarray(features.astype(np.float64) @ np.array(self.weights) + self.bias)
+
+    def scaled(self, slope: float, intercept: float = 0) -> "LinearModel":
+        return LinearModel(
+            weights=[weight * slope for weight in self.weights], bias=self.bias * slope + intercept
+        )
 
 
 class LearnedCandidate(BaseModel):
     """learned/NAME.json. Both lists have a model for each answer that train holds."""
 
     answers: list[str]
-    is_true: list[Linear]
-    referee_says: list[Linear]
-    repeats: int
+    is_true: list[LinearModel]
+    is_easy_if_true: list[LinearModel]
     trained_on: int
     encoder: dict[str, JsonValue] = {}
     dev_clips: list[str] = []
     """The rows of the stored features."""
 
     def chance_of_easy(self, features: Floats) -> Floats:
-        """Average the chance that every repeat is right over the true answer and the models' errors."""
+        """Average the chance that every repeat is right over the possible true answers."""
         is_true = scipy.special.softmax([model(features) for model in self.is_true], axis=0)
-        easy = [
-            scipy.special.expit(model(features)[:, None] + model.spread * _NODES) ** self.repeats
-            @ (_NODE_WEIGHTS / _NODE_WEIGHTS.sum())
-            for model in self.referee_says
-        ]
-        return np.asarray((is_true * np.array(easy)).sum(axis=0))
+        is_easy = scipy.special.expit([model(features) for model in self.is_easy_if_true])
+        return np.asarray((is_true * is_easy).sum(axis=0))
 
 
 @dataclass(frozen=True)
@@ -102,38 +100,64 @@ def clip_vector(depths: Sequence[Floats]) -> NDArray[np.float16]:
 
 
 def fit_candidate(train: TrainingClips, answers: Sequence[str]) -> LearnedCandidate:
-    """Fit ridge regressions, each with the penalty that does best on episodes that it has not seen."""
-    truth, repeats = np.array(train.truth), train.gold[0].repeats
-    right = [
-        (gold.correct + 0.5) / (repeats + 1) if p_easy is None else p_easy ** (1 / repeats)
-        for gold, p_easy in zip(train.gold, train.p_easy, strict=True)
-    ]
-    log_odds = scipy.special.logit(np.clip(right, 1 - _SUREST, _SUREST))
+    """Fit ridge regressions, and calibrate them on episodes that they have not seen."""
+    truth = np.array(train.truth)
+    easy, log_odds = np.array([_targets(*pair) for pair in zip(train.gold, train.p_easy, strict=True)]).T
     features, episodes = train.features.astype(np.float64), group_numbers(train.episodes)
     held = [answer for answer in answers if answer in truth]
     own = np.array([truth == answer for answer in held]).T
+
     if len(answers) == 2:  # The referee's chance of one answer then gives that of the other.
         says = np.where(own, log_odds[:, None], -log_odds[:, None])
-        models = _ridges(features, np.hstack([own, says]), episodes)
-        indicators, referee_says = models[: len(held)], models[len(held) :]
+        referee_says, unseen_says = _ridges(features, says, episodes)
+        unseen_log_odds = unseen_says[own]
     else:
-        indicators = _ridges(features, own.astype(float), episodes)
-        referee_says = [_ridges(features[rows], log_odds[rows, None], episodes[rows])[0] for rows in own.T]
-    is_true = [_as_log_probability(indicator) for indicator in indicators]
+        referee_says, unseen_log_odds = [], np.zeros(len(truth))
+        for rows in own.T:
+            [model], unseen_says = _ridges(features[rows], log_odds[rows, None], episodes[rows])
+            referee_says.append(model)
+            unseen_log_odds[rows] = unseen_says[:, 0]
+    slope, intercept = _platt_scaling(unseen_log_odds, easy)
+
+    indicators, unseen_own = _ridges(features, own.astype(float), episodes)
+    # With this scale, a softmax of regressions on 0 and 1 is the posterior under Gaussian errors.
+    variance = max(float(np.mean((unseen_own - own) ** 2)), _LEAST_VARIANCE)
     return LearnedCandidate(
-        answers=held, is_true=is_true, referee_says=referee_says, repeats=repeats, trained_on=len(truth)
+        answers=held,
+        is_true=[model.scaled(1 / (2 * variance)) for model in indicators],
+        is_easy_if_true=[model.scaled(slope, intercept) for model in referee_says],
+        trained_on=len(truth),
     )
 
 
-def _as_log_probability(indicator: Linear) -> Linear:
-    """Scale a regression on 0 and 1 so that a softmax gives the posterior under Gaussian errors."""
-    scale = 1 / max(indicator.spread**2, 1e-4) / 2
-    weights = [weight * scale for weight in indicator.weights]
-    return Linear(weights=weights, bias=indicator.bias * scale, spread=0)
+def _targets(gold: Gold, p_easy: float | None) -> tuple[float, float]:
+    """Return a clip's chance of being easy, and the log-odds that one repeat is right."""
+    if p_easy is None:
+        easy, right = float(gold.gold == EASY), (gold.correct + 0.5) / (gold.repeats + 1)
+    else:
+        easy, right = p_easy, p_easy ** (1 / gold.repeats)
+    return easy, scipy.special.logit(np.clip(right, 1 - _SUREST, _SUREST))
 
 
-def _ridges(features: Floats, targets: Floats, episodes: NDArray[np.intp]) -> list[Linear]:
-    """Fit a model for each column of `targets`, choosing its penalty by cross-validation over episodes."""
+def _platt_scaling(scores: Floats, chances: Floats) -> tuple[float, float]:
+    """Return the slope and intercept of a logistic regression of `chances` on `scores`."""
+    from sklearn.linear_model import LogisticRegression
+
+    # Each clip is both outcomes, weighted. The weights stay off zero, so that one outcome alone still fits.
+    chances = np.clip(chances, 1 - _SUREST, _SUREST)
+    fitted = LogisticRegression().fit(
+        np.tile(scores, 2)[:, None], np.repeat([1, 0], len(scores)), np.concatenate([chances, 1 - chances])
+    )
+    return float(fitted.coef_[0, 0]), float(fitted.intercept_[0])
+
+
+def _ridges(
+    features: Floats, targets: Floats, episodes: NDArray[np.intp]
+) -> tuple[list[LinearModel], Floats]:
+    """Fit a model for each column of `targets`, choosing its penalty by cross-validation over episodes.
+
+    Also return the models' out-of-fold predictions.
+    """
     from sklearn.linear_model import Ridge
 
     mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-6
@@ -142,19 +166,17 @@ def _ridges(features: Floats, targets: Floats, episodes: NDArray[np.intp]) -> li
     columns = np.repeat(targets, len(_PENALTIES), axis=1)
     ridge = Ridge(np.tile(_PENALTIES, count), solver="svd")
     groups = group_numbers(episodes.tolist()) if len(set(episodes)) > 1 else np.arange(len(targets))
-    folds, errors = groups % _FOLDS, np.zeros(columns.shape[1])
+    folds, predicted = groups % _FOLDS, columns.copy()
     for fold in np.unique(folds) if len(targets) > 1 else []:
         unseen = folds == fold
-        predicted = ridge.fit(standard[~unseen], columns[~unseen]).predict(standard[unseen])
-        errors += ((predicted - columns[unseen]) ** 2).sum(axis=0)
+        predicted[unseen] = ridge.fit(standard[~unseen], columns[~unseen]).predict(standard[unseen])
+    errors = ((predicted - columns) ** 2).sum(axis=0)
+    best = errors.reshape(count, -1).argmin(axis=1) + len(_PENALTIES) * np.arange(count)
     ridge.fit(standard, columns)
-    models = []
-    for best in errors.reshape(count, -1).argmin(axis=1) + len(_PENALTIES) * np.arange(count):
-        weights, spread = ridge.coef_[best] / scale, np.sqrt(errors[best] / len(targets))
-        models.append(
-            Linear(weights=weights.tolist(), bias=ridge.intercept_[best] - mean @ weights, spread=spread)
-        )
-    return models
+    weights = ridge.coef_[best] / scale
+    biases = ridge.intercept_[best] - weights @ mean
+    models = [LinearModel(weights=row.tolist(), bias=bias) for row, bias in zip(weights, biases, strict=True)]
+    return models, predicted[:, best]
 
 
 def save_candidates(out: Results[Path], names: Iterable[str], fitted: LearnedCandidate, dev: Floats) -> None:

@@ -61,7 +61,7 @@ class OneSplit(Selection):
         )
 
 
-class Origin(NamedTuple):
+class ClipSource(NamedTuple):
     """Where a clip comes from, as its manifest row says."""
 
     dataset: str
@@ -73,13 +73,13 @@ class Origin(NamedTuple):
 class HeldEpisodes:
     """The episodes of one split, for asking whether another split's clip comes from one of them."""
 
-    def __init__(self, origins: Iterable[Origin]) -> None:
-        self._views: dict[tuple[str, int | str], set[Origin]] = {}
+    def __init__(self, origins: Iterable[ClipSource]) -> None:
+        self._views: dict[tuple[str, int | str], set[ClipSource]] = {}
         for origin in origins:
             self._views.setdefault(origin[:2], set()).add(origin)
 
-    def __contains__(self, origin: Origin) -> bool:
-        """Two folders may share a name, so one camera's other video under an episode's name is not it."""
+    def __contains__(self, origin: ClipSource) -> bool:
+        """Tell whether this episode is held. Another folder's video of the same name is not."""
         views = self._views.get(origin[:2], ())
         return any(view.camera != origin.camera or view.revision == origin.revision for view in views)
 
@@ -93,8 +93,10 @@ class SplitFootage:
     dataset: str
     revision: str | None
 
-    def origin(self, clip: Clip) -> Origin:
-        return Origin(self.dataset, clip.episode, clip.camera, self.revision or f"sha256:{clip.source_hash}")
+    def origin(self, clip: Clip) -> ClipSource:
+        return ClipSource(
+            self.dataset, clip.episode, clip.camera, self.revision or f"sha256:{clip.source_hash}"
+        )
 
     def first_frames(self) -> Mapping[tuple[int | str, str], int]:
         return {(episode.episode, episode.camera): episode.first_frame for episode in self.episodes}
@@ -103,7 +105,7 @@ class SplitFootage:
 def without_devs_footage(train: SplitFootage, dev: SplitFootage) -> Iterator[Clip]:
     """Yield the training clips that share no episode, no copy of a video and no frame with dev."""
     origins, videos, frames, first_frames = (
-        set[Origin](),
+        set[ClipSource](),
         set[tuple[str, int]](),
         set[str](),
         dev.first_frames(),

@@ -11,6 +11,7 @@ from referee_lab.questions.runs import Run, check_losses
 def label_with(
     runs: Iterable[Run], clips: Iterable[Clip], max_lost: float
 ) -> tuple[list[Clip], list[Omission]]:
+    """Give each clip the labelling model's answer, and list those that got none."""
     labelled, omitted, lost = [], [], {}
     for clip, run in zip(clips, runs, strict=True):
         if run.answer:

@@ -26,6 +26,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def address_of(listener: socket.socket, token: str) -> str:
+    """Return the URL, with its token, at which a browser reaches the app."""
     host, port = listener.getsockname()[:2]
     if host in ("0.0.0.0", "::"):  # A phone needs an address of this machine, and may not know its name.
         own = (

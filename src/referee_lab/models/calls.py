@@ -25,7 +25,7 @@ class ModelUnavailableError(UserError):
     """The model cannot answer anything here, as opposed to one call having failed."""
 
     def __init__(self, message: str, public: str | None = None) -> None:
-        """`public` is for files that are handed on. Give it wherever the message quotes another program."""
+        """Keep a `public` wording for shared files. Give one wherever the message quotes another program."""
         super().__init__(message)
         self.public = public_message(public or message)
 

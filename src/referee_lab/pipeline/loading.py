@@ -18,6 +18,7 @@ _UNION_MEMBERS = ("constrained-int", "ByModel", "FromFile", "by name", "with key
 
 
 def load_study(config: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:
+    """Validate a config, and name the file, the key and the fix for each problem."""
     origin = ", ".join(map(str, files)) or "the config"
     for file in files:
         _refuse_repeated_keys(file, yaml.compose(file.read_bytes(), yaml.SafeLoader), set())
@@ -36,7 +37,7 @@ def load_study(config: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:
 
 
 def _refuse_repeated_keys(file: Path, node: yaml.Node | None, visited: set[int]) -> None:
-    """YAML would keep the last one without a word."""
+    """Refuse a key that is given twice, of which YAML would silently keep the last."""
     if isinstance(node, yaml.MappingNode) and id(node) not in visited:
         visited.add(id(node))
         seen = set()
@@ -50,7 +51,7 @@ def _refuse_repeated_keys(file: Path, node: yaml.Node | None, visited: set[int])
 
 
 def _place(location: Sequence[int | str]) -> str:
-    """Without the names that pydantic gives to the members of a union."""
+    """Spell an error's key, without the names that pydantic gives to the members of a union."""
     parts = [str(part) for part in location]
     if parts[:1] == ["models"]:
         return ".".join(parts[:2] + parts[3:])
@@ -74,7 +75,7 @@ def _problem(item: Any) -> str:
 
 
 def _check_endpoints(study: Study) -> str | None:
-    """The address is no part of a model's identity, so two servers behind one name would share replies."""
+    """Find two servers behind one name. They would share replies, since no identity holds an address."""
     seen: dict[str, tuple[str, str]] = {}
     for name in study.used_models:
         backend = backend_for(name, study.models[name], study.cache)
@@ -88,7 +89,7 @@ def _check_endpoints(study: Study) -> str | None:
 
 
 def _check_folders(study: Study) -> str | None:
-    """The seal would list every file of theirs as somebody else's."""
+    """Find a folder inside the results, whose every file the seal would list as somebody else's."""
     results = study.results.resolve()
     datasets = (study.dataset, study.routing.dataset, study.train and study.train.dataset)
     sources = [local_folder(dataset.source) for dataset in datasets if dataset]

@@ -13,6 +13,7 @@ DEFAULT_CONFIG = Path("config/config.yaml")
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    """Read a study's YAML file, without validating its keys."""
     if not path.is_file():
         raise UserError(
             f"there is no study at {path}, which starts at {Path.cwd()}. Name one with --configfile, "

@@ -55,7 +55,7 @@ class SealRecord(BaseModel):
 
 
 def in_brief(names: Sequence[str]) -> str:
-    """For the console: a folder stands for all the files in it."""
+    """List the files for the console, where a folder stands for all that it holds."""
     tops = sorted({"".join(name.partition("/")[:2]) for name in names})
     more = f" and {len(tops) - _SHOWN} more" if len(tops) > _SHOWN else ""
     return ", ".join(top if top.isprintable() else ascii(top) for top in tops[:_SHOWN]) + more

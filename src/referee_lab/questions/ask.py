@@ -23,7 +23,7 @@ from referee_lab.storage.paths import Results
 
 
 @dataclass(frozen=True)
-class Round:
+class QueryGroup:
     """Queries of one model and one prompt, so that a single request can serve them all."""
 
     queries: Sequence[Query]
@@ -94,17 +94,17 @@ def _lines_beside(part: Path, query: Query) -> Path:
 
 def ask_batch(
     connect: Callable[[], Client],
-    rounds: Sequence[Round],
+    groups: Sequence[QueryGroup],
     batch: int,
     batches: int,
     part: Path,
-    while_loaded: Sequence[Round] = (),
+    while_loaded: Sequence[QueryGroup] = (),
 ) -> None:
     """Ask one batch's share of the clips. The counts go to `part`, and the scored replies beside it.
 
-    `while_loaded` are a later job's rounds, which are asked now if weights had to be loaded.
+    `while_loaded` are a later job's groups, which are asked now if weights had to be loaded.
     """
-    counts_by_task = {query.task: CallCounts() for asked in rounds for query in asked.queries}
+    counts_by_task = {query.task: CallCounts() for asked in groups for query in asked.queries}
 
     def later() -> Iterator[Ask]:
         for asked in while_loaded:
@@ -115,7 +115,7 @@ def ask_batch(
 
     try:
         with connect() as client:
-            for asked in rounds:
+            for asked in groups:
                 _ask_round(client, asked, batch, batches, part, counts_by_task)
             client.ask_all((), lambda _: None, batches, later)
         outcome, stopped_by = (
@@ -131,7 +131,7 @@ def ask_batch(
 
 def _ask_round(
     client: Client,
-    asked: Round,
+    asked: QueryGroup,
     batch: int,
     batches: int,
     part: Path,
@@ -189,11 +189,11 @@ def gather_runs(query: Query, parts: Sequence[Path], out: Results[Path]) -> Call
     return counts
 
 
-def uncached_calls(backend: Backend, rounds: Sequence[Round]) -> int:
-    """Count the calls that are not cached, with no need of a server. One that rounds share counts once."""
+def uncached_calls(backend: Backend, groups: Sequence[QueryGroup]) -> int:
+    """Count the calls that are not cached, with no need of a server. One that groups share counts once."""
     cache = ReplyCache(backend.cache, backend.identity()) if backend.is_resolved() else None
     missing = set()
-    for asked in rounds:
+    for asked in groups:
         for ask in map(asked.ask, asked.clips()):
             request = request_key(ask.prompt, ask.frame_hashes)
             for draw in ask.draws:
@@ -202,7 +202,7 @@ def uncached_calls(backend: Backend, rounds: Sequence[Round]) -> int:
     return len(missing)
 
 
-def readings_of(client: Client, asked: Round, clips: Sequence[Clip]) -> list[Reading]:
+def readings_of(client: Client, asked: QueryGroup, clips: Sequence[Clip]) -> list[Reading]:
     """Ask once about each of a few clips, and read the replies."""
     readings: list[Reading] = []
     [query] = asked.queries

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from referee_lab.config import Audit
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.backends import Backend
-from referee_lab.questions.ask import Round, uncached_calls
+from referee_lab.questions.ask import QueryGroup, uncached_calls
 from referee_lab.questions.queries import Query
 
 
@@ -34,8 +34,10 @@ def estimate_lines(planned: PlannedCalls, folders: Mapping[str, ClipFolder]) -> 
     for name, purpose in planned.purposes.items():
         yield f"{len(folders[name]):,} clips for {purpose}."
     for model, backend in {query.model: query.backend for _, query in planned.certain}.items():
-        rounds = [Round([query], folders[name]) for name, query in planned.certain if query.model == model]
-        missing = uncached_calls(backend, rounds)
+        groups = [
+            QueryGroup([query], folders[name]) for name, query in planned.certain if query.model == model
+        ]
+        missing = uncached_calls(backend, groups)
         yield f"{model}: {missing:,} calls are not yet cached{_priced(backend, missing)}."
     if planned.escalated:
         name, strong = planned.escalated

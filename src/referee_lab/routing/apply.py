@@ -30,7 +30,7 @@ def apply_router(
     extra: Iterable[Run],
     embedding: NDArray[np.float32] | None,
 ) -> tuple[Iterator[RouteDecision], list[str]]:
-    """The decisions, with no final answer yet for the escalated, and the measures that have drifted."""
+    """Decide each clip, and name the measures that have drifted. An escalated clip gets no final answer."""
     ids, episodes, images = zip(
         *((c.id, c.episode, (c.brightness, c.sharpness)) for c in folder), strict=True
     )
@@ -61,12 +61,15 @@ def apply_router(
 
 
 def settled(decisions: Iterable[RouteDecision], answers: Mapping[str, str | None]) -> Iterator[RouteDecision]:
-    return (replace(one, final_answer=answers[one.id]) if one.id in answers else one for one in decisions)
+    """Give these final answers, by clip id, to the decisions."""
+    for decision in decisions:
+        yield replace(decision, final_answer=answers[decision.id]) if decision.id in answers else decision
 
 
 def worst_escalated(
     clips: Iterable[Clip], decisions: Iterable[RouteDecision], answered: Container[str], count: int
 ) -> list[Clip]:
+    """Return the most doubted escalated clips that nobody has answered."""
     pairs = zip(clips, decisions, strict=True)
     escalated = (pair for pair in pairs if pair[1].decision == ESCALATE and pair[1].id not in answered)
     worst = heapq.nlargest(

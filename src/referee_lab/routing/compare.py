@@ -48,8 +48,8 @@ class ComparableClips:
 
 
 @dataclass(frozen=True)
-class _Said:
-    """What a router says of each clip."""
+class _Predictions:
+    """What a router predicts for each clip."""
 
     hard: Floats
     """1, 0, or NaN where it named no answer."""
@@ -61,7 +61,7 @@ class _Said:
     """A failed call is no wrong answer about gold. In a cascade, its clip is escalated."""
 
     @classmethod
-    def by_chance(cls, chances: Floats, scores: Floats, error_scores: Floats) -> "_Said":
+    def by_chance(cls, chances: Floats, scores: Floats, error_scores: Floats) -> "_Predictions":
         return cls((chances >= 0.5).astype(float), scores, chances, error_scores, slice(None))
 
 
@@ -76,8 +76,8 @@ def _thinned(x: Floats, y: Floats) -> list[Point]:
     return [(round(float(a), 4), round(float(b), 4)) for a, b in zip(x[kept], y[kept], strict=True)]
 
 
-def _on_gold(row: RouterRow, clips: ComparableClips, said: _Said) -> tuple[RouterRow, list[Point]]:
-    """With its calibration curve."""
+def _on_gold(row: RouterRow, clips: ComparableClips, said: _Predictions) -> tuple[RouterRow, list[Point]]:
+    """Score a router against gold, and return its calibration curve too."""
     hard, episodes = clips.hard[said.answered], clips.episodes[said.answered].tolist()
     hits, constant_hits = said.hard[said.answered] == hard, hard == (hard.mean() >= 0.5)
     interval = proportion(hits, episodes)
@@ -99,7 +99,7 @@ def _on_gold(row: RouterRow, clips: ComparableClips, said: _Said) -> tuple[Route
     return replace(row, brier=brier, calibration_error=calibration_error(chances, hard)), curve
 
 
-def _scored(row: RouterRow, clips: ComparableClips, said: _Said) -> ComparedRouter:
+def _scored(row: RouterRow, clips: ComparableClips, said: _Predictions) -> ComparedRouter:
     row, calibrated = _on_gold(row, clips, said)
     scores, errors = said.error_scores, clips.hard if clips.wrong is None else clips.wrong
     row = replace(
@@ -113,7 +113,7 @@ def _scored(row: RouterRow, clips: ComparableClips, said: _Said) -> ComparedRout
     return ComparedRouter(row, _thinned(*risk_coverage(scores, errors)), calibrated, quality)
 
 
-def _by_candidate(ids: Sequence[str], runs: Sequence[Run]) -> _Said | None:
+def _by_candidate(ids: Sequence[str], runs: Sequence[Run]) -> _Predictions | None:
     by_id = {run.id: run for run in runs if run.error is None}
     replies = [by_id.get(clip) for clip in ids]
     if not any(replies):
@@ -122,23 +122,25 @@ def _by_candidate(ids: Sequence[str], runs: Sequence[Run]) -> _Said | None:
     stated = np.array([chance_of_hard(r.probabilities) if r and r.probabilities else np.nan for r in replies])
     scores = np.where(np.isnan(stated), np.nan_to_num(hard, nan=1.0), stated)
     answered = np.array([reply is not None for reply in replies])
-    return _Said(hard, scores, None if np.isnan(stated).all() else scores, scores, answered)
+    return _Predictions(hard, scores, None if np.isnan(stated).all() else scores, scores, answered)
 
 
 def compare(
     clips: ComparableClips, candidates: Mapping[str, Sequence[Run]], extra: Sequence[Run], keyframes: int
 ) -> Iterator[ComparedRouter]:
+    """Score every router on the same clips, the learned ones out of fold."""
     count = len(clips.ids)
     blind = {"constant": np.full(count, clips.hard.mean()), "random": np.random.default_rng(0).random(count)}
     for name, chances in blind.items():
-        yield _scored(RouterRow(router=name, decides="before"), clips, _Said.by_chance(*[chances] * 3))
+        said = _Predictions.by_chance(chances, scores=chances, error_scores=chances)
+        yield _scored(RouterRow(router=name, decides="before"), clips, said)
     for model, runs in candidates.items():
-        if said := _by_candidate(clips.ids, runs):
+        if predicted := _by_candidate(clips.ids, runs):
             tokens = tokens_per_clip(runs)
             row = RouterRow(
                 router=CANDIDATE + model, decides="before", calls_per_clip=1, tokens_per_clip=tokens
             )
-            yield _scored(row, clips, said)
+            yield _scored(row, clips, predicted)
     for kind in available(clips.signals):
         if kind.name in blind:
             continue
@@ -154,10 +156,11 @@ def compare(
         error_scores = scores
         if kind.learned and clips.wrong is not None:
             error_scores, _ = out_of_fold(kind, clips.signals, clips.wrong, clips.truth, clips.episodes)
-        yield _scored(row, clips, _Said.by_chance(chances, scores, error_scores))
+        yield _scored(row, clips, _Predictions.by_chance(chances, scores, error_scores))
 
 
 def context(clips: ComparableClips) -> Context | None:
+    """Score the referee, the probe alone and the stronger model, against which routers are read."""
     if clips.wrong is None:
         return None
     right, episodes, probe, stronger = ~clips.wrong, clips.episodes.tolist(), None, None
@@ -177,13 +180,16 @@ def context(clips: ComparableClips) -> Context | None:
 
 
 def coverage_of(router: RouterFile) -> float:
-    """The share of routed clips that it is expected to accept."""
+    """Return the share of routed clips that the router is expected to accept."""
     coverage = router.evidence.get("coverage")
     return coverage if isinstance(coverage, float) else 0.0
 
 
 def operating_point(clips: ComparableClips, router: RouterFile) -> Point | None:
-    """The cap on an episode escalates at random, so what it lets through is like all under the threshold."""
+    """Return the share that the router escalates, and the cascade's accuracy there.
+
+    The cap on an episode escalates at random, so what it lets through is like all under the threshold.
+    """
     if clips.strong_correct is None or clips.wrong is None:
         return None
     under = router.threshold is not None and routing_scores(router.fitted, clips.signals) <= router.threshold
@@ -193,6 +199,7 @@ def operating_point(clips: ComparableClips, router: RouterFile) -> Point | None:
 
 
 def probe_verdict(found: Context | None) -> str | None:
+    """Say in a sentence how the probe by itself outscores the referee, if it does."""
     if not found or not (probe := found.probe) or probe.accuracy <= found.referee_accuracy:
         return None
     scores = f"{probe.accuracy:.1%} out of fold, against {found.referee_accuracy:.1%} at temperature 0"

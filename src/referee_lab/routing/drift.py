@@ -14,7 +14,7 @@ _SMALLEST_SHIFT = 0.1
 
 
 def drift_reference(signals: Signals, scores: Floats, episodes: Integers) -> dict[str, list[float]]:
-    """From one random clip per episode, so that the values are independent."""
+    """Sample each measure from one random clip per episode, so that the values are independent."""
     rng = np.random.default_rng(0)
     order = rng.permutation(len(episodes))
     rows = rng.permutation(order[np.unique(episodes[order], return_index=True)[1]])[:_KEPT]
@@ -28,6 +28,7 @@ def drift_reference(signals: Signals, scores: Floats, episodes: Integers) -> dic
 
 
 def drifted(reference: dict[str, list[float]], now: dict[str, list[float]]) -> list[str]:
+    """Name the measures that have shifted, by a two-sample Kolmogorov-Smirnov test."""
     found = []
     for name, values in now.items():
         if values and reference.get(name):

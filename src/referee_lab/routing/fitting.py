@@ -68,7 +68,7 @@ class RouterSample:
             self._signals = Signals(len(answers), np.array(images), doubt=doubt)
 
     def comparable(self, gold: Mapping[str, str]) -> ComparableClips:
-        """The clips on which every router can be scored."""
+        """Return the clips on which every router can be scored."""
         ids, failed = self._ids, {run.id for run in self._replies.calls if run.error is not None}
         strong = {run.id: bool(run.correct) for run in self._replies.strong if run.error is None}
         rows = np.flatnonzero([c in gold and c not in failed and (c in strong or not strong) for c in ids])

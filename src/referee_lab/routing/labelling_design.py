@@ -34,13 +34,16 @@ def rows_without_answer(label_file: Path) -> list[int | str]:
 
 
 def is_like_a_routed_clip(clip: Clip, seconds: float) -> bool:
-    """An episode's last clip runs from half a clip to one and a half, and a short episode is one clip."""
+    """Tell whether `route` could have cut a clip of this length.
+
+    An episode's last clip runs from half a clip to one and a half, and a short episode is one clip.
+    """
     lengths = seconds, clip.episode_seconds / clip.episode_clips
     return min(lengths) / 2 - _A_FRAME <= clip.end - clip.start <= max(1.5 * seconds, lengths[1]) + _A_FRAME
 
 
 def merge_copies(clips: Sequence[Clip]) -> list[int | str]:
-    """Each clip's episode, with one name for all that are copies of a file or share a clip's very frames."""
+    """Return each clip's episode, with one name for all that copy a file or share a clip's frames."""
     names = sorted({clip.episode for clip in clips}, key=str)
     places = {name: place for place, name in enumerate(names)}
     alike: dict[Hashable, dict[Hashable, int]] = defaultdict(dict)
@@ -48,7 +51,7 @@ def merge_copies(clips: Sequence[Clip]) -> list[int | str]:
         # By file name, since the episodes of one shard share its hash.
         alike[clip.source_hash, clip.episode_seconds][clip.source_file] = places[clip.episode]
         alike[tuple(clip.sha256)][clip.episode] = places[clip.episode]
-    links = np.array([(min(same.values()), one) for same in alike.values() for one in same.values()])
+    links = np.array([(min(same.values()), place) for same in alike.values() for place in same.values()])
     graph = scipy.sparse.coo_array((np.ones(len(links)), links.T), shape=(len(names), len(names)))
     families = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     first = np.unique(families, return_index=True)[1]

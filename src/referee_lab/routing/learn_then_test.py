@@ -30,14 +30,14 @@ class CertifiedThreshold:
 
 
 def fewest_draws(max_error: float, failure: float) -> int:
-    """With no error among them. It is 59 for 5% error at 95% confidence."""
+    """Return the fewest error-free draws that pass a test: 59 for 5% error at 95% confidence."""
     return math.ceil(math.log(failure) / math.log1p(-max_error))
 
 
 def independent_draws(
     scores: NDArray[np.float64], errors: NDArray[np.bool_], groups: NDArray[np.intp], chances: ArrayLike
 ) -> NDArray[np.intp]:
-    """At most one clip per group, since a group's clips may be all alike. Its row's chance keeps it."""
+    """Draw at most one row per group, whose clips may be all alike, and keep it with that row's chance."""
     rng = np.random.default_rng(0)
     counts = np.bincount(groups)
     order = np.lexsort((errors, scores, groups))
@@ -46,7 +46,7 @@ def independent_draws(
 
 
 def best_cap(sizes: NDArray[np.intp], max_error: float, failure: float) -> int:
-    """How many clips of a group to consider at most, given each group's size. No label is looked at.
+    """Choose how many clips of a group to consider at most, from the groups' sizes and no label.
 
     One very long group would leave the others few draws. A cap gives up its excess clips to win them back.
     """
@@ -64,7 +64,7 @@ def _allowed_errors(counts: NDArray[np.intp], max_error: float, failure: float) 
 
 
 def tested_cuts(counts: NDArray[np.intp], max_error: float, failure: float) -> list[tuple[int, float]]:
-    """The cuts to test, in order, and the chance of failure that each adds. No label is looked at.
+    """List the cuts to test, in order, with the chance of failure that each adds. No label is looked at.
 
     Only the first cut that can afford one more error is tested: those after it could only lose.
     """
@@ -94,10 +94,11 @@ def certify(
     groups: Sequence[Hashable] | None = None,
     weightings: Sequence[ArrayLike] = (),
 ) -> CertifiedThreshold:
-    """A weighting gives each row the chance that its group takes part, so that a draw is a random clip.
+    """Find the highest threshold that fixed-sequence binomial tests certify.
 
-    By default that follows the group's rows. Where it is not known how the rows were sampled, give one
-    for each way: a threshold must pass under all. A row with an infinite score is never accepted.
+    A weighting gives each row the chance that its group takes part, so that a draw is a random clip. By
+    default that follows the group's rows. Where it is not known how the rows were sampled, give one for each
+    way: a threshold must pass under all. A row with an infinite score is never accepted.
     """
     values, wrong, failure = np.asarray(scores, dtype=float), np.asarray(errors, dtype=bool), 1 - confidence
     fewest = fewest_draws(max_error, failure)
@@ -108,7 +109,9 @@ def certify(
         numbers = group_numbers(groups)
         rows = np.bincount(numbers)
         weightings, group_count = weightings or [rows[numbers] / rows.max()], len(rows)
-        draws = sorted((independent_draws(values, wrong, numbers, one) for one in weightings), key=len)
+        draws = sorted(
+            (independent_draws(values, wrong, numbers, chances) for chances in weightings), key=len
+        )
     usable = [drawn[np.isfinite(values[drawn])] for drawn in draws]
     if len(usable[0]) >= fewest:
         return _highest_passing(values, wrong, usable, max_error, failure) or CertifiedThreshold(

@@ -9,26 +9,26 @@ Floats = NDArray[np.float64]
 
 
 def _running_totals(scores: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
-    """From the lowest score up: how many clips so far, and the sum of their values."""
+    """Count the clips and sum their values, from the lowest score up."""
     _, level, counts = np.unique(np.asarray(scores, dtype=float), return_inverse=True, return_counts=True)
     return np.cumsum(counts).astype(float), np.cumsum(np.bincount(level, np.asarray(values, dtype=float)))
 
 
 def risk_coverage(scores: ArrayLike, errors: ArrayLike) -> tuple[Floats, Floats]:
-    """The share accepted, and the error rate among those."""
+    """Return the share accepted at each score, and the error rate among those."""
     accepted, wrong = _running_totals(scores, errors)
     return accepted / accepted[-1], wrong / accepted
 
 
 def aurc(scores: ArrayLike, errors: ArrayLike) -> float:
-    """The mean error rate over all coverages, with tied clips taken in random order."""
+    """Return the mean error rate over all coverages, with tied clips taken in random order."""
     accepted, wrong = _running_totals(scores, errors)
     every = np.arange(1, accepted[-1] + 1)
     return float((np.interp(every, np.r_[0, accepted], np.r_[0, wrong]) / every).mean())
 
 
 def calibration(chances: Floats, outcomes: ArrayLike, bins: int = 5) -> list[tuple[float, float, int]]:
-    """For each bin that is not empty: the mean stated chance, the observed share and the count."""
+    """Return the mean stated chance, the observed share and the count of each bin that is not empty."""
     happened, place = np.asarray(outcomes, dtype=float), np.minimum((chances * bins).astype(int), bins - 1)
     members = (place == number for number in np.unique(place))
     return [(float(chances[m].mean()), float(happened[m].mean()), int(m.sum())) for m in members]
@@ -62,7 +62,7 @@ class Cascade:
         return None if self._recovered is None else float(np.trapezoid(self._recovered, self.escalated))
 
     def cpt(self, target: float) -> float | None:
-        """The share escalated at which PGR first reaches the target."""
+        """Return the share escalated at which PGR first reaches the target."""
         if (recovered := self._recovered) is None:
             return None
         reached = int(np.argmax(recovered >= target - 1e-12))

@@ -55,7 +55,7 @@ class RouterFile(BaseModel):
         return self
 
     def promise_for(self, drift: Sequence[str]) -> tuple[str | None, str | None]:
-        """The promise for footage that has drifted in these measures, or else why it is withdrawn."""
+        """Return the promise for footage that has drifted in these measures, or else why it is withdrawn."""
         if self.promise and drift:
             return None, (
                 f"This footage has drifted from the labelled sample in {', '.join(drift)}. No promise holds "
@@ -78,7 +78,7 @@ class RouterFile(BaseModel):
 
 
 def read_router(path: Path, made_for: Mapping[str, object] | None = None) -> RouterFile:
-    """With `made_for`, refuse a router whose scores would mean something else."""
+    """Read a router.json. With `made_for`, refuse a router whose scores would mean something else."""
     if not path.is_file() or path.stat().st_size > _MAX_BYTES:
         raise UserError(f"{path} is not a router.json. Point route.router at one that a study wrote.")
     try:

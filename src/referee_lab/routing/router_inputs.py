@@ -22,7 +22,7 @@ class RouterInputs:
     clips_per_episode: int | None
 
     def stated(self) -> dict[str, Any]:
-        """As router.json has it under `made_for`."""
+        """Return these inputs as router.json has them under `made_for`."""
         return {
             "referee": self.referee.backend.identity(),
             "question": {"prompt": list(self.referee.prompt), "answers": list(self.referee.answers)},

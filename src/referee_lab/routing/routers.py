@@ -45,7 +45,7 @@ def available(signals: Signals) -> list[RouterKind]:
     return [kind for kind in KINDS.values() if all(getattr(signals, need) is not None for need in kind.needs)]
 
 
-class Linear(BaseModel):
+class LogisticModel(BaseModel):
     """A multinomial logistic model, with its scaling folded into the weights."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -53,7 +53,7 @@ class Linear(BaseModel):
     bias: list[float]
 
     @classmethod
-    def fit(cls, features: NDArray[np.floating], classes: Integers, class_count: int) -> "Linear":
+    def fit(cls, features: NDArray[np.floating], classes: Integers, class_count: int) -> "LogisticModel":
         from sklearn.linear_model import LogisticRegression
 
         weights = np.zeros((class_count, features.shape[1]))
@@ -77,18 +77,18 @@ class Linear(BaseModel):
 
 
 def folds(episodes: Integers) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
-    """Training and held-out rows. An episode is never on both sides."""
+    """Yield training and held-out rows, with no episode on both sides."""
     names, place = np.unique(episodes, return_inverse=True)
     fold = np.random.default_rng(0).permutation(len(names))[place] % FOLDS
     return ((fold != number, fold == number) for number in np.unique(fold))
 
 
 def probe_out_of_fold(signals: Signals, truth: Integers, episodes: Integers) -> Floats:
-    """The probe's own chance for each answer to the question, from the other episodes."""
+    """Predict each answer's chance with a probe that was fitted on the other episodes."""
     assert signals.embedding is not None
     chances = np.zeros((len(signals), signals.answer_count))
     for train, held in folds(episodes):
-        probe = Linear.fit(signals.embedding[train], truth[train], signals.answer_count)
+        probe = LogisticModel.fit(signals.embedding[train], truth[train], signals.answer_count)
         chances[held] = probe.chances(signals.embedding[held])
     return chances
 
@@ -100,8 +100,8 @@ def _log_odds(chance: Floats) -> Floats:
 class Fitted(BaseModel):
     model_config = ConfigDict(extra="forbid")
     kind: str
-    head: Linear
-    probe: Linear | None = None
+    head: LogisticModel
+    probe: LogisticModel | None = None
     uses_doubt: bool = False
 
     @classmethod
@@ -115,11 +115,11 @@ class Fitted(BaseModel):
     ) -> "Fitted":
         probe = opinion = None
         if kind.name == "probe+referee" and signals.embedding is not None:
-            probe = Linear.fit(signals.embedding, truth, signals.answer_count)
+            probe = LogisticModel.fit(signals.embedding, truth, signals.answer_count)
             # The head must learn from opinions as fallible as those it will get on new clips.
             opinion = probe_out_of_fold(signals, truth, episodes)
         uses_doubt = "doubt" in kind.needs or (probe is not None and signals.doubt is not None)
-        head = Linear.fit(_features(kind, signals, opinion, uses_doubt), target.astype(np.intp), 2)
+        head = LogisticModel.fit(_features(kind, signals, opinion, uses_doubt), target.astype(np.intp), 2)
         return cls(kind=kind.name, head=head, probe=probe, uses_doubt=uses_doubt)
 
     def chance(self, signals: Signals) -> Floats:
@@ -129,7 +129,7 @@ class Fitted(BaseModel):
         return self.head.chances(_features(KINDS[self.kind], signals, opinion, self.uses_doubt))[:, 1]
 
     def score(self, signals: Signals) -> Floats:
-        """Higher means escalate. Rounded, so that a stored threshold splits clips the same way."""
+        """Score clips, higher to escalate. Rounding lets a stored threshold split them the same way."""
         kind = KINDS[self.kind]
         if kind.learned:
             return self.chance(signals).round(9)
@@ -159,7 +159,7 @@ def _features(
 def out_of_fold(
     kind: RouterKind, signals: Signals, target: NDArray[np.bool_], truth: Integers, episodes: Integers
 ) -> tuple[Floats, Floats]:
-    """Each clip's score and chance of `target`, from a router that never saw its episode."""
+    """Return each clip's score and chance of `target`, from a router that never saw its episode."""
     scores, chances = np.zeros(len(signals)), np.zeros(len(signals))
     for train, held in folds(episodes):
         fitted = Fitted.fit(kind, signals.take(train), target[train], truth[train], episodes[train])

@@ -17,7 +17,7 @@ class Bill:
     tasks: Sequence[str]
 
     def calls(self, results: Results[Path]) -> int:
-        """A clip that was both sampled and routed was paid for once."""
+        """Count the answered calls. A clip that was both sampled and routed was paid for once."""
         files = filter(Path.exists, (results.runs(task, self.model) for task in self.tasks))
         made = (call for file in files for call in read_exchanges(file) if call.reply.error is None)
         return len({hash((call.id, call.request, call.temperature, call.repeat)) for call in made})

@@ -33,6 +33,7 @@ class Scores(TypedDict):
 
 
 def score_table(path: Path, max_error: float, confidence: float) -> Scores:
+    """Read a table of scores, measure its curves, and certify a threshold."""
     scores, weak, strong, groups = [], [], [], []
     first_empty: dict[str, UserError] = {}
     for row in read_table(path, ["score", "weak_correct"], _OPTIONAL):
@@ -71,6 +72,8 @@ def score_table(path: Path, max_error: float, confidence: float) -> Scores:
 
 
 def describe_scores(result: Scores) -> str:
+    """Write the figures and the threshold for the console."""
+
     def figure(value: float | None) -> str:
         return "-" if value is None else f"{value:.4f}"
 

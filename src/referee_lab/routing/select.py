@@ -24,13 +24,13 @@ _ONE_CLASS = (
 
 
 def routing_scores(fitted: Fitted | None, signals: Signals) -> Floats:
-    """A clip that the referee left without an answer is always escalated."""
+    """Score clips for escalation. One that the referee left without an answer scores infinity."""
     scores = fitted.score(signals) if fitted else np.zeros(len(signals))
     return np.where(signals.answer == NO_ANSWER, np.inf, scores)
 
 
 def past_the_cap(ids: Sequence[str], episodes: Sequence[int | str], cap: int | None) -> NDArray[np.bool_]:
-    """All but `cap` clips of each episode. An id is a hash, so the lowest ids are a random choice."""
+    """Flag all but `cap` clips of each episode. An id is a hash, so the lowest ids are a random choice."""
     past, seen = np.zeros(len(ids), dtype=bool), Counter[int | str]()
     for place in sorted(range(len(ids)), key=ids.__getitem__) if cap else []:
         seen[episodes[place]] += 1
@@ -39,7 +39,7 @@ def past_the_cap(ids: Sequence[str], episodes: Sequence[int | str], cap: int | N
 
 
 def is_for_choosing(episodes: Sequence[int | str]) -> NDArray[np.bool_]:
-    """By a hash of its name, so that an episode keeps its side as a study grows."""
+    """Flag the episodes that choose the router, by a hash, so that each keeps its side as a study grows."""
     sides = {name: int(digest("choosing", name)[:8], 16) < CHOOSING_SHARE * 16**8 for name in set(episodes)}
     return np.array([sides[name] for name in episodes])
 
@@ -76,7 +76,7 @@ def choose_and_certify(
     route: Route,
     labelling: Labelling,
 ) -> Choice:
-    """`sizes`: the clips in each clip's episode."""
+    """Choose a router on some episodes and certify it on the rest. `sizes` counts each episode's clips."""
     choosing, names = is_for_choosing(episodes), np.array([str(name) for name in episodes])
     numbers = np.unique(names, return_inverse=True)[1]
     fitted = _best_router(signals.take(choosing), truth[choosing], numbers[choosing])
@@ -136,7 +136,7 @@ def choose_and_certify(
 
 
 def _cap(sizes: Integers, episodes: Integers, certifying: int, route: Route) -> int:
-    """From the choosing side, so that the certifying one is a fresh sample of the capped footage."""
+    """Set the cap from the choosing side, so that the certifying one is a fresh sample of capped footage."""
     lengths = sizes[np.unique(episodes, return_index=True)[1]]
     if not len(lengths) or not certifying:
         return 1

@@ -38,12 +38,12 @@ def _doubt(probabilities: Mapping[str, float] | None, answer: str | None) -> flo
 
 
 def _or_none(doubt: Floats) -> Floats | None:
-    """A clip with no probability is taken to be in full doubt. With none at all, there is no such signal."""
+    """Give full doubt to a clip with no probability, or return None if no clip has one."""
     return None if np.isnan(doubt).all() else np.nan_to_num(doubt, nan=1.0)
 
 
 def doubt_without_route_call(ids: Sequence[str], repeats: Iterable[Run]) -> Floats | None:
-    """The distribution of a reply's first word is set before anything is sampled, so it tells no repeat."""
+    """Take doubt from the distribution of a reply's first word, which is set before anything is sampled."""
     doubt = {}
     for run in repeats:
         if run.probabilities and (run.reply or "").lstrip(" \n*").lower().startswith(str(run.answer)):
@@ -56,7 +56,7 @@ def doubt_without_route_call(ids: Sequence[str], repeats: Iterable[Run]) -> Floa
 def referee_signals(
     ids: Sequence[str], answers: Sequence[str], route_calls: Iterable[Run], extra: Iterable[Run]
 ) -> tuple[NDArray[np.intp], Floats | None, Floats | None]:
-    """The answer, doubt and dissent of each clip."""
+    """Return the answer, doubt and dissent of each clip."""
     places = {clip: place for place, clip in enumerate(ids)}
     answer, doubt = np.full(len(ids), NO_ANSWER), np.full(len(ids), np.nan)
     for run in route_calls:

@@ -21,7 +21,7 @@ class Store:
         return self.folder / f"{key[:2]}/{key}"
 
     def get(self, key: str) -> bytes | None:
-        """None for an entry that is missing or damaged."""
+        """Return an entry, or None if it is missing or damaged."""
         try:
             entry = self.path(key).read_bytes()
         except OSError:
@@ -56,7 +56,7 @@ def _checksum(key: str, payload: bytes) -> bytes:
 
 
 def known_sha256(signature: Sequence[int], cache: Path) -> str | None:
-    """What `remembered_sha256` found while a file had this signature."""
+    """Return what `remembered_sha256` found while a file had this signature."""
     known: str | None = Store(cache, "hashes").get_json(digest(signature))
     return known
 

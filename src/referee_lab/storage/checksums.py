@@ -31,6 +31,7 @@ def write_sums_to(path: Path, hashes: Mapping[str, str]) -> None:
 
 
 def read_sums(file: Traversable) -> dict[str, str]:
+    """Read a SHA256SUMS file as hashes by name."""
     hashes = {}
     with file.open("rb") as lines:
         for number, line in enumerate(lines, start=1):

@@ -23,7 +23,7 @@ def sha256(data: bytes) -> str:
 
 
 def digest(*values: object) -> str:
-    """A hash of JSON values that does not depend on the order of keys."""
+    """Hash JSON values, whatever the order of their keys."""
     return sha256(json.dumps(values, sort_keys=True, separators=(",", ":")).encode())
 
 

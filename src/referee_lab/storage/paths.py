@@ -17,7 +17,7 @@ Place = TypeVar("Place", bound=Traversable)
 
 
 def workflow_root() -> Path:
-    """Where the Snakefile, config/ and examples/ are: inside a wheel, or else in the checkout."""
+    """Return where the Snakefile, config/ and examples/ are: inside a wheel, or else in the checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
 

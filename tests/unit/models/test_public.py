@@ -10,7 +10,7 @@ from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.backends import backend_for
 from referee_lab.models.client import Client
 from referee_lab.models.public import public_setting
-from referee_lab.questions.ask import Round, ask_batch, gather_runs
+from referee_lab.questions.ask import QueryGroup, ask_batch, gather_runs
 from referee_lab.questions.queries import Query
 from referee_lab.storage.paths import Results
 from tests.support.asking import PROMPT, endpoint
@@ -27,7 +27,7 @@ def written_and_told(folder, model, caplog):
     clips.write(Day(folder, episodes=1, length=25).cuts["clip"])
     query = Query("task", backend_for("m", model, folder / "cache"), PROMPT, ("yes", "no"))
     part = folder / "part"
-    ask_batch(lambda: Client(query.backend, 1, folder / "log"), [Round([query], clips)], 0, 1, part)
+    ask_batch(lambda: Client(query.backend, 1, folder / "log"), [QueryGroup([query], clips)], 0, 1, part)
     counts = gather_runs(query, [part], Results(folder / "results"))
     written = "".join(file.read_text() for file in (folder / "results").rglob("*.json*"))
     return written, f"{counts.failed} {counts.unavailable} {caplog.text}"

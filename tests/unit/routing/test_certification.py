@@ -41,7 +41,8 @@ def test_the_promise_holds_on_a_known_risk_and_covers_most_of_what_the_truth_all
         [certify(s, rng.random(1000) < s**2 / 2, 0.05, 0.95).threshold or 0 for s in samples]
     )
     assert (thresholds**2 / 6 > 0.05).sum() <= allowed_breaks(400)
-    assert thresholds.mean() >= 0.38 and np.median(thresholds) >= 0.38
+    assert thresholds.mean() >= 0.38
+    assert np.median(thresholds) >= 0.38
 
 
 @pytest.mark.parametrize("rows", [100, 1000])
@@ -98,7 +99,8 @@ def test_the_promise_holds_on_samples_of_routellm(name, max_error):
         drawn = rng.integers(len(rows), size=1000)
         if (threshold := certify(scores[drawn], errors[drawn], max_error, 0.95).threshold) is not None:
             risks.append(errors[scores <= threshold].mean())
-    assert risks and sum(risk > max_error for risk in risks) <= allowed_breaks(300)
+    assert risks
+    assert sum(risk > max_error for risk in risks) <= allowed_breaks(300)
 
 
 def test_mapie_certifies_from_the_raw_rows_what_we_do():
@@ -125,7 +127,8 @@ def test_mapie_certifies_from_the_raw_rows_what_we_do():
         errors = rng.random(256) < 0.025
         passed.append(certify(np.full(256, 0.5), errors, 0.05, 0.95).threshold is not None)
         assert mapie_accepts(np.full(256, 0.5), errors, 0.5) == passed[-1]
-    assert any(passed) and not all(passed)
+    assert any(passed)
+    assert not all(passed)
 
 
 @given(

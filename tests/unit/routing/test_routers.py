@@ -10,7 +10,7 @@ from referee_lab.footage.clips.clip import LeftOut
 from referee_lab.routing.compare import ComparableClips, context, probe_verdict
 from referee_lab.routing.decision import RouteDecision
 from referee_lab.routing.labelling_design import Labelling
-from referee_lab.routing.routers import KINDS, Fitted, Linear, out_of_fold
+from referee_lab.routing.routers import KINDS, Fitted, LogisticModel, out_of_fold
 from referee_lab.routing.select import choose_and_certify, is_for_choosing, past_the_cap, routing_scores
 from referee_lab.routing.signals import NO_ANSWER, Signals
 
@@ -28,7 +28,7 @@ def test_a_stored_model_gives_scikit_learns_probabilities(classes):
     rng = np.random.default_rng(0)
     features, labels = rng.normal(5, 3, (60, 4)), rng.integers(0, classes, 60)
     scaled = StandardScaler().fit_transform(features)
-    stored = Linear.model_validate_json(Linear.fit(features, labels, classes).model_dump_json())
+    stored = LogisticModel.model_validate_json(LogisticModel.fit(features, labels, classes).model_dump_json())
     assert stored.chances(features) == pytest.approx(
         LogisticRegression().fit(scaled, labels).predict_proba(scaled), abs=1e-5
     )
@@ -54,7 +54,8 @@ def test_the_probe_finds_errors_by_disagreeing_with_the_referee():
         name: roc_auc_score(wrong, out_of_fold(KINDS[name], signals, wrong, truth, np.arange(300))[0])
         for name in ("probe+referee", "confidence")
     }
-    assert area["probe+referee"] > 0.95 and area["confidence"] < 0.65
+    assert area["probe+referee"] > 0.95
+    assert area["confidence"] < 0.65
 
 
 @pytest.mark.parametrize(
@@ -80,22 +81,27 @@ def test_the_chosen_router_keeps_its_promise_on_new_clips_and_never_saw_those_th
     rng = np.random.default_rng(3)
     signals, truth = population(rng, 600)
     router = chosen(signals, truth)
-    assert router.fitted.kind == "probe+referee" and "disagree with big" in router.promise
+    assert router.fitted.kind == "probe+referee"
+    assert "disagree with big" in router.promise
     fresh, fresh_truth = population(rng, 5000)
     accepted = (
         routing_scores(Fitted.model_validate_json(router.fitted.model_dump_json()), fresh) <= router.threshold
     )
-    assert accepted.mean() > 0.7 and (fresh.answer != fresh_truth)[accepted].mean() <= 0.05
+    assert accepted.mean() > 0.7
+    assert (fresh.answer != fresh_truth)[accepted].mean() <= 0.05
 
     spoilt = chosen(signals, np.where(is_for_choosing(range(600)), truth, 1 - truth))
-    assert spoilt.fitted == router.fitted and spoilt.threshold is None and spoilt.promise is None
+    assert spoilt.fitted == router.fitted
+    assert spoilt.threshold is None
+    assert spoilt.promise is None
     assert chosen(signals, truth, "constructed").promise is None
 
 
 def test_too_few_labels_escalate_everything_and_say_how_many_would_do():
     signals, _ = population(np.random.default_rng(4), 40)
     router = chosen(signals, signals.answer)
-    assert router.threshold is None and "more labelled episodes at the very least" in router.note
+    assert router.threshold is None
+    assert "more labelled episodes at the very least" in router.note
 
 
 def test_with_a_cap_the_promise_holds_where_the_long_episodes_are_the_wrong_ones():
@@ -111,7 +117,8 @@ def test_with_a_cap_the_promise_holds_where_the_long_episodes_are_the_wrong_ones
         )
         if router.threshold is not None:
             risks.append(np.average(chances, weights=np.minimum(lengths, router.episode_cap or 10)))
-    assert len(risks) > 20 and sum(risk > 0.1 for risk in risks) <= 5
+    assert len(risks) > 20
+    assert sum(risk > 0.1 for risk in risks) <= 5
     past = past_the_cap(["c3", "c1", "c2", "c0"], ["a", "a", "a", "b"], 2)
     assert past.tolist() == [True, False, False, False]
 
@@ -132,5 +139,6 @@ def test_an_episode_passes_by_its_share_of_settled_clips():
     ]
     broken = [LeftOut("e", "it cannot be decoded")]
     passed, failed = judge_episodes(rows, broken, ["yes"], 1.0)
-    assert passed == ["a", "d"] and [row.episode for row in failed] == ["e", "b", "c"]
+    assert passed == ["a", "d"]
+    assert [row.episode for row in failed] == ["e", "b", "c"]
     assert judge_episodes(rows, broken, ["yes"], 0.5)[0] == ["a", "b", "c", "d"]

@@ -30,7 +30,7 @@ class CostForecast:
     def __init__(
         self, errors: Floats, misses: Floats, defects: float, unasked: int, clips: int, promises: Promises
     ) -> None:
-        """`errors` and `misses` are each clip's chances of a wrong answer, and of passing a defect."""
+        """Take each clip's chance of a wrong answer (`errors`) and of passing a defect (`misses`)."""
         order = np.argsort(errors)
         self._places = np.linspace(0, unasked, len(errors) + 1)
         self._errors, self._misses = (

@@ -53,7 +53,7 @@ class SequenceState(NamedTuple):
     defects: int  # The pool holds at least so many. It is 0 where nothing is promised of misses.
 
 
-class Cut(NamedTuple):
+class Cutoff(NamedTuple):
     rank: int
     errors: int  # The unjudged clips below it hold at most so many.
     threshold: int  # Whose draw shows that.
@@ -127,7 +127,7 @@ class ThresholdTests:
                 state.open[number], level = level, 0.0
         return state
 
-    def cut(self, found: JudgeFlags, state: SequenceState) -> Cut:
+    def cut(self, found: JudgeFlags, state: SequenceState) -> Cutoff:
         """Return how many of the least doubted clips can be accepted, by any one threshold's bounds."""
         cuts = []
         for number in [*state.passed, *state.open]:
@@ -147,12 +147,12 @@ class ThresholdTests:
             hidden_errors, hidden_misses = hidden[0], hidden[-1]
             if hidden_misses <= self.promises.allowed_misses(state.defects, self.ranking.clips):
                 cuts.append(self._stretched(number, hidden_errors, hidden_misses, found, state.defects))
-        return max(cuts, default=Cut(0, 0, self.first))
+        return max(cuts, default=Cutoff(0, 0, self.first))
 
     def _decided(self, threshold: Threshold, found: JudgeFlags) -> int:
         return self.ranking.seen + len(threshold.queue) + int(found.asked[len(threshold.queue) :].sum())
 
-    def _stretched(self, number: int, errors: int, misses: int, found: JudgeFlags, defects: int) -> Cut:
+    def _stretched(self, number: int, errors: int, misses: int, found: JudgeFlags, defects: int) -> Cutoff:
         """Accept clips above the threshold as if all were wrong, for as long as the promises have room."""
         size = len(self.thresholds[number].queue)
         unjudged = size + np.flatnonzero(~found.asked[size : self.ranking.answered])
@@ -166,7 +166,7 @@ class ThresholdTests:
 
         more = bisect_left(range(len(unjudged) + 1), True, key=too_many) - 1
         rank = int(unjudged[more]) if more < len(unjudged) else self.ranking.answered
-        return Cut(rank, errors + more, number)
+        return Cutoff(rank, errors + more, number)
 
     def missed_bound(self, found: JudgeFlags, accepted: Flags) -> float:
         """Bound the share of the defects that are accepted as passing, however the clips were chosen."""

@@ -116,6 +116,7 @@ def audit_warnings(
     groups: Sequence[GroupHours],
     attempts: int,
 ) -> Iterator[Caution]:
+    """Yield what a reader of the certificate should beware of."""
     if status != "waiting" and any(result.unanswered for result in results):
         text = "The budget ran out with clips still open. Raise `budget` to go on with the same draw."
         yield Caution(kind="budget", text=text)

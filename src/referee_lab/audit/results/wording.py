@@ -64,6 +64,7 @@ def promises(results: Sequence[CheckResult], settings: Audit) -> list[str]:
 
 
 def statement(results: Sequence[CheckResult], settings: Audit) -> str:
+    """Write what the audit certifies, as one sentence."""
     if not results:
         return "Every check is a measurement, so no judge was asked and nothing needs certifying."
     if all(result.unanswered == result.clips for result in results):
@@ -75,6 +76,7 @@ def statement(results: Sequence[CheckResult], settings: Audit) -> str:
 
 
 def unsaid(results: Sequence[CheckResult], settings: Audit, seed_chosen: bool) -> Iterator[str]:
+    """Yield a sentence for each thing that the certificate does not promise."""
     if settings.measures:
         yield "A measured check is a threshold on a measurement. It is outside the certificate."
     if not results:

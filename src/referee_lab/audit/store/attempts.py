@@ -98,6 +98,7 @@ def read_attempts(folder: AuditFolder) -> list[AttemptRecord]:
 
 
 def read_scored(folder: AuditFolder, record: AttemptRecord) -> dict[str, Scored]:
+    """Read each question's frozen answers and scores."""
     with np.load(folder.attempt(record.number).with_suffix(".npz")) as stored:
         return {
             check.name: Scored(
@@ -110,6 +111,7 @@ def read_scored(folder: AuditFolder, record: AttemptRecord) -> dict[str, Scored]
 
 
 def write_attempt(folder: AuditFolder, record: AttemptRecord, scored: Mapping[str, Scored]) -> None:
+    """Store an attempt's frozen scores and its record, so that both survive a crash."""
     arrays: dict[str, Any] = {}
     for name, check in scored.items():
         own = {"contents": np.array(check.contents, "S"), "answers": check.answers, "scores": check.scores}

@@ -18,7 +18,7 @@ class Roster:
     """One file beside the folder of audits, so that a person has one pseudonym in all of them."""
 
     def __init__(self, audits: Path, in_ledger: Iterable[str]) -> None:
-        """`in_ledger` is who has answered so far. Format 1 wrote names there, and those people keep them."""
+        """Load the pseudonyms. People whom a ledger of format 1 names, in `in_ledger`, keep their names."""
         self._path = beside(audits, ".{}-people.json")
         self._named_in_ledger = {name: name for name in in_ledger if not _PSEUDONYM.fullmatch(name)}
         self._pseudonyms = self._read()

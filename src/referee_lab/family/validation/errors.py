@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from referee_lab.family.gold import derive_gold, gold_answers, read_gold
 from referee_lab.family.manifest import PROVENANCE, ManifestRow, manifest_order
-from referee_lab.family.splits import DEV, HeldEpisodes, Origin
+from referee_lab.family.splits import DEV, ClipSource, HeldEpisodes
 from referee_lab.family.validation.family import EvalFolder, Family
 from referee_lab.questions.reading import answer_in
 from referee_lab.questions.runs import Run, read_runs
@@ -142,8 +142,8 @@ def splits_are_disjoint(family: Family) -> Iterator[str]:
                 yield f"{folder.root.name}: a frame of {row['id']} is in both splits"
 
 
-def _origin(row: ManifestRow) -> Origin:
-    return Origin(row["dataset"], row["episode"], row["camera"], row["revision"])
+def _origin(row: ManifestRow) -> ClipSource:
+    return ClipSource(row["dataset"], row["episode"], row["camera"], row["revision"])
 
 
 def no_answer_leak(family: Family) -> Iterator[str]:

@@ -32,7 +32,7 @@ from referee_lab.footage.failures import (
     UnusableEpisodeError,
 )
 from referee_lab.footage.video.decoder import Decoder, at_one_size, require_usable
-from referee_lab.footage.video.timeline import ROUNDING, Timeline, frames_between, spread, tiles
+from referee_lab.footage.video.timeline import ROUNDING, FrameTimes, frames_between, spread, tiles
 from referee_lab.storage.files import code_digest, digest, sha256
 
 _SPANS_TRIED = 4
@@ -115,9 +115,9 @@ class Cutter:
     def _rng(self, episode: Episode, *more: int) -> np.random.Generator:
         return np.random.default_rng(int(digest(self.settings.seed, episode.episode, more), 16))
 
-    def _read_timeline(self, episode: Episode) -> Timeline:
+    def _read_timeline(self, episode: Episode) -> FrameTimes:
         timeline = self._decoder.timeline(episode)
-        return timeline if self.settings.clock == "player" else Timeline(timeline.times)
+        return timeline if self.settings.clock == "player" else FrameTimes(timeline.times)
 
     def _seconds(self, episode: Episode, span: range) -> tuple[float, float]:
         times, lead_in = self._timeline(episode)

@@ -117,7 +117,7 @@ def _closest_pair(
     wanted_share: float,
     rng: np.random.Generator,
 ) -> Windows | None:
-    """Of the windows that hold about the wanted share, pair one with the clear one nearest in brightness."""
+    """Pair a window that holds about the wanted share with the clear one nearest in brightness."""
     mask = gripper.mask
     covered = _window_means(mask, shape)
     share = covered * shape[0] * shape[1] / mask.sum()

@@ -279,7 +279,7 @@ def _first_turns(listing: Listing, settings: Clips, cut: CutInTurn, share: Share
 
 
 def _balanced(pairs: Iterator[list[Cut]]) -> Iterator[Cut]:
-    """Of every two pairs, take one's "yes" and the other's "no": whichever way is closer in brightness."""
+    """Take a "yes" and a "no" from every two pairs, one from each, as close in brightness as can be."""
     for (yes_a, no_a), (yes_b, no_b) in zip(pairs, pairs, strict=False):
         yield from min(
             [(yes_a, no_b), (no_a, yes_b)], key=lambda two: abs(two[0][0].brightness - two[1][0].brightness)

@@ -32,7 +32,7 @@ class ClipIndex:
     """Finds the clips that labels answer. A position is a clip's place in the order given."""
 
     def __init__(self, clips: Sequence[Clip], places: Iterable[Place] | None = None) -> None:
-        """With the clips' `places`, few of the clips themselves are read."""
+        """Index the clips by episode and time. Given their `places`, it reads few of the clips themselves."""
         self._clip = cache(clips.__getitem__)
         places = places or ((clip.episode, clip.camera, clip.start, clip.end) for clip in clips)
         self._episodes: dict[tuple[str, str], list[_Span]] = defaultdict(list)

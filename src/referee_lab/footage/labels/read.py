@@ -72,7 +72,7 @@ class LabelReader(ExitStack):
     def __init__(
         self, path: Path, catalogue: Catalogue, cameras: Mapping[QuestionId, str | None], kind: FileKind
     ) -> None:
-        """`cameras` holds the questions that are asked, each with the camera of a row that names none."""
+        """Prepare to read the questions in `cameras`, each with the camera of a row that names none."""
         super().__init__()
         self._path, self._catalogue, self._cameras, self._kind = path, catalogue, cameras, kind
         self._finder = cache(lambda camera: EpisodeFinder(catalogue.episodes(camera), catalogue.source.name))

@@ -17,7 +17,7 @@ from PIL import Image, ImageOps
 from referee_lab.footage.datasets.episodes import Episode
 from referee_lab.footage.datasets.sources import Source
 from referee_lab.footage.failures import UnusableEpisodeError
-from referee_lab.footage.video.timeline import Timeline, Times
+from referee_lab.footage.video.timeline import FrameTimes, Times
 
 log = logging.getLogger(__name__)
 _DEATHS_PER_EPISODE = 3
@@ -69,9 +69,9 @@ class Decoder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def timeline(self, episode: Episode) -> Timeline:
+    def timeline(self, episode: Episode) -> FrameTimes:
         """Return when the episode's frames play."""
-        timeline: Timeline = self._request(episode, "timeline")[0]
+        timeline: FrameTimes = self._request(episode, "timeline")[0]
         return timeline
 
     def times(self, episode: Episode) -> Times:

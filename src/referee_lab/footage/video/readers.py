@@ -15,7 +15,7 @@ from referee_lab.footage.datasets.episodes import Episode
 from referee_lab.footage.video.edit_list import EditedVideo
 from referee_lab.footage.video.images import Pixels, Screen, check_size, shrunk, still_picture
 from referee_lab.footage.video.seek import DamagedFrameError, Scan, VideoFile
-from referee_lab.footage.video.timeline import Timeline
+from referee_lab.footage.video.timeline import FrameTimes
 
 Opener = Callable[[], BinaryIO]
 # How far, in frames, a timestamp may lie from where the dataset's rate puts it.
@@ -30,7 +30,7 @@ _STEP_OF_A_STILL = 0.04
 class Reader(Protocol):
     """Reads the episodes of one file."""
 
-    def timeline(self, episode: Episode) -> Timeline:
+    def timeline(self, episode: Episode) -> FrameTimes:
         """Return when the episode's frames play."""
 
     def sync_frame(self, episode: Episode, span: range) -> int | None:
@@ -40,13 +40,13 @@ class Reader(Protocol):
         """Decode those frames as a player shows them."""
 
 
-def _declared_timeline(episode: Episode, frames_in_file: int | None) -> Timeline:
+def _declared_timeline(episode: Episode, frames_in_file: int | None) -> FrameTimes:
     assert episode.length
     assert episode.fps
     needed = episode.first_frame + episode.length
     if frames_in_file is not None and frames_in_file < needed:
         raise ValueError(f"it ends at frame {frames_in_file}, and the episode at frame {needed}")
-    return Timeline(np.arange(episode.length + 1) / float(episode.fps))
+    return FrameTimes(np.arange(episode.length + 1) / float(episode.fps))
 
 
 class PyAVReader:
@@ -74,7 +74,7 @@ class PyAVReader:
         # Strict H.264 objects to a seek into an open GOP. Lenient, it still marks damaged frames.
         return VideoFile(self._opener, strict=self.video.codec != "h264")
 
-    def timeline(self, episode: Episode) -> Timeline:
+    def timeline(self, episode: Episode) -> FrameTimes:
         stream, tick = self.video.stream, self.video.tick
         if episode.layout == "shard":
             return _declared_timeline(episode, stream.frames or None)
@@ -89,7 +89,7 @@ class PyAVReader:
         if lost * step > 1 and lost < _MOST_LOST:
             # The file is cut short. Its lost frames keep their time, so that they are listed as missing.
             starts = np.append(starts, starts[-1] + step * np.arange(1, lost + 1))
-        return Timeline(np.append(starts, starts[-1] + step), self._lead_in())
+        return FrameTimes(np.append(starts, starts[-1] + step), self._lead_in())
 
     def _lead_in(self) -> float:
         """Measure from the start of the file's earliest track, where a player's clock starts."""
@@ -217,7 +217,7 @@ class ImageTableReader:
         self._group_starts = np.cumsum([0, *sizes])
         self._loaded: tuple[object, Any] = (None, None)
 
-    def timeline(self, episode: Episode) -> Timeline:
+    def timeline(self, episode: Episode) -> FrameTimes:
         return _declared_timeline(episode, int((self._episodes == episode.episode).sum()))
 
     def sync_frame(self, episode: Episode, span: range) -> int | None:

@@ -12,7 +12,7 @@ ROUNDING = 0.0006
 Times = NDArray[np.float64]
 
 
-class Timeline(NamedTuple):
+class FrameTimes(NamedTuple):
     """Says when an episode's frames play."""
 
     times: Times

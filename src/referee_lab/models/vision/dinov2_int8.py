@@ -122,7 +122,7 @@ class _Graph:
         return self._node("LayerNormalization", tokens, *self._parameters(name), epsilon=epsilon)
 
     def _linear(self, tokens: str, name: str, layer_scale: str | None = None) -> str:
-        """Each output channel is quantized on a scale of its own, which also takes in the layer scale."""
+        """Add an int8 matrix product, with a scale for each output channel that takes in the layer scale."""
         matrix, bias = self._parameters(name)
         steps = np.maximum(np.abs(matrix).max(axis=1), np.finfo(np.float32).eps) / _LARGEST_WEIGHT
         quantized = np.rint(matrix / steps[:, None]).astype(np.int8).T

@@ -14,7 +14,7 @@ from referee_lab.pipeline.settings.audit import check_query
 from referee_lab.pipeline.settings.audit_footage import audited_footage
 from referee_lab.pipeline.settings.footage import STUDY, footage_settings
 from referee_lab.pipeline.settings.routing import router_in_use
-from referee_lab.questions.ask import Round
+from referee_lab.questions.ask import QueryGroup
 from referee_lab.questions.queries import AGREEMENT, ESCALATION, ROUTE_CALL, UNLABELLED, Query, extra_repeats
 from referee_lab.routing.router_inputs import RouterInUse
 
@@ -53,13 +53,13 @@ class Asking:
             ]
         return list(self.queries)
 
-    def rounds(self, model: str, tables: Sequence[Path], truth: Mapping[str, str] | None) -> list[Round]:
-        """Return what to ask one model. Queries about the same clips share a round, and so their requests."""
+    def groups(self, model: str, tables: Sequence[Path], truth: Mapping[str, str] | None) -> list[QueryGroup]:
+        """Return what to ask one model. Queries about the same clips share a group, and so their requests."""
         folders = {table.parent.name: clips_in(table) for table in tables}
         mine = [query for query in self.all_queries() if file_name(query.model) == model]
         if self.footage:
-            return [Round([query], folders[self.footage[query.task]]) for query in mine]
-        return [Round(mine, folder, truth) for folder in folders.values()]
+            return [QueryGroup([query], folders[self.footage[query.task]]) for query in mine]
+        return [QueryGroup(mine, folder, truth) for folder in folders.values()]
 
 
 def asking(study: Study, role: str) -> Asking:

@@ -158,6 +158,7 @@ def audit_models(study: Study) -> AuditModels:
 
 
 def possible_referees(study: Study) -> AuditModels:
+    """Return the models that `referees` compares: all but the judge."""
     if not audit_settings(study).questions:
         raise UserError("`referees` compares models on an audit's questions, and this audit asks none.")
     backends = {

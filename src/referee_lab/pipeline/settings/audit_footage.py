@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from referee_lab.audit.settings import (
-    Cut,
+    Cutting,
     audit_clips,
     audit_settings,
     cuts_of,
@@ -18,7 +18,7 @@ from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
 
 
-def _name(audit: str, cut: Cut) -> str:
+def _name(audit: str, cut: Cutting) -> str:
     """Name a set of clips. Each audit keeps its own, since its app may be open while another runs."""
     return "-".join(["audit", audit, cut.per, *([file_name(cut.camera)] if cut.camera else [])])
 
@@ -46,14 +46,14 @@ def measured_footage(study: Study) -> list[str]:
     ]
 
 
-def _exported_cut(study: Study) -> tuple[str, Cut]:
+def _exported_cut(study: Study) -> tuple[str, Cutting]:
     """Pick the clips by which `verdicts` shows that the footage is still what was audited."""
     name = study.export.audit
     assert name
     is_in_the_config = study.audit and study.audit.name == name
     audit = study.audit if is_in_the_config else stored_settings(study.audits_folder / name)
     cuts = sorted(cuts_of(audit, study.dataset.camera), key=lambda cut: cut.per != "clip") if audit else []
-    return name, Cut("clip", cuts[0].camera if cuts else None)
+    return name, Cutting("clip", cuts[0].camera if cuts else None)
 
 
 def exported_audit_footage(study: Study) -> str:

@@ -29,6 +29,7 @@ def learning_features(study: Study) -> Embedding | None:
 
 
 def design(study: Study) -> Design:
+    """Return what the two evals state about how they were made."""
     labeller = next(iter(queries.labelling_queries(study)), None)
     return Design(
         question=study.question,

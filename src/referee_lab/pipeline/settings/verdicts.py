@@ -30,6 +30,7 @@ class ByAudit:
 
 
 def verdict_rule(study: Study) -> ByRoute | ByAudit:
+    """Return the rule by which episodes pass: an audit's verdicts, or `route`'s decisions."""
     export = study.export
     if export.audit:
         return ByAudit(study.audits_folder / export.audit, export.min_share, export.trim)

@@ -48,7 +48,7 @@ class Track:
 
 
 @dataclass
-class Timeline:
+class EpisodeStrip:
     result: EpisodeResult
     seconds: float = 0
     tracks: dict[Lane, Track] = field(default_factory=lambda: defaultdict(Track))
@@ -67,7 +67,7 @@ class FootageSection:
     rates: FailureRates
     flawed: int
     """How many episodes have a failing or open clip."""
-    timelines: list[Timeline]
+    timelines: list[EpisodeStrip]
     """Of those, or of the worst of them in each group and check. The worst come first."""
     differences: list[AuditDecision]
     """The least doubted first."""
@@ -120,8 +120,8 @@ def _in_turn(queues: Iterable[Sequence[T]]) -> list[T]:
     return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _timelines(audit: LoadedAudit, results: Sequence[EpisodeResult]) -> dict[int | str, Timeline]:
-    timelines = {row.episode: Timeline(row) for row in results}
+def _timelines(audit: LoadedAudit, results: Sequence[EpisodeResult]) -> dict[int | str, EpisodeStrip]:
+    timelines = {row.episode: EpisodeStrip(row) for row in results}
     for row, lane, verdict in verdicts(audit):
         if timeline := timelines.get(row.episode):
             timeline.seconds = max(timeline.seconds, row.end)

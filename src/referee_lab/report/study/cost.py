@@ -37,6 +37,7 @@ class StudyCost:
 
 
 def study_cost(results: Results[Path], models: ModelsUsed, router: RouterFile, clips: int) -> StudyCost:
+    """Count and price the calls that the results rest on, and what a routed clip would cost."""
     charges = []
     for model, price in models.prices.items():
         own = [query for query in models.queries if query.model == model]

@@ -18,6 +18,7 @@ Curve = tuple[Sequence[Point], str, str]
 def accuracy_plot(
     rows: Iterable[tuple[str, Baseline | RouterRow]], constant: float | None, noise: float | None
 ) -> Markup:
+    """Plot each accuracy with its interval, against the constant answer and the noise ceiling."""
     estimates = [
         Estimate(name, row.accuracy, row.accuracy_low, row.accuracy_high)
         for name, row in rows
