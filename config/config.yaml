@@ -3,15 +3,18 @@ dataset:
   source: lerobot/droid_1.0.1
   revision: 0eabc778f959c54b8c5aa3626cc1128d2d2e54d4
   camera: observation.images.wrist_left
-  # The first four video files, about 2 GB, downloaded whole. `shards: all` draws from all of DROID and
-  # reads only the byte ranges that the clips need: prefer it for a small study or a slow line. It also
-  # gives the sample of studies that were run with it before, and so their cached replies.
+  # The sample comes from the first four video files, about 2 GB, which are downloaded whole.
+  # `all` draws from all of DROID, and reads only the byte ranges that the clips need.
   shards: 4
-  # `auto` gives the same pixels of this AV1 footage for a fraction of the CPU: prefer it for a large study.
+  # `auto` gives the same pixels of this footage for a fraction of the CPU.
   decoder: decord
+# 45 random clips of two seconds, each shown to a model as four frames.
 clips: {count: 45, seconds: 2, keyframes: 4, seed: 0}
+# The true answers: each clip is cropped to hold the gripper, or to be clear of it.
 labels: constructed
+# The cheap model. A clip is easy if both of its answers are right, and hard otherwise.
 referee: {model: "qwen2.5vl:7b", repeats: 2, temperature: 0.7}
+# The models that predict easy or hard.
 candidates: ["gemma3:27b", "qwen2.5vl:7b"]
 models:
   "qwen2.5vl:7b":

@@ -14,7 +14,7 @@ models:
 # The audit learns its own referee. Its judge is the simulator's record of the fingers.
 audit:
   name: simulated
-  checks: [{name: gripper-closed, text: "Is the gripper closed?"}]
+  checks: [{name: gripper-closed, text: "Is the gripper closed?", passing: ["no"]}]
   clips: {seconds: 0.4, keyframes: 1}
   judge: {file: examples/simulated-wrist-closed.csv}
   learn: true

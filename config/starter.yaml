@@ -19,10 +19,11 @@ clips: {count: 200, seconds: 2, keyframes: 4}
 
 referee: {model: small}
 # candidates: [strong]   # Models that are asked to predict which clips are hard.
+# train: {count: 1000}   # A training split, from other episodes.
 # routers: [probe]       # A probe on image embeddings. It needs the `local` extra.
 # escalate_to: strong    # Answers the clips that are escalated.
 
-# `referee-lab run audit` decides all of this footage, for a few hundred of a judge's answers.
+# `referee-lab run audit` decides all of this footage, for a few hundred answers to each question.
 # audit: {judge: people, learn: true, max_error: 0.05}
 
 # `referee-lab run route` applies the study's router to later footage. Certifying one takes about a

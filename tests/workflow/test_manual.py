@@ -1,0 +1,92 @@
+"""The manual's links, pictures and examples, on data that ships."""
+
+import json
+import re
+import shlex
+import shutil
+
+import yaml
+
+from referee_lab.cli.main import main
+from referee_lab.pipeline.loading import load_study
+from tests.support import rulegraph
+from tests.support.studies import ROOT, SAMPLE, needs
+
+PAGES = [
+    *(ROOT / name for name in ("README.md", "CHANGELOG.md", "config/README.md")),
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_every_config_example_loads():
+    models = {name: {"backend": "transformers", "weights": name} for name in ("small", "strong")}
+    rest = {"dataset": {"source": str(SAMPLE)}, "referee": {"model": "small"}, "models": models}
+    examples = [yaml.safe_load(block) for page in PAGES for block in blocks(page, "yaml")]
+    assert examples
+    for example in examples:
+        load_study(rest | example)
+
+
+def test_the_readmes_picture_and_table_are_the_rule_graph():
+    if not shutil.which("tred"):
+        needs("graphviz is absent")
+    edges = rulegraph.planned_edges()
+    assert rulegraph.drawn_edges() == edges, "run `make rulegraph`"
+    table = (ROOT / "README.md").read_text().partition("| Rule | Does |")[2].partition("\n\n")[0]
+    rules = {name.split()[0] for edge in edges for name in edge}
+    assert set(re.findall(r"`(\w+)`", table)) == rules - {"all"}
+
+
+def test_the_example_of_a_module_builds_on_gold(again):
+    (again.folder / "escalation-router").symlink_to(ROOT)
+    (again.folder / "config").mkdir()
+    (again.folder / "config/config.yaml").write_text(yaml.safe_dump(again.config))
+    again.snakefile = again.folder / "Snakefile"
+    again.snakefile.write_text(*blocks("docs/reruns.md", "snakemake"))
+    again.build("hard.csv")
+    listed = [line.split(",")[0] for line in (again.folder / "hard.csv").read_text().splitlines()]
+    assert listed == [row["id"] for row in again.table("gold.csv") if row["gold"] == "hard"]
+
+
+def test_the_example_of_a_new_rule_runs_and_is_sealed(again, tmp_path):
+    workflow = shutil.copytree(ROOT / "workflow", tmp_path / "checkout/workflow")
+    again.snakefile = shutil.copy(ROOT / "Snakefile", workflow.parent)
+    with (workflow / "rules/family.smk").open("a") as rules:
+        rules.write("\n\n" + blocks("docs/development.md", "snakemake")[0])
+    (workflow / "scripts/hard_share.py").write_text(*blocks("docs/development.md", "python"))
+    again.build("hard_share")
+    hard = sum(row["gold"] == "hard" for row in again.table("gold.csv"))
+    assert float((again.results / "hard_share.txt").read_text()) == hard / 20
+    assert "hard_share.txt" in (again.results / "SHA256SUMS").read_text()
+
+
+def test_the_examples_of_an_audit_export_and_load_what_passes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    [command] = blocks("docs/footage.md", "console")
+    assert main(shlex.split(command)[2:]) == 0
+    names = {}
+    exec(*blocks("docs/audit.md", "python"), names)
+    exported = json.loads((tmp_path / "clean/meta/info.json").read_text())
+    assert exported["total_episodes"] == len(names["audit"].keep.spans) == 28
+    assert main(["status", "audits/main", "--min-good", "0.8"]) == 0
+    assert main(["verify", "audits/main"]) == 0
