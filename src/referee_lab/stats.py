@@ -32,13 +32,13 @@ class NoiseCeiling(NamedTuple):
 
 
 def group_numbers(groups: Sequence[Hashable]) -> NDArray[np.intp]:
-    """Numbered in the order of their names, so that the order of the rows does not matter."""
+    """Number the groups in the order of their names, so that the order of the rows does not matter."""
     numbers = {group: number for number, group in enumerate(sorted(set(groups), key=str))}
     return np.array([numbers[group] for group in groups], dtype=np.intp)
 
 
 def proportion(hits: ArrayLike, episodes: Sequence[Hashable]) -> Interval:
-    """Korn and Graubard's 95% interval: Clopper-Pearson on the effective number of clips."""
+    """Return a share with Korn and Graubard's 95% interval: Clopper-Pearson on the effective clip count."""
     values, groups = np.asarray(hits, dtype=float), group_numbers(episodes)
     clips, count, share = len(values), int(groups.max()) + 1, float(values.mean())
     if count < 2:

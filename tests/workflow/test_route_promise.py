@@ -24,8 +24,18 @@ CLIP = Clip("c", "a", "video", 0, 2, [0], None, ["frame"], [1], 0, 0, 60, 30, "a
 
 def choose(wrong, sizes, labelling):
     """One clip of each episode, and a score that tells nothing."""
-    signals = Signals(2, np.zeros((len(wrong), 2)), np.zeros(len(wrong), int))
-    return choose_and_certify(signals, wrong * 1, range(len(wrong)), sizes, Route(), labelling)
+    answers = np.arange(len(wrong)) % 2
+    signals = Signals(2, np.zeros((len(wrong), 2)), answers)
+    return choose_and_certify(signals, answers ^ wrong, range(len(wrong)), sizes, Route(), labelling)
+
+
+def test_labels_that_are_all_one_answer_certify_nothing():
+    always_yes, sizes = np.zeros(600, int), np.ones(600, int)
+    signals = Signals(2, np.zeros((600, 2)), always_yes)
+    choice = choose_and_certify(signals, always_yes, range(600), sizes, Route(), BY_FILE)
+    assert (choice.threshold, choice.promise) == (None, None)
+    assert "Every label is the same answer" in choice.note
+    assert choose(np.zeros(600, bool), sizes, BY_FILE).promise
 
 
 def risks(lengths, shares, error_rates, sampled, episodes, labelling):
@@ -126,8 +136,8 @@ def test_a_persons_answer_is_final_and_the_decision_stays_the_routers(study, ser
     }
     server.script = lambda call, seed: "Yes"
     output = study.build("route")
-    assert "1 sampled clips have no label" in output
-    assert "1 labelled spans are much longer" in output
+    assert "1 sampled clip got no label" in output
+    assert "1 span much longer" in output
     assert "`audit` target" in output
     assert [row["final_answer"] for row in study.table("decisions.csv")] == ["no", "no", *["yes"] * 4]
 

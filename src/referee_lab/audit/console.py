@@ -9,8 +9,8 @@ from referee_lab.audit.compare_referees import RefereeEstimate
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.results.load import LoadedAudit, load_audit
 from referee_lab.audit.results.summary import closing_lines
-from referee_lab.audit.results.wording import counted
 from referee_lab.config import Audit
+from referee_lab.plurals import counted
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,6 @@ from referee_lab.audit.formats.replay import Replay
 from referee_lab.audit.formats.v1.derive import replay_format_1
 from referee_lab.audit.results.decisions import Decider
 from referee_lab.audit.results.derive import AuditResults
-from referee_lab.audit.results.wording import counted
 from referee_lab.audit.state import State, untrained_states
 from referee_lab.audit.store.attempts import read_attempts, read_scored
 from referee_lab.audit.store.certificate import Certificate, read_certificate
@@ -19,6 +18,7 @@ from referee_lab.audit.store.clip_lists import ClipLists
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.errors import UserError
+from referee_lab.plurals import counted
 from referee_lab.storage.checksums import SUMS, compare_sums, read_sums, write_sums
 from referee_lab.storage.differences import json_differences, table_differences
 from referee_lab.storage.files import read_json

@@ -34,7 +34,7 @@ class ManifestRow(TypedDict):
 
 
 def manifest_order(answers: Mapping[str, str]) -> list[str]:
-    """Shuffled by a hash of the id, with the first ten drawn evenly from the answers for `-n 10`."""
+    """Shuffle by a hash of the id, with the first ten drawn evenly from the answers for `-n 10`."""
     shuffled = sorted(answers, key=lambda clip: sha256(clip.encode()))
     seen: Counter[str] = Counter()
     turn = {}

@@ -14,6 +14,7 @@ from PIL import Image
 
 from referee_lab.family.baselines import percent
 from referee_lab.family.significance import p_value
+from referee_lab.plurals import counted
 from referee_lab.report.svg import legend, tag
 
 T = TypeVar("T")
@@ -42,10 +43,6 @@ def clock(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours_and_minutes = f"{minutes // 60}:{minutes % 60:02d}" if minutes >= 60 else str(minutes)
     return f"{hours_and_minutes}:{tenths / 10:04.1f}".removesuffix(".0")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _prose(text: str) -> Markup:

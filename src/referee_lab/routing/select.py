@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.config import Route
+from referee_lab.plurals import counted
 from referee_lab.routing.drift import drift_reference
 from referee_lab.routing.labelling_design import Labelling
 from referee_lab.routing.learn_then_test import CertifiedThreshold, best_cap, certify
@@ -162,8 +163,7 @@ def _remarks(
 ) -> Iterator[str]:
     if certificate.threshold is None:
         target = f"{route.max_error * 100:g}% error at {route.confidence * 100:g}% confidence"
-        counted = "one episode" if episodes == 1 else f"{episodes:,} episodes"
-        yield f"The labels come from {counted}, and do not certify {target}."
+        yield f"The labels come from {counted(episodes, 'episode')}, and do not certify {target}."
         if more := _more_episodes(certificate):
             yield (
                 f"An episode counts at most once, so that takes {episodes + more:,} labelled episodes "
@@ -173,8 +173,8 @@ def _remarks(
             yield "Adding labels until a test passes would void the promise."
         yield "The `audit` target certifies the footage in hand, for far fewer answers."
     if labelling.skipped:
-        count = len(labelling.skipped)
-        yield f"{count:,} sampled clips have no label. They count as errors, since they may be the hard ones."
+        clips = counted(len(labelling.skipped), "sampled clip")
+        yield f"{clips} got no label. Such clips count as errors, since they may be the hard ones."
         if not labelling.is_our_sample:
             yield "Answer those rows, or delete the ones that nobody looked at."
 
@@ -187,6 +187,6 @@ def _objections(labelling: Labelling) -> Iterator[str]:
         )
     elif labelling.unlike_routed:
         yield (
-            f"{labelling.unlike_routed:,} labelled spans are much longer or shorter than clips.seconds, "
-            "so they support no promise about routed clips. Label clips of that length, as `label` does."
+            f"With {counted(labelling.unlike_routed, 'span')} much longer or shorter than clips.seconds, the "
+            "labels support no promise about routed clips. Label clips of that length, as `label` does."
         )

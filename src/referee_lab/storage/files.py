@@ -33,7 +33,7 @@ def file_sha256(path: Traversable) -> str:
 
 
 def stat_signature(path: str | Path) -> tuple[int, ...]:
-    """Changes whenever the content may have: unlike mtime, ctime cannot be set back."""
+    """Return what changes whenever the content may have: unlike mtime, ctime cannot be set back."""
     try:
         stat = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 files is slow
     except FileNotFoundError:  # A broken link.
@@ -72,7 +72,7 @@ def require_disk(folder: Path, needed: int) -> None:
 
 
 def require_writable(folder: Path) -> None:
-    """Raises the OSError that writing there later would."""
+    """Raise the OSError that writing there later would."""
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()
 

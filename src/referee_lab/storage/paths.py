@@ -41,7 +41,7 @@ def runs_name(task: str, model: str) -> str:
 
 
 def asked_name(task: str, model: str) -> str:
-    """Says which model the runs of the same name came from, and what it was asked."""
+    """Name the file that says which model the runs came from, and what it was asked."""
     return f"asked/{task}/{file_name(model)}.json"
 
 

@@ -101,7 +101,9 @@ def test_too_few_labels_escalate_everything_and_say_how_many_would_do():
     signals, _ = population(np.random.default_rng(4), 40)
     router = chosen(signals, signals.answer)
     assert router.threshold is None
-    assert "more labelled episodes at the very least" in router.note
+    assert (
+        f"{40 + router.evidence['more_episodes_needed']} labelled episodes at the very least" in router.note
+    )
 
 
 def test_with_a_cap_the_promise_holds_where_the_long_episodes_are_the_wrong_ones():

@@ -8,10 +8,10 @@ from pathlib import Path
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.results.load import LoadedAudit, load_audit
 from referee_lab.audit.results.warnings import duration
-from referee_lab.audit.results.wording import counted
 from referee_lab.audit.store.certificate import Certificate
 from referee_lab.config import Dataset, local_folder
 from referee_lab.episodes_passing import episodes_that_pass
+from referee_lab.plurals import counted
 
 _MOST_LISTED, _TRAINABLE = 200, "v3.0"
 

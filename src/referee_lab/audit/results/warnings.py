@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from scipy.stats import mannwhitneyu
 
 from referee_lab.audit.method.good_hours import GroupHours
-from referee_lab.audit.results.wording import counted, percent
+from referee_lab.audit.results.wording import percent
 from referee_lab.audit.state import CheckState
 from referee_lab.audit.store.certificate import AuditMetadata, Caution, CheckResult, EpisodeCounts
 from referee_lab.config import Audit
+from referee_lab.plurals import counted
 
 FEW = 10
 _USELESS_BELOW = 0.6

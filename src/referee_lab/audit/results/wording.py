@@ -9,6 +9,7 @@ from decimal import ROUND_CEILING, Context
 from referee_lab.audit.method.promises import DEFAULT_MISSED_FLOOR, DEFAULT_MISSED_SHARE
 from referee_lab.audit.store.certificate import CheckResult
 from referee_lab.config import Audit, Check
+from referee_lab.plurals import counted
 
 
 def percent(share: float) -> str:
@@ -18,10 +19,6 @@ def percent(share: float) -> str:
 def rounded_up(share: float) -> str:
     """Write a bound as a percentage of three digits, rounded up."""
     return percent(float(Context(3, ROUND_CEILING).create_decimal(f"{share:.12f}")))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _clause(result: CheckResult, check: Check) -> str:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from referee_lab.audit.method.good_hours import GroupHours
 from referee_lab.audit.results.summary import state_line
 from referee_lab.audit.store.certificate import Certificate
-from referee_lab.report.rendering import counted
+from referee_lab.plurals import counted
 from referee_lab.report.svg import Estimate, intervals
 
 
