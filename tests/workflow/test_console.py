@@ -49,8 +49,9 @@ def test_the_command_shows_a_line_a_stage_and_seals_whatever_its_targets(own, se
     own.config["referee"]["repeats"], server.script = 3, lambda call, seed: Refusal(401, "wrong key")
     status, lines = command("route")
     assert status == 1
-    assert len(lines) == 1
-    assert "wrong key" in lines[0]
+    archived, error = lines
+    assert "The earlier results are in archives/" in archived
+    assert "wrong key" in error
     assert (own.results / "runs/hands_visible/ref.jsonl").exists()
 
 

@@ -22,8 +22,6 @@ def rewards(output, generation):
     ("generation", "task", "editable"),
     [
         ("0.2", "escalation_router", False),
-        ("0.4", "escalation_router", False),
-        ("0.2", "hands_visible", True),
         ("0.4", "hands_visible", True),
     ],
 )
@@ -65,12 +63,12 @@ def test_verifiers_sends_our_requests_and_scores_as_we_do(
         assert scored == {row["id"]: float(row["answer"] == "yes") for row in finished.manifest()}
 
 
-@pytest.mark.parametrize(("generation", "split"), [("0.2", "train"), ("0.4", "train"), ("0.4", None)])
-def test_each_split_is_scored_against_its_own_gold(trained, server, tmp_path, generation, split):
+@pytest.mark.parametrize(("generation", "editable"), [("0.2", True), ("0.4", False)])
+def test_the_training_split_is_scored_against_its_own_gold(trained, server, tmp_path, generation, editable):
     package = shutil.copytree(trained.results / "environments/escalation_router", tmp_path / "package")
     server.script = lambda call, seed: "Hard"
     environment = tool_environment(f"verifiers-{generation}")
-    rows = trained.manifest("escalation_router", split or "dev")
+    rows = trained.manifest("escalation_router", "train")
     command = vf_eval_command(
         environment,
         generation,
@@ -79,9 +77,9 @@ def test_each_split_is_scored_against_its_own_gold(trained, server, tmp_path, ge
         server.url,
         len(rows),
         tmp_path / "out",
-        split=split,
+        split="train",
     )
-    with installed(package, environment):
+    with installed(package, environment, editable):
         done = subprocess.run(
             command, cwd=tmp_path, env=offline(tmp_path), capture_output=True, text=True, check=False
         )

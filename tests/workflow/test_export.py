@@ -63,7 +63,7 @@ def test_the_export_lacks_the_failed_episode_and_is_made_again_only_when_it_is_g
 def test_what_an_export_cannot_do_stops_it_before_any_call(study, server):
     exporting(study, server, write_robot_dataset(study.folder / "robot", [[10]]))
     study.config["export"]["trim"] = True
-    assert "Name that audit under export.audit" in study.build("export", fails=True)
+    assert "Name one, as in export: {audit: main}" in study.build("export", fails=True)
     study.config["export"] |= {"trim": False, "path": "robot/inside"}
     assert "overlaps the source" in study.build("export", fails=True)
     assert not server.calls

@@ -53,6 +53,7 @@ def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_encoder(lam
 def test_a_successor_computes_in_the_precision_of_the_audit_that_it_follows(lamp):
     lamp.missing = ["onnxruntime"]
     lamp.config["audit"]["judge"] = "people"
+    lamp.config |= {"batches": 1, "clips": {"seconds": 8, "keyframes": 1}}
     lamp.build("audit")
     lamp.missing, lamp.config["cache"] = [], "empty-cache"
     lamp.config["audit"] |= {"name": "next", "after": ["main"]}

@@ -148,4 +148,8 @@ def test_after_any_edits_the_targets_equal_a_clean_run_and_the_users_files_stay(
         assert all(got.get(name) == before[name] for name in before if name.startswith(outdated))
         for archive in own.folder.glob("*/*.zip"):
             if str(archive.relative_to(own.folder)) not in theirs:
-                assert not [name for name in packed(archive) if "mine" in name or name.startswith(outdated)]
+                assert verify(archive).ok
+                assert not [name for name in packed(archive) if "mine" in name]
+        if "archive" in targets:  # The others hold the results from before the edits.
+            archive = own.folder / (own.folder / ".results.work/archive_path.txt").read_text().strip()
+            assert not [name for name in packed(archive) if name.startswith(outdated)]

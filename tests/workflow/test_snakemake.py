@@ -112,7 +112,7 @@ def test_touch_settles_dates_but_never_passes_old_gold_off_as_a_new_models(again
     assert not server.calls
     assert "touched after its settings changed" in again.build("archive")
     assert gold(again) == {"hard": 20}
-    with zipfile.ZipFile(next(again.folder.glob("archives/*"))) as archive:
+    with zipfile.ZipFile(again.folder / f"archives/{again.json('study.json')['content_id']}.zip") as archive:
         assert archive.read("gold.csv") == (again.results / "gold.csv").read_bytes()
 
 

@@ -28,7 +28,7 @@ def unsure_where_wrong(call, seed):
     return "Easy" if call.is_candidate else (said, {said: math.log(sure), other: math.log(1 - sure)})
 
 
-def test_a_certified_study_leads_with_its_promise_and_its_whole_bill(study, server, page):
+def test_a_certified_study_gives_its_promise_and_its_whole_bill(study, server, page):
     server.script = unsure_where_wrong
     study.config |= {
         "dataset": {"source": str(shared_data("droid-exterior"))},
@@ -46,11 +46,12 @@ def test_a_certified_study_leads_with_its_promise_and_its_whole_bill(study, serv
     coverage = router["evidence"]["coverage"]
     assert page.inner_text("h1") in study.json("study.json")["question"]["text"]
     assert "hands-visible" not in page.title() + page.inner_text("header")
-    assert f"kept for about {coverage:.0%}" in page.inner_text("#lead") in output
+    assert f"kept for about {coverage:.0%}" in page.inner_text("#certification")
+    assert page.inner_text("#lead") in output
     assert router["promise"] in page.inner_text("#promise")
     spent = sum(prices[name] * calls for name, calls in asked.items())
     assert f"{spent:,} spent, where big alone costs 2,500" in " ".join(page.inner_text("#cost").split())
-    for part in ("#next", "#cost"):
+    for part in ("#next", "#certification"):
         assert page.locator(part).bounding_box()["y"] < page.viewport_size["height"]
 
     # The router accepts no wrong answer here, so the point lies on the top edge.
@@ -72,7 +73,7 @@ def test_missing_logprobs_and_a_dead_model_are_warned_of_and_a_long_reply_keeps_
     assert "answers of ref had no logprobs" in text
     assert "Every call to big (stronger model) failed" in text
     assert "Not certified" in text
-    assert "Next: The audit target" in text
+    assert "target certifies the footage in hand" in text
     assert "would do" not in text
     assert text.count("Answer: hard read as “hard”") == 4
     assert len(text) < 8 * MAX_SHOWN_CHARS
