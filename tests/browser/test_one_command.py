@@ -14,9 +14,9 @@ from referee_lab.cli.audit_study import write_study
 from referee_lab.pipeline.study_file import DEFAULT_CONFIG
 from tests.support.app import Person, command
 from tests.support.audits import rows_of
+from tests.support.encoders import picture, tiny_encoder
 from tests.support.studies import jsonl
 from tests.support.videos import write_video
-from tests.unit.models.test_features import picture, tiny_encoder
 
 
 @pytest.fixture(autouse=True)

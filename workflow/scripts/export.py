@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 from referee_lab import events
 from referee_lab.audit.results.export_check import unconfirmed_line
-from referee_lab.audit.results.wording import counted
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import read_episodes
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.footage.export.dataset import export_episodes, training_command, whole_dataset
 from referee_lab.footage.export.folder import RECORD
 from referee_lab.pipeline.job import running
+from referee_lab.plurals import counted
 from referee_lab.storage.files import read_json
 
 if TYPE_CHECKING:
