@@ -46,6 +46,7 @@ def test_the_crate_says_what_made_gold_from_what(finished):
         file_sha256(f) for f in SAMPLE.rglob("*.mp4")
     ]
     assert crate.mainEntity["programmingLanguage"]["name"] == "Snakemake"
+    assert all(program.get("url") for program in crate.get_by_type("SoftwareApplication"))
     for citing in ("report.html", "environments/escalation_router/README.md", "ro-crate-metadata.json"):
         assert content_id in (finished.results / citing).read_text()
 
@@ -152,6 +153,15 @@ def test_every_released_format_still_opens(version, tmp_path, capsys):
     assert "Added 0 replies" in capsys.readouterr().out
     shutil.unpack_archive(folder / "archive.zip", tmp_path / "results")
     assert read_router(tmp_path / "results/router.json").fitted
+
+
+def test_an_archive_of_format_3_gives_its_learned_row_again(tmp_path, capsys):
+    archive = ROOT / "tests/formats/v3/archive.zip"
+    assert verified(archive, capsys)[0] == 0
+    main(["seed", str(archive), "--cache", str(tmp_path)])
+    assert "Added 45 replies" in capsys.readouterr().out
+    main(["compare", str(archive), str(archive), "--json"])
+    assert [row["model"] for row in json.loads(capsys.readouterr().out)["models"]][-1] == "learned"
 
 
 @pytest.mark.parametrize("name", ["plain", "missed", "budget", "learned"])

@@ -222,9 +222,13 @@ def test_a_wrong_config_names_the_key_and_the_fix(change, message):
     assert "secret" not in str(error.value)
 
 
-def test_constructed_labels_are_refused_for_another_question(study):
-    study.config["question"] = "hands"
-    assert "only say whether a gripper" in study.build(fails=True)
+@pytest.mark.parametrize(
+    ("question", "message"),
+    [("hands", "only say whether a gripper"), ({"text": "Is the gripper closed?"}, "`labels: constructed`")],
+)
+def test_constructed_labels_are_refused_for_another_question(study, question, message):
+    study.config["question"] = question
+    assert message in study.build(fails=True)
     assert not study.ran
 
 

@@ -194,6 +194,15 @@ def test_the_script_stands_alone_and_exits_by_integrity(evals):
     assert not broken.stderr
 
 
+def test_the_script_calls_outdated_evals_outdated_and_not_broken(again):
+    again.config["referee"]["temperature"] = 1
+    again.build("gold")
+    command = [sys.executable, ROOT / "workflow/scripts/validate_family.py", again.results]
+    said = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert "outdated" in said.stderr
+    assert "fail" not in said.stdout
+
+
 def test_the_rule_fails_after_writing_the_validation_and_the_report(again):
     frame(again.results / "environments", 0).write_bytes(b"other")
     again.run("validate", "--forcerun", "validate", fails=True)

@@ -138,9 +138,11 @@ rule audit_keep:
     output:
         update(audits / AUDIT / "keep.json"),
         update(audits / AUDIT / "stretches.csv"),
+    log:
+        logs / "audit_keep.log",
     localrule: True
     run:
-        require_keep_file(audits / AUDIT)
+        require_keep_file(audits / AUDIT, log[0])
 
 
 rule referees:

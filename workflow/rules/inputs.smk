@@ -25,11 +25,11 @@ def audited_measures(wildcards):
     return sorted({clips_of(footage).with_name("measures.npz") for footage in picked(measured_footage)})
 
 
-def require_keep_file(folder):
+def require_keep_file(folder, log_file):
     """Stop with a plain message if the audit cannot yet say what to keep."""
     from referee_lab import load_audit
 
-    with reporting():
+    with reporting(Path(log_file)):
         return load_audit(folder).keep
 
 
