@@ -1,6 +1,6 @@
 """The learned candidate on real footage, and what a large training split costs.
 
-REFEREE_LAB_CACHE names a cache to use. With an empty one, SmolVLM-500M answers 1,050 clips.
+REFEREE_LAB_CACHE names a cache to use. With an empty one, SmolVLM-500M answers 860 clips.
 """
 
 import os

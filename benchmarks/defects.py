@@ -1,6 +1,7 @@
 """Counts the planted defects that the measured checks find, and the sound episodes that they fail."""
 
 import resource
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks import measuring
 from benchmarks.measuring import verdict
-from benchmarks.planting import DEFECTS, Sample, planted
+from benchmarks.planting import DEFECTS, RIG_DEFECTS, Sample, planted, planted_rig
 from benchmarks.studies import fresh
+from referee_lab import load_audit
 from referee_lab.config import Dataset
 from referee_lab.config.footage import MEASUREMENTS
 from referee_lab.footage.clips.clip import ClipFolder
@@ -92,3 +95,18 @@ def planted_defects(scratch: Path) -> Iterator[str]:
 def planted_defects_in_tuning(scratch: Path) -> Iterator[str]:
     """The same on the footage on which the thresholds were set. Change them by this one alone."""
     return _report(TUNING, scratch)
+
+
+def whole_rig(scratch: Path) -> Iterator[str]:
+    """droid-17 with six defects planted in its three cameras, from one command to a trimmed export."""
+    folder, flags = fresh(scratch / "rig"), ["--export", "clean", "--trim"]
+    usage = measuring.measure(
+        [sys.executable, "-m", "referee_lab", "audit", planted_rig(scratch), *flags], folder
+    )
+    yield from usage.output.splitlines()
+    yield str(usage)
+    stretches = load_audit(folder / "audits/main").stretches
+    found = {(int(row.episode), row.camera.rpartition(".")[2], row.check) for row in stretches.itertuples()}
+    wanted = {(defect.episode, defect.camera, defect.defect) for defect in RIG_DEFECTS}
+    yield f"also found, idle ends apart: {sorted(row for row in found - wanted if row[2] != 'idle')}"
+    yield verdict(f"{len(wanted & found)} of the {len(wanted)} planted defects are found", wanted <= found)

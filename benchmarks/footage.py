@@ -1,7 +1,6 @@
 """What it costs to plan over, fetch and decode footage of DROID's size."""
 
 import json
-import os
 import random
 import sys
 from collections.abc import Iterator
@@ -26,7 +25,7 @@ def bytes_fetched(scratch: Path) -> Iterator[str]:
         # The shards are one file, and with one ETag the cache would fetch their index only once.
         hub.etag = lambda file: digest(str(file))
         config = {"dataset": {"source": "sample/repeated", "shards": "all"}} | server.models()
-        environment = os.environ | hub.environment | {"HF_HOME": str(folder / "hub")}
+        environment = hub.environment | {"HF_HOME": str(folder / "hub")}
         usage = snakemake(folder, config, "keyframes", environment=environment)
     shards = {clip["source_file"] for clip in read_jsonl(folder / ".results.work/footage/study/clips.jsonl")}
     whole, fetched = sum((root / name).stat().st_size for name in shards), sum(hub.sent.values())

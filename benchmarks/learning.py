@@ -74,7 +74,7 @@ def config_for(scratch: Path, footage: Footage) -> dict[str, Any]:
     return {
         "dataset": {"source": str(shared_data(footage.source))},
         "question": footage.question,
-        "clips": {"seconds": footage.seconds, "keyframes": 1},
+        "clips": {"seconds": footage.seconds, "sync_frames": True},
         "export": {"passing": ["yes"]},
         "audit": {"judge": {"file": str(judge)}, "learn": True},
         "cache": str(Path(os.environ.get("REFEREE_LAB_CACHE", scratch / "learning" / "cache")).resolve()),
@@ -165,6 +165,10 @@ def _beside_peers(given: AuditInput, title: str) -> Iterator[str]:
 def _learned(scratch: Path, footage: Footage) -> Iterator[str]:
     given = prepared(fresh(scratch / "learning" / footage.name), config_for(scratch, footage))
     yield from _rows(given, f"{footage.name}, learned")
+    unconfirmed = given.settings.model_copy(update={"confirm_drops": False})
+    yield from _rows(
+        given.model_copy(update={"settings": unconfirmed, "audits": given.audits / "b"}), "unconfirmed"
+    )
     yield from _beside_peers(given, footage.name)
 
 
@@ -192,6 +196,14 @@ def learned_referee(scratch: Path) -> Iterator[str]:
 def untuned_question(scratch: Path) -> Iterator[str]:
     """The same for a question that had no part in choosing the recipe."""
     yield from _learned(scratch, PARTNER)
+
+
+def keyframes_compared(scratch: Path) -> Iterator[str]:
+    """One sync frame beside four keyframes, on the question whose clips have more than one frame."""
+    config = config_for(scratch, GRIPPER)
+    for title, cut in (("one sync frame", {"sync_frames": True}), ("four keyframes", {"keyframes": 4})):
+        clips = {"clips": {"seconds": GRIPPER.seconds} | cut}
+        yield from _rows(prepared(fresh(scratch / "learning" / "keyframes"), config | clips), title)
 
 
 def smolvlm_referee(scratch: Path) -> Iterator[str]:

@@ -11,22 +11,19 @@ import psutil
 
 from benchmarks.datasets import distinct_recording
 from benchmarks.measuring import measure, verdict
-from benchmarks.studies import fresh
-from referee_lab.storage.paths import workflow_root
+from benchmarks.studies import EARLIER_RELEASE, earlier_release, fresh, using
 
 _LONG_SECONDS, _SHORT_SECONDS = 600, 10
-_EARLIER_RELEASE = "911f66c"
 _ROUNDS = 2
 
 
 def _cpu_until_the_app(videos: Path, folder: Path, *flags: str, checkout: Path | None = None) -> float:
     """Run the command in an empty folder, until the app is up, and return its processes' CPU seconds."""
     command = [sys.executable, "-m", "referee_lab", "audit", str(videos), "--question", "hands", *flags]
-    environment = os.environ | {"PYTHONPATH": str((checkout or workflow_root()) / "src")}
     with subprocess.Popen(
         [*command, "--no-browser"],
         cwd=fresh(folder),
-        env=environment,
+        env=using(checkout),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -57,15 +54,13 @@ def until_the_first_clip(scratch: Path) -> Iterator[str]:
 
 def start_up(scratch: Path) -> Iterator[str]:
     """The same command on ten seconds of video, beside the earlier release. The least of two runs each."""
-    videos, earlier = distinct_recording(scratch, _SHORT_SECONDS), fresh(scratch / _EARLIER_RELEASE)
-    archive = subprocess.check_output(["git", "archive", _EARLIER_RELEASE], cwd=workflow_root())
-    subprocess.run(["tar", "-x"], input=archive, cwd=earlier, check=True)
+    videos, earlier = distinct_recording(scratch, _SHORT_SECONDS), earlier_release(scratch)
     rounds = [
         [_cpu_until_the_app(videos, scratch / "start-up", checkout=checkout) for checkout in (None, earlier)]
         for _ in range(_ROUNDS)
     ]
     now, then = map(min, zip(*rounds, strict=True))
     yield verdict(
-        f"{now:.1f} CPU s and {then:.1f} at {_EARLIER_RELEASE}: {now / then:.2f}, against 0.6",
+        f"{now:.1f} CPU s and {then:.1f} at {EARLIER_RELEASE}: {now / then:.2f}, against 0.6",
         now <= 0.6 * then,
     )

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from urllib.request import ProxyHandler, build_opener
 from benchmarks.measuring import PROGRAMS, Usage, measure
 from referee_lab.storage.files import write_json
 from referee_lab.storage.paths import workflow_root
+
+EARLIER_RELEASE = "911f66c"
 
 
 @dataclass
@@ -53,12 +56,31 @@ def forget_replies(folder: Path) -> None:
     shutil.rmtree(folder / ".cache/referee-lab/v1/replies", ignore_errors=True)
 
 
+def earlier_release(scratch: Path) -> Path:
+    """Unpack the release that some benchmarks take as their peer."""
+    if not (checkout := scratch / EARLIER_RELEASE).exists():
+        archive = subprocess.check_output(["git", "archive", EARLIER_RELEASE], cwd=workflow_root())
+        subprocess.run(["tar", "-x"], input=archive, cwd=fresh(checkout), check=True)
+    return checkout
+
+
+def using(checkout: Path | None) -> dict[str, str]:
+    """Return the environment in which Python imports that checkout, by default this one."""
+    return os.environ | {"PYTHONPATH": str((checkout or workflow_root()) / "src")}
+
+
 def snakemake(
-    folder: Path, config: dict[str, Any], *arguments: str, environment: Mapping[str, str] | None = None
+    folder: Path,
+    config: dict[str, Any],
+    *arguments: str,
+    checkout: Path | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> Usage:
     write_json(folder / "study.json", config)
-    command = [sys.executable, "-m", "snakemake", "-s", workflow_root() / "Snakefile", "--cores", "all"]
-    return measure([*command, *arguments, "--configfile", "study.json"], folder, environment)
+    snakefile = (checkout or workflow_root()) / "Snakefile"
+    command = [sys.executable, "-m", "snakemake", "-s", snakefile, "--cores", "all"]
+    variables = {**using(checkout), **(environment or {})}
+    return measure([*command, *arguments, "--configfile", "study.json"], folder, variables)
 
 
 def _stages(folder: Path) -> dict[str, tuple[float, float]]:

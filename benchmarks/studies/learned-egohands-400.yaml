@@ -3,8 +3,8 @@ results: results-learned-egohands-400
 dataset: {source: ../shared/data/egohands-400/videos}
 question: hands
 labels: ../shared/data/egohands-400/labels.csv
-clips: {count: 150, keyframes: 1}
-train: {count: 200, share: 0.3} # Two videos on each side.
+clips: {count: 100, keyframes: 1}
+train: {count: 120, share: 0.3} # Two videos on each side.
 referee: {model: smolvlm-500m}
 candidates: [{name: learned, learn: true}]
 models:
