@@ -1,4 +1,4 @@
-# The measured run of docs/results.md. The 45-clip run is this with clips.count at 45.
+# The measured run of docs/method/results.md.
 results: results-droid-17
 dataset: {source: ../shared/data/droid-17, camera: observation.images.wrist_left}
 clips: {count: 110, keyframes: 2}
