@@ -22,6 +22,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.stem not in ("test_slurm", "test_transformers_engine"))
 
 
+@pytest.fixture(autouse=True)
+def ordinary_priority():
+    """Under root, SVT-AV1 leaves its caller with real-time priority, which would starve the other workers."""
+    if hasattr(os, "sched_setscheduler"):
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
 @pytest.fixture
 def server():
     with ModelServer() as running:

@@ -78,11 +78,11 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server):
     borrow_bytecode(tmp_path)
 
     begin_a_study(tool, study, server)
-    footage, decided, promise, report, _ = run(tool, "run", "--cores", "2", cwd=study).splitlines()[-5:]
-    assert "Simulated" in footage
-    assert re.match(r"(\d+) of \1 clips are decided, for \d+ answers", decided)
-    assert promise.startswith("With 95% confidence")
-    assert "audits/simulated/report.html" in report
+    said = run(tool, "run", "--cores", "2", cwd=study)
+    assert "The audit of simulated-wrist. Simulated" in said
+    assert re.search(r"\nDone\.\n.*\n\d+ of 28 episodes pass", said)
+    assert "With 95% confidence" in said
+    assert "audits/simulated/report.html" in said
     run(tool, "run", "archive", cwd=study)
     assert "is intact" in run(tool, "verify", *(study / "archives").iterdir(), cwd=tmp_path)
     assert "is intact, and done" in run(tool, "verify", study / "audits/simulated", cwd=tmp_path)
