@@ -5,6 +5,7 @@ import pytest
 from referee_lab import load_audit
 from referee_lab.audit.learning.transfer import precision_after
 from referee_lab.models.encoder import torch_precision
+from referee_lab.models.gpus import visible_gpus
 from referee_lab.storage.cache import Store
 from tests.support.audits import write_rows
 from tests.support.encoders import picture, tiny_encoder
@@ -42,6 +43,7 @@ def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_encoder(lam
     decisions = load_audit(lamp.folder / "audits/main").decisions
     assert (decisions.decided_by == "referee").mean() > 0.3
     assert ((decisions.final_answer == "yes") == is_lit(decisions.start)).all()
+    assert precision_after([lamp.folder / "audits/main"]) == ("float32" if visible_gpus() else "int8")
 
     lamp.missing = ["torch", "onnxruntime"]
     lamp.config["question"] = {"name": "glow", "text": "Does anything glow?"}

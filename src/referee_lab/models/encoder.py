@@ -80,7 +80,8 @@ def fastest_precision(probe: Probe, cache: Path, gpu: bool = False) -> str:
         and not config.get("use_swiglu_ffn")
         and (config.get("dtype") or config.get("torch_dtype")) in ("float32", "float16")
     )
-    if gpu or not (is_plain_dinov2 and find_spec("onnxruntime") and find_spec("onnx")):
+    # The default profile grants a job a GPU even on a machine that has none.
+    if (gpu and visible_gpus()) or not (is_plain_dinov2 and find_spec("onnxruntime") and find_spec("onnx")):
         return torch_precision()
     try:
         weights_file(probe, cache)
