@@ -35,6 +35,8 @@ from referee_lab.footage.video.decoder import Decoder, at_one_size, require_usab
 from referee_lab.footage.video.timeline import ROUNDING, FrameTimes, frames_between, spread, tiles
 from referee_lab.storage.files import code_digest, digest, sha256
 
+# How far from the middle, as a share of the clip. A frame further out often shows another answer.
+_SYNC_FRAME_REACH = 1 / 8
 _SPANS_TRIED = 4
 _FOOTAGE = Path(__file__).parents[1]
 
@@ -141,8 +143,10 @@ class Cutter:
 
     def _keyframe_indices(self, episode: Episode, span: range) -> list[int]:
         if self.settings.sync_frames:
+            middle, reach = len(span) // 2, int(len(span) * _SYNC_FRAME_REACH)
+            near_the_middle = span[middle - reach : middle + reach + 1]
             with suppress(UnusableEpisodeError):  # Decoding the clip then says what is wrong.
-                if (index := self._decoder.sync_frame(episode, span)) is not None:
+                if (index := self._decoder.sync_frame(episode, near_the_middle)) is not None:
                     return [index]
         return spread(span, self.settings.keyframes)
 

@@ -129,14 +129,14 @@ def test_a_sync_frame_is_the_frame_that_its_index_says(tmp_path, suffix, codec, 
 
 
 @pytest.mark.parametrize("layout", ["plain", "shard"])
-def test_a_clip_takes_the_sync_frame_nearest_its_middle_or_else_its_middle(tmp_path, layout):
-    """Sync frames are 0, 15, 30 and 45, and the clips have ten frames."""
+def test_a_clip_takes_a_sync_frame_near_its_middle_or_else_its_middle(tmp_path, layout):
+    """Sync frames are 0, 15, 30 and so on, and the clips have 16 frames. Two from the middle is near."""
     if layout == "plain":
-        write_numbered(tmp_path / "v/a.mp4", 60, **H264)
+        write_numbered(tmp_path / "v/a.mp4", 176, **H264)
     else:
-        write_dataset(tmp_path / "v", [[20, 40]], **H264)
-    assert shown(drawn(tmp_path / "v", tmp_path, seconds=1, sync_frames=True)) == [
-        [0], [15], [25], [30], [45], [55],
+        write_dataset(tmp_path / "v", [[32, 144]], **H264)
+    assert shown(drawn(tmp_path / "v", tmp_path, seconds=1.6, sync_frames=True)) == [
+        [8], [24], [40], [56], [72], [90], [105], [120], [135], [150], [168],
     ]  # fmt: skip
 
 
