@@ -29,7 +29,7 @@ _YES_BEFORE = 50
 _STOPWATCH = """() => {
   let pressed; window.waits = [];
   addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
-  new MutationObserver(() => waits.push(performance.now() - pressed))
+  new MutationObserver(() => pressed && waits.push(performance.now() - pressed))
     .observe(document.getElementById("frames"), { childList: true });
 }"""
 

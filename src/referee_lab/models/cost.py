@@ -1,13 +1,13 @@
 """What the calls have cost, kept in one small file that every job and every later run adds to."""
 
+import fcntl
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
-
-from filelock import FileLock
+from typing import BinaryIO, NamedTuple
 
 from referee_lab.errors import UserError
 
@@ -33,12 +33,12 @@ class Meter:
         """Return what was spent, by model. One without a `cost` has its calls counted, for nothing."""
         if not self.file.exists():
             return {}
-        with self._lock:
-            return self._parse(self.file.read_bytes())
+        with self._locked() as file:
+            return self._parse(file.read())
 
     def add(self, model: str, calls: int, price: float) -> None:
         """Count calls that are about to be made, unless they would pass the limit. Below 0 is a refund."""
-        with self._lock, os.fdopen(os.open(self.file, os.O_RDWR | os.O_CREAT, 0o666), "r+b", 0) as file:
+        with self._locked() as file:
             spent = self._parse(content := file.read())
             total, cost = sum(line.cost for line in spent.values()), calls * price
             if cost > 0 and self.max_cost is not None and round(total + cost, _DIGITS) > self.max_cost:
@@ -52,10 +52,13 @@ class Meter:
             updated = json.dumps({"format": METER_FORMAT, "spent": spent}).encode()
             os.pwrite(file.fileno(), updated.ljust(len(content)), 0)
 
-    @cached_property
-    def _lock(self) -> FileLock:
+    @contextmanager
+    def _locked(self) -> Iterator[BinaryIO]:
+        """Open the file, for one job at a time. A FileLock here would cost a sixth of a call's CPU."""
         self.file.parent.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.file.with_suffix(".lock"), poll_interval=0.001)
+        with os.fdopen(os.open(self.file, os.O_RDWR | os.O_CREAT, 0o666), "r+b", 0) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield file
 
     def _parse(self, content: bytes) -> dict[str, Spent]:
         try:
