@@ -96,5 +96,6 @@ def _stages(folder: Path) -> dict[str, tuple[float, float]]:
 def stage_usage(small: Path, large: Path) -> Iterator[str]:
     before = _stages(small)
     for stage, (seconds, memory) in _stages(large).items():
-        was = before[stage][0]
-        yield f"{stage}: {was:.1f} s to {seconds:.1f} s ({seconds / was:.1f}x), {memory:,.0f} MiB"
+        was = before[stage][0]  # A small pool is cut with no batches, so it lacks that stage.
+        growth = f" ({seconds / was:.1f}x)" if was else ""
+        yield f"{stage}: {was:.1f} s to {seconds:.1f} s{growth}, {memory:,.0f} MiB"
