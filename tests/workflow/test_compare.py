@@ -53,6 +53,8 @@ def test_a_change_of_model_archives_the_old_results_once_and_compare_says_what_i
     assert [candidate["a"], candidate["b"]] == pytest.approx(stated)
     assert main(["compare", str(archive), str(again.results)]) == 0
     assert f"Gold changed on {len(easy)} of 20 shared clips" in capsys.readouterr().out
+    assert main(["compare", str(archive), str(archive)]) == 0
+    assert "+0.0 (the same in every episode)" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("released", ["v1", "v2"])

@@ -178,4 +178,6 @@ def _points(row: AccuracyChange) -> str:
         return "not scored in both"
     if row.low is None or row.high is None:
         return f"{100 * row.difference:+.1f} (one episode gives no interval)"
+    if row.low == row.high:  # An interval of no width would claim certainty about other footage.
+        return f"{100 * row.difference:+.1f} (the same in every episode)"
     return f"{100 * row.difference:+.1f} ({100 * row.low:+.1f} to {100 * row.high:+.1f})"
