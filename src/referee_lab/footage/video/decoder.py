@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, Self
@@ -117,9 +118,9 @@ class Decoder:
         items, opened = list[Any](), False
         with self._source.open(episode.file) as file:
             connection = self._connection()
-            connection.send(
-                (path or file.seek(0, os.SEEK_END), episode, self._tagged_colours, method, arguments)
-            )
+            request = path or file.seek(0, os.SEEK_END), episode, self._tagged_colours, method, arguments
+            with suppress(ConnectionError):  # `_receive` reports a worker that has died.
+                connection.send(request)
             while True:
                 kind, value = self._receive(connection)
                 if kind == "done":
@@ -128,7 +129,9 @@ class Decoder:
                     break
                 if kind == "read":  # Served here, so that a slow network never counts as a hang.
                     file.seek(value[0])
-                    connection.send_bytes(file.read(value[1] - value[0]))
+                    data = file.read(value[1] - value[0])
+                    with suppress(ConnectionError):
+                        connection.send_bytes(data)
                 if kind == "note":
                     self._note(episode, value)
                 if kind == "opened":

@@ -95,6 +95,7 @@ def test_a_hung_or_crashed_decoder_costs_one_episode(tmp_path, fate, reason):
         first = next(cuts)
         [process] = multiprocessing.active_children()
         os.kill(process.pid, fate)
+        process.join(1)  # One that crashed is then gone before the next request is sent.
         assert len([first, *cuts]) == 3
     assert [reason in row.reason for row in cutter.losses.rows()] == [True]
 
