@@ -25,7 +25,7 @@ def shared_data(name):
     path = Path(os.environ.get("REFEREE_LAB_DATA", ROOT.parent / "shared" / "data")) / name
     if not path.exists():
         needs(f"the real sample {name} is absent: set REFEREE_LAB_DATA to the folder that holds it")
-    return path
+    return path.resolve()
 
 
 def needs(reason):
