@@ -176,8 +176,9 @@ def _shown(value: object) -> str:
 def _points(row: AccuracyChange) -> str:
     if row.difference is None:
         return "not scored in both"
+    change = f"{100 * row.difference:+.1f}"
     if row.low is None or row.high is None:
-        return f"{100 * row.difference:+.1f} (one episode gives no interval)"
+        return f"{change} (one episode gives no interval)"
     if row.low == row.high:  # An interval of no width would claim certainty about other footage.
-        return f"{100 * row.difference:+.1f} (the same in every episode)"
-    return f"{100 * row.difference:+.1f} ({100 * row.low:+.1f} to {100 * row.high:+.1f})"
+        return f"{change} (the same in every episode)"
+    return f"{change} ({100 * row.low:+.1f} to {100 * row.high:+.1f})"
