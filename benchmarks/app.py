@@ -95,3 +95,6 @@ def one_command(scratch: Path) -> Iterator[str]:
     wrong = sum(row["final_answer"] != truth[row["episode"], float(row["start"])] for row in decisions)
     yield f"{answers} answers for {len(decisions)} clips, {used.ru_utime + used.ru_stime:.0f} CPU s in all"
     yield verdict(f"a true error of {wrong / len(decisions):.2%}, against 5%", wrong <= 0.05 * len(decisions))
+
+
+BENCHMARKS = {"next-clip": next_clip, "one-command": one_command}

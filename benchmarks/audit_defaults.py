@@ -179,3 +179,11 @@ def second_looks_broken(_: Path) -> Iterator[str]:
                 f"{case}, {slips:.0%} slips: against the judge {once[0]:.1%} with one look and "
                 f"{twice[0]:.1%} with second looks; against the truth {once[1]:.1%} and {twice[1]:.1%}"
             )
+
+
+BENCHMARKS = {
+    "drops": confirmed_drops,
+    "drops-real": confirmed_drops_on_droid,
+    "second-looks": second_looks,
+    "second-looks-broken": second_looks_broken,
+}

@@ -205,3 +205,14 @@ def own_time(scratch: Path) -> Iterator[str]:
             used = measure([sys.executable, "-c", _TIMED.format(items=items, budget=budget)], scratch)
             yield f"{items:,} items, budget {budget}: {float(used.output):.2f} CPU s, {used.peak_mb:,.0f} MB"
             yield verdict(f"under {limit} s and 1 GB", float(used.output) < limit and used.peak_mb < 1000)
+
+
+BENCHMARKS = {
+    "judged": judged_share,
+    "decided": decided_share,
+    "missed": missed_defects,
+    "default-missed": default_missed,
+    "broken": broken_promises,
+    "hours": hours_interval,
+    "certifying": own_time,
+}

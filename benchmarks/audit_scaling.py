@@ -51,3 +51,6 @@ def audit_tenfold(scratch: Path) -> Iterator[str]:
         yield verdict(f"{ratio:.1f} times the {name}, against 11", ratio <= 11)
     yield verdict(f"{large.peak_mb:,.0f} MB in the largest process, against 1,000", large.peak_mb <= 1000)
     yield verdict(f"a report of {page:.1f} MB, against 20", page <= 20)
+
+
+BENCHMARKS = {"audit-scaling": audit_tenfold}

@@ -78,3 +78,6 @@ def server_kept_busy(scratch: Path) -> Iterator[str]:
                 f"slots' time, against 95%. 64 or more were there {served['full']:.1%} of the time",
                 served["used"] >= 0.95,
             )
+
+
+BENCHMARKS = {"calls": cpu_per_call, "busy": server_kept_busy}

@@ -137,3 +137,6 @@ def large_split(scratch: Path) -> Iterator[str]:
     with installed(folder / "results/environments/escalation_router", environment):
         loaded = measure([environment / "bin/python", "-c", load], folder, offline(folder))
     yield f"verifiers 0.2 loads {loaded.output.splitlines()[-1]} training clips: {loaded}"
+
+
+BENCHMARKS = {"candidate": on_real_footage, "large-split": large_split}

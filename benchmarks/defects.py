@@ -110,3 +110,6 @@ def whole_rig(scratch: Path) -> Iterator[str]:
     wanted = {(defect.episode, defect.camera, defect.defect) for defect in RIG_DEFECTS}
     yield f"also found, idle ends apart: {sorted(row for row in found - wanted if row[2] != 'idle')}"
     yield verdict(f"{len(wanted & found)} of the {len(wanted)} planted defects are found", wanted <= found)
+
+
+BENCHMARKS = {"defects": planted_defects, "defects-tuning": planted_defects_in_tuning, "rig": whole_rig}

@@ -55,3 +55,6 @@ def cpu_per_frame(scratch: Path) -> Iterator[str]:
     mine, theirs = np.mean([(timed(ours, frame), timed(plain, frame)) for frame in _frames()][1:], axis=0)
     yield f"ours, in {encoder.precision}: {mine * 1000:.0f} CPU ms a frame. Plain: {theirs * 1000:.0f} ms"
     yield verdict(f"{mine / theirs:.2f} of plain transformers, against {TARGET}", mine <= TARGET * theirs)
+
+
+BENCHMARKS = {"features": cpu_per_frame}

@@ -84,3 +84,11 @@ def planning_memory(scratch: Path) -> Iterator[str]:
     yield f"ours, through the keyframes: {ours}"
     yield f"pandas, reading the table: {pandas}"
     yield verdict(f"{ours.peak_mb:.0f} MB in the largest process, against 500", ours.peak_mb < 500)
+
+
+BENCHMARKS = {
+    "ranges": bytes_fetched,
+    "keyframes": cpu_per_keyframe,
+    "recordings": long_recordings,
+    "planning": planning_memory,
+}

@@ -253,3 +253,13 @@ def learning_at_scale(scratch: Path) -> Iterator[str]:
         if clips == 10_000:
             yield verdict("a round takes under a second", float(slowest) < 1)
     yield verdict("a million clips take under 2 GB", usage.peak_mb < 2000)
+
+
+BENCHMARKS = {
+    "learned": learned_referee,
+    "untuned": untuned_question,
+    "one-keyframe": keyframes_compared,
+    "smolvlm": smolvlm_referee,
+    "days": third_day,
+    "learning": learning_at_scale,
+}

@@ -64,3 +64,6 @@ def start_up(scratch: Path) -> Iterator[str]:
         f"{now:.1f} CPU s and {then:.1f} at {EARLIER_RELEASE}: {now / then:.2f}, against 0.6",
         now <= 0.6 * then,
     )
+
+
+BENCHMARKS = {"preparing": until_the_first_clip, "start-up": start_up}

@@ -57,3 +57,6 @@ def tenfold(scratch: Path) -> Iterator[str]:
         f"{large.seconds / small.seconds:.1f} times as long, against 11", large.seconds <= 11 * small.seconds
     )
     yield verdict(f"{large.peak_mb:,.0f} MB in the largest process, against 1,000", large.peak_mb <= 1000)
+
+
+BENCHMARKS = {"rerun": idle_rerun, "scaling": tenfold}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
@@ -11,6 +11,8 @@ from referee_lab.config.secrets import SHORTEST_KEY, holds_secret
 from referee_lab.config.section import Count, Names, Section
 
 _KEY_ADVICE = "would be stored with the results. Remove it, and name its variable in api_key_env"
+
+ModelName = Annotated[str, Field(min_length=1, max_length=120)]
 
 
 class _Model(Section):

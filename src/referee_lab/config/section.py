@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+MAX_REPEATS = 100
+
 
 def _answer_text(value: object) -> str:
     # YAML reads a bare yes or no as a boolean.

@@ -1,28 +1,25 @@
 """A whole study."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
-    Discriminator,
     Field,
-    Tag,
     field_validator,
     model_validator,
 )
 
-from referee_lab.config.audit import Audit, AuditName, ByModel
+from referee_lab.config.audit import Audit, ByModel
+from referee_lab.config.candidates import CANDIDATE_PROMPT, AnyCandidate, Candidate, CandidatePrompt
+from referee_lab.config.export import Export
 from referee_lab.config.footage import MAX_CLIPS, Clips, Dataset
-from referee_lab.config.models import Model, file_name
+from referee_lab.config.models import Model, ModelName, file_name
 from referee_lab.config.question import WORDINGS, Question
+from referee_lab.config.routing import Agreement, Probe, Route
 from referee_lab.config.section import (
-    Answers,
-    Count,
+    MAX_REPEATS,
     Location,
-    Names,
     Section,
     Share,
     as_list,
@@ -31,24 +28,6 @@ from referee_lab.config.section import (
 )
 from referee_lab.errors import UserError
 
-MAX_REPEATS = 100
-KEYFRAMES_FIELD = "{keyframes}"
-CANDIDATE_PROMPT = (
-    "The vision-language model {referee} was shown the keyframes below, from one short video clip, "
-    'and was asked: "{question}" Its answer was sampled repeatedly. The clip is easy if the model was '
-    "right every time, and hard if it was ever wrong. {keyframes} "
-    "Is this clip easy or hard for that model? Answer with one word: easy or hard."
-)
-
-
-def _check_candidate_prompt(prompt: str) -> str:
-    known = ["{referee}", "{question}", KEYFRAMES_FIELD]
-    if unknown := set(re.findall(r"\{\w+\}", prompt)) - set(known):
-        raise ValueError(f"{min(unknown)} cannot be filled in. The fields are {', '.join(known)}")
-    if prompt.count(KEYFRAMES_FIELD) > 1 or prompt.endswith(KEYFRAMES_FIELD):
-        raise ValueError(f"{KEYFRAMES_FIELD} may stand once, and some text must follow it")
-    return prompt
-
 
 def _check_kind_of_labels(labels: object) -> object:
     if not isinstance(labels, str | Path | ByModel | dict):
@@ -56,39 +35,10 @@ def _check_kind_of_labels(labels: object) -> object:
     return labels
 
 
-ModelName = Annotated[str, Field(min_length=1, max_length=120)]
-CandidatePrompt = Annotated[
-    str, Field(min_length=1, max_length=10_000), AfterValidator(_check_candidate_prompt)
-]
 Labels = Annotated[
     Literal["constructed"] | ByModel | Location,
     Field(union_mode="left_to_right"),
     BeforeValidator(_check_kind_of_labels),
-]
-
-
-class Candidate(Section):
-    """A candidate with its own name: a model with its own prompt, or one that is learned from `train`."""
-
-    name: ModelName
-    model: str | None = None
-    prompt: CandidatePrompt | None = None
-    learn: bool = False
-
-    @model_validator(mode="after")
-    def _check_kind(self) -> Self:
-        if self.learn and (self.model or self.prompt):
-            raise ValueError("a candidate that learns takes no `model` and no `prompt`. Remove them")
-        return self
-
-    @property
-    def asked_model(self) -> str:
-        return self.model or self.name
-
-
-AnyCandidate = Annotated[
-    Annotated[ModelName, Tag("by name")] | Annotated[Candidate, Tag("with keys")],
-    Discriminator(lambda entry: "with keys" if isinstance(entry, dict | Candidate) else "by name"),
 ]
 
 
@@ -106,33 +56,6 @@ class Referee(Section):
     repeats: int = Field(2, ge=1, le=MAX_REPEATS)
     temperature: float = Field(0.7, ge=0, le=2)
     max_lost: float = Field(0.25, ge=0, le=1)
-
-
-class Probe(Section):
-    encoder: str = "facebook/dinov2-small"
-    revision: str | None = None
-
-
-class Agreement(Section):
-    samples: int = Field(4, ge=1, le=MAX_REPEATS)
-
-
-class Route(Section):
-    max_error: Share = 0.05
-    confidence: float = Field(0.95, ge=0.5, lt=1)
-    dataset: Dataset | None = None
-    router: Location | None = None
-    clips_per_episode: Count | None = None
-
-
-class Export(Section):
-    path: Location = Path("exported")
-    passing: Answers | None = None
-    min_share: float = Field(1.0, gt=0, le=1)
-    reviewed: Location | None = None
-    audit: AuditName | None = None
-    trim: bool = False
-    drop: Names = Field(default_factory=list)
 
 
 class Study(Section):

@@ -5,7 +5,7 @@ import re
 import sys
 
 from referee_lab.config import HANDS_VISIBLE, Question
-from referee_lab.config.study import KEYFRAMES_FIELD
+from referee_lab.config.candidates import KEYFRAMES_FIELD
 from referee_lab.models.backends import Backend
 from referee_lab.models.calls import Prompt
 from referee_lab.questions.prompts import question_prompt

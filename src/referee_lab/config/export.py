@@ -1,0 +1,18 @@
+"""The config's `export` section."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from referee_lab.config.audit import AuditName
+from referee_lab.config.section import Answers, Location, Names, Section
+
+
+class Export(Section):
+    path: Location = Path("exported")
+    passing: Answers | None = None
+    min_share: float = Field(1.0, gt=0, le=1)
+    reviewed: Location | None = None
+    audit: AuditName | None = None
+    trim: bool = False
+    drop: Names = Field(default_factory=list)
