@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from referee_lab.audit.checks import require_checks_apply
 from referee_lab.audit.earlier import earlier_audits
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.judges.judge_file import read_answers
@@ -9,7 +10,7 @@ from referee_lab.audit.learning.drift import Rig
 from referee_lab.audit.method.attempt import fewest_answers
 from referee_lab.audit.pool import AuditFootage
 from referee_lab.audit.results.groups import episode_groups
-from referee_lab.audit.settings import first_format, require_checks_apply
+from referee_lab.audit.settings import first_format
 from referee_lab.audit.store.attempts import promises_of, public_settings
 from referee_lab.audit.store.certificate import AuditMetadata, read_certificate
 from referee_lab.audit.store.clip_lists import audited_items

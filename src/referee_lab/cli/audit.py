@@ -41,6 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     asking.add_argument("--max-error", type=float, help="the share of clips that may end up wrong (0.05)")
     asking.add_argument("--max-missed", type=float, help="the share of failing clips that may pass (a third)")
+    asking.add_argument(
+        "--max-bad-episodes", type=float, help="the share of the kept episodes that may be bad (no promise)"
+    )
     asking.add_argument("--confidence", type=float, help="with which those promises hold (0.95)")
     asking.add_argument("--budget", type=int, help="the most answers that the judge gives (no limit)")
 

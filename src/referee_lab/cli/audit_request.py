@@ -16,7 +16,7 @@ from referee_lab.footage.datasets.sources import open_source
 from referee_lab.footage.quality.applicable import applicable_checks, require_measurable
 
 _FLAGS = {"source": "FOLDER", "text": "--question", "url": "--judge", "path": "--export"}
-_PROMISES = ("max_error", "max_missed", "confidence", "budget")
+_PROMISES = ("max_error", "max_missed", "max_bad_episodes", "confidence", "budget")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
 
 
@@ -83,6 +83,7 @@ class AuditRequest:
     judge: str | None = None
     max_error: float | None = None
     max_missed: float | None = None
+    max_bad_episodes: float | None = None
     confidence: float | None = None
     budget: int | None = None
     after: Sequence[str] | None = None

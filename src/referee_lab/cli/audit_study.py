@@ -90,6 +90,7 @@ def _terms(study: Study) -> dict[str, object]:
         "--keyframes": clips.keyframes,
         "--max-error": stated.max_error,
         "--max-missed": stated.max_missed,
+        "--max-bad-episodes": stated.max_bad_episodes,
         "--confidence": stated.confidence,
         "--budget": stated.budget,
         "--judge": (stated.judge, study.models.get(stated.judge_model or "")),

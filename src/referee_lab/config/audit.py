@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from referee_lab.config.footage import MEASUREMENTS, Clips
 from referee_lab.config.question import WORDINGS, Question
-from referee_lab.config.section import Answers, Count, Location, Section, Share, as_list
+from referee_lab.config.section import Answers, Count, Location, Names, Section, Share, as_list
 from referee_lab.errors import UserError
 
 MAX_QUESTIONS, MAX_CHECKS = 20, 100
@@ -126,6 +126,7 @@ class Audit(Section):
     judge: Literal["people"] | ByModel | FromFile = "people"
     max_error: Share = 0.05
     max_missed: MissedShare | None = None
+    max_bad_episodes: Share | None = None
     confidence: float = Field(0.95, ge=0.5, lt=1)
     budget: Count | None = None
     learn: bool = False
@@ -134,6 +135,7 @@ class Audit(Section):
     seed: int | None = Field(None, ge=0)
     group_by: Literal["folder"] | FromFile | None = None
     checks: Annotated[list[AnyCheck], BeforeValidator(as_list)] = Field([], max_length=MAX_CHECKS)
+    skip: Names = Field([])
     confirm_drops: bool = True
     second_looks: bool | None = None
     overlap: float = Field(0.1, ge=0, le=1)

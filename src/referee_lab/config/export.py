@@ -15,4 +15,5 @@ class Export(Section):
     reviewed: Location | None = None
     audit: AuditName | None = None
     trim: bool = False
+    split: float | None = Field(None, gt=0)
     drop: Names = Field(default_factory=list)

@@ -18,6 +18,7 @@ from referee_lab.config.audit import MeasuredCheck
 
 _STRETCHES_NAMED = 3
 _FULL_DOUBT = 1.0
+MARK_COLUMNS = ["episode", "marks"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +92,10 @@ class EpisodeTable:
             for episode, first, last in itertools.compress(runs, verdicts.passes_trimmed)
         ]
         return Keep(episodes=list(itertools.compress(timeline.episodes, verdicts.passes)), spans=spans)
+
+    def marks(self) -> list[dict[str, object]]:
+        """Spell each episode's clips, one letter each, for the list over all nights."""
+        return [{"episode": episode, "marks": ""} for episode in self._timeline.episodes]
 
     def rows(self) -> list[EpisodeResult]:
         timeline, verdicts, groups = self._timeline, self.verdicts, self._subject.groups or {}
