@@ -10,7 +10,9 @@ FORKS.set_forkserver_preload([__name__, "decord"])
 
 
 class Forked(FORKS.Process):
-    wait = FORKS.Process.join
+    def wait(self):
+        self.join()
+        return self.exitcode
 
     def run(self):
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -12,9 +13,11 @@ from multiprocessing.connection import Connection
 from typing import Any, Self
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import Episode
 from referee_lab.footage.datasets.sources import Source
 from referee_lab.footage.failures import UnusableEpisodeError
@@ -22,8 +25,10 @@ from referee_lab.footage.video.timeline import FrameTimes, Times
 
 log = logging.getLogger(__name__)
 _DEATHS_PER_EPISODE = 3
-# A file that hangs would otherwise cost a timeout for each of its episodes. Once may be bad luck.
+# A file that hangs would otherwise cost a timeout for each of its episodes.
 _TRIES_TO_OPEN = 2
+_SECONDS_BETWEEN_LOOKS = 0.25
+_KILLED = "the decoder was killed"
 
 
 def require_usable(source: Source, episode: Episode) -> None:
@@ -49,6 +54,25 @@ def start_decoder(connection: Connection, library: str) -> subprocess.Popen[byte
     """Start the worker process on its end of the connection."""
     command = [sys.executable, "-m", "referee_lab.footage.video.worker", str(connection.fileno()), library]
     return subprocess.Popen(command, pass_fds=[connection.fileno()], stderr=subprocess.DEVNULL)
+
+
+def answers_in_time(connection: Connection, pid: int, timeout: float) -> bool:
+    """Wait for the worker's next message, until it has computed or stood still for `timeout` seconds.
+
+    The time that it waits for a core or for the disk does not count, so a busy machine makes no hang.
+    """
+    if connection.poll(_SECONDS_BETWEEN_LOOKS):
+        return True
+    with suppress(psutil.NoSuchProcess):  # Reading from the connection then fails.
+        worker, still = psutil.Process(pid), 0.0
+        cpu_at_first = cpu = sum(worker.cpu_times()[:2])
+        while not connection.poll(_SECONDS_BETWEEN_LOOKS):
+            cpu_before, cpu = cpu, sum(worker.cpu_times()[:2])
+            is_busy = cpu > cpu_before or worker.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+            still = 0.0 if is_busy else still + _SECONDS_BETWEEN_LOOKS
+            if max(cpu - cpu_at_first, still) >= timeout:
+                return False
+    return True
 
 
 class Decoder:
@@ -144,6 +168,13 @@ class Decoder:
                 self._note(episode, value)
                 return self._request(episode, method, *arguments)
             self._deaths[episode] += 1
+            if self._deaths[episode] == 1:  # The footage is blamed only if a fresh worker fares no better.
+                return self._request(episode, method, *arguments)
+            if value == _KILLED:
+                raise UserError(
+                    f"{episode.file}: the system killed the decoder twice, as it does when memory runs out. "
+                    "Free some memory, or lower --cores, and run the same command again."
+                )
         cause = " ".join(value.split("\n")[0].split("] ")[-1].split())
         cause = cause.replace(str(path.resolve()), episode.file) if path else cause
         reason = f"{episode.file} cannot be decoded: {cause}"
@@ -157,12 +188,14 @@ class Decoder:
         self._noted = True
 
     def _receive(self, connection: Connection) -> tuple[str, Any]:
+        assert self._running
+        process = self._running[0]
         try:
-            if connection.poll(self._timeout):
+            if answers_in_time(connection, process.pid, self._timeout):
                 message: tuple[str, Any] = connection.recv()
                 return message
             cause = f"the decoder hung for {self._timeout:g} s (dataset.decode_timeout)"
         except (EOFError, ConnectionError):
-            cause = "the decoder crashed"
+            cause = _KILLED if process.wait() == -signal.SIGKILL else "the decoder crashed"
         self.close()
         return "failed", cause

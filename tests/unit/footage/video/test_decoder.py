@@ -2,6 +2,8 @@ import multiprocessing
 import os
 import random
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.selections import EveryClip, RandomSample
+from referee_lab.footage.video import decoder as decoder_module
 from referee_lab.footage.video.decoder import Decoder
 from referee_lab.footage.video.timeline import spread, tiles
 from tests.support.sampling import catalogue_of, cutting, drawn, pictures
@@ -85,19 +88,53 @@ def test_damage_inside_a_shard_never_yields_another_frame(tmp_path, library, cod
     assert all(shown(frames) == [20 * clip.episode + i for i in clip.frame_indices] for clip, frames in cuts)
 
 
+def doom(monkeypatch, fate, workers):
+    """Send a signal to the first so many workers, as each starts."""
+    start, doomed = decoder_module.start_decoder, iter(range(workers))
+
+    def start_doomed(connection, library):
+        process = start(connection, library)
+        if next(doomed, None) is not None:
+            os.kill(process.pid, fate)
+        return process
+
+    monkeypatch.setattr(decoder_module, "start_decoder", start_doomed)
+
+
 @pytest.mark.parametrize(("fate", "reason"), [(signal.SIGSTOP, "hung"), (signal.SIGSEGV, "crashed")])
-def test_a_hung_or_crashed_decoder_costs_one_episode(tmp_path, fate, reason):
-    with cutting(write_dataset(tmp_path / "d", [[20, 20, 20, 20]]), tmp_path, timeout=2, count=4) as (
-        cutter,
-        listing,
-    ):
-        cuts = RandomSample().draw(cutter, listing)
-        first = next(cuts)
-        [process] = multiprocessing.active_children()
-        os.kill(process.pid, fate)
-        process.join(1)  # One that crashed is then gone before the next request is sent.
-        assert len([first, *cuts]) == 3
-    assert [reason in row.reason for row in cutter.losses.rows()] == [True]
+@pytest.mark.parametrize(("workers", "lost"), [(1, 0), (2, 1)])
+def test_a_hang_or_crash_costs_an_episode_only_if_it_recurs(
+    tmp_path, monkeypatch, fate, reason, workers, lost
+):
+    root = write_dataset(tmp_path / "d", [[20, 20, 20, 20]])
+    doom(monkeypatch, fate, workers)
+    with cutting(root, tmp_path, timeout=0.5, count=4) as (cutter, listing):
+        assert len(list(RandomSample().draw(cutter, listing))) == 4 - lost
+    assert [reason in row.reason for row in cutter.losses.rows()] == [True] * lost
+
+
+def test_a_decoder_that_the_system_kills_stops_the_job_and_fails_no_episode(tmp_path, monkeypatch):
+    root = write_dataset(tmp_path / "d", [[20, 20]])
+    doom(monkeypatch, signal.SIGKILL, 2)
+    with cutting(root, tmp_path) as (cutter, listing), pytest.raises(UserError, match="memory runs out"):
+        list(RandomSample().draw(cutter, listing))
+
+
+@pytest.mark.parametrize(("cpu_needed", "answers"), [(0.3, True), (30, False)])
+def test_only_the_decoders_own_time_counts_towards_a_hang(cpu_needed, answers):
+    # It gets a tenth of a core, so that 0.3 s of work take three times the timeout.
+    program = (
+        "import os, sys, time\n"
+        "while (used := time.process_time()) < float(sys.argv[1]):\n"
+        "    while time.process_time() < used + 0.02: pass\n"
+        "    time.sleep(0.18 if used < 0.3 else 0)\n"
+        "os.write(int(sys.argv[2]), b'!')"
+    )
+    ours, theirs = multiprocessing.Pipe()
+    command = [sys.executable, "-S", "-c", program, str(cpu_needed), str(theirs.fileno())]
+    with subprocess.Popen(command, pass_fds=[theirs.fileno()]) as worker:
+        assert decoder_module.answers_in_time(ours, worker.pid, timeout=0.9) == answers
+        worker.kill()
 
 
 @pytest.mark.parametrize(
