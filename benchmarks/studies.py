@@ -18,7 +18,7 @@ from benchmarks.measuring import PROGRAMS, Usage, measure
 from referee_lab.storage.files import write_json
 from referee_lab.storage.paths import workflow_root
 
-EARLIER_RELEASE = "911f66c"
+EARLIER_RELEASE = "db651c9"
 
 
 @dataclass

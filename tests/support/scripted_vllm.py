@@ -14,7 +14,7 @@ record = {
     "arguments": sys.argv[1:],
     "pids": [os.getpid(), worker.pid],
     "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
-    "flashinfer": os.environ.get("VLLM_USE_FLASHINFER_SAMPLER"),
+    "vllm": {name: value for name, value in os.environ.items() if name.startswith("VLLM_")},
     "weights_held": [file.name for file in Path(os.environ.get("HF_HOME", "absent")).rglob("*.safetensors")],
 }
 with Path(os.environ["SCRIPTED_STARTS"]).open("a") as starts:

@@ -87,9 +87,18 @@ def test_a_server_starts_on_the_first_miss_with_safe_flags_and_is_stopped(machin
     ):
         assert flag in line
     assert start["gpus"] == "0,1"
-    assert start["flashinfer"] == "0"
+    assert start["vllm"]["VLLM_USE_FLASHINFER_SAMPLER"] == "0"
     assert first[0][0].reply
     wait_until(lambda: not survivors(machine), 10)
+
+
+def test_on_a_cpu_the_prefill_is_never_split_and_the_key_is_that_of_a_gpu(machine, monkeypatch):
+    monkeypatch.setenv("VLLM_CPU_KVCACHE_SPACE", "7")
+    ask(VllmModel(**served(machine, device="cpu")), machine)
+    assert ask(VllmModel(**served(machine)), machine)[1].calls == 0
+    [start] = jsonl(machine / "starts")
+    assert "--no-enable-chunked-prefill" in start["arguments"]
+    assert start["vllm"].items() >= {"VLLM_TARGET_DEVICE": "cpu", "VLLM_CPU_KVCACHE_SPACE": "7"}.items()
 
 
 @pytest.mark.parametrize(
@@ -237,13 +246,7 @@ def test_shared_weights_load_once_per_gpu_and_a_gated_candidate_is_tried_again(m
 
 
 @pytest.mark.skipif("REFEREE_LAB_CPU_VLLM" not in os.environ, reason="opt-in: see docs/models.md")
-def test_real_vllm_answers_with_probabilities_and_distinct_repeats(tmp_path, monkeypatch):
-    for name, value in {
-        "VLLM_TARGET_DEVICE": "cpu", "VLLM_CPU_KVCACHE_SPACE": "1", "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-        "OMP_WAIT_POLICY": "PASSIVE", "TORCHDYNAMO_DISABLE": "1", "VLLM_HOST_IP": "127.0.0.1",
-        "GLOO_SOCKET_IFNAME": "lo",
-    }.items():  # fmt: skip
-        monkeypatch.setenv(name, value)
+def test_real_vllm_answers_with_probabilities_and_distinct_repeats(tmp_path):
     model = VllmModel(
         backend="vllm",
         weights="HuggingFaceTB/SmolVLM-256M-Instruct",
@@ -253,7 +256,6 @@ def test_real_vllm_answers_with_probabilities_and_distinct_repeats(tmp_path, mon
         max_model_len=1024,
         max_tokens=6,
         image={"do_image_splitting": False, "size": {"longest_edge": 512}},
-        extra_args=["--enforce-eager"],
     )
     check_real_model(model, tmp_path)
     assert not [

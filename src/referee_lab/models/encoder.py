@@ -24,7 +24,7 @@ _DENSE_POOLERS = ("vit", "deit", "ijepa")
 
 def _weights(probe: Probe, cache: Path) -> TransformersBackend:
     model = TransformersModel(backend="transformers", weights=probe.encoder, revision=probe.revision)
-    return TransformersBackend("probe", model, cache)
+    return TransformersBackend("probe", model, cache, config_key="probe.encoder")
 
 
 def encoder_identity(probe: Probe, cache: Path, readout: Readout = "grid") -> Identity:

@@ -25,5 +25,11 @@ def require_packages(purpose: str, *packages: str) -> None:
             raise MissingExtraError(purpose, package, "local")
 
 
+def missing_package(error: Exception) -> str | None:
+    """Return the optional package whose lack made transformers fail. It names one only in prose."""
+    named = (package for package in ("timm", "torchvision", "num2words") if package in str(error).lower())
+    return next((package for package in named if importlib.util.find_spec(package) is None), None)
+
+
 def require_torch(purpose: str) -> None:
     require_packages(purpose, "torch", "transformers")

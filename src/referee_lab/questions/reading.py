@@ -7,9 +7,9 @@ import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from referee_lab.models.answers import locate_answer, parse_answer
 from referee_lab.models.calls import Reply, Token, is_cut_off
 from referee_lab.questions import answers_v1
-from referee_lab.questions.answers import locate_answer, parse_answer
 
 # Some servers give a token as the vocabulary spells it: byte-level BPE and SentencePiece mark white space.
 _MARKS = {"Ġ": " ", "▁": " ", "Ċ": "\n", "ĉ": "\t", "č": "\r", "<0x0A>": "\n", "<0x20>": " ", "</w>": " "}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from referee_lab.models.answers import locate_answer, parse_answer
 from referee_lab.models.calls import Reply
-from referee_lab.questions.answers import locate_answer, parse_answer
 from referee_lab.questions.reading import answer_in, read_reply
 
 YES_NO = ["yes", "no"]

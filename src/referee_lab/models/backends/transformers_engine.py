@@ -23,6 +23,7 @@ from referee_lab.models.calls import (
     trim_tokens,
 )
 from referee_lab.models.cost import Account
+from referee_lab.models.readiness import missing_package
 
 
 @dataclass
@@ -54,6 +55,13 @@ class _SeededSampler(transformers.LogitsProcessor):
         return torch.full_like(scores, -torch.inf).scatter(1, chosen, 0.0)
 
 
+def _load_processor(weights: str, revision: str) -> Any:
+    # For still images SmolVLM2's processor is Idefics3's. Its own wants two more packages, for video.
+    is_smolvlm2 = transformers.AutoConfig.from_pretrained(weights, revision=revision).model_type == "smolvlm"
+    kind = transformers.Idefics3Processor if is_smolvlm2 else transformers.AutoProcessor
+    return kind.from_pretrained(weights, revision=revision)
+
+
 class LocalModel:
     def __init__(self, model: TransformersModel, revision: str | None, device: str, account: Account) -> None:
         self._account = account
@@ -62,12 +70,16 @@ class LocalModel:
         folder = local_folder(model.weights)
         weights, pinned = (str(folder), "main") if folder else (model.weights, revision or "main")
         try:
-            self._processor = transformers.AutoProcessor.from_pretrained(weights, revision=pinned)
+            self._processor = _load_processor(weights, pinned)
             network: Any = transformers.AutoModelForImageTextToText.from_pretrained(
                 weights, revision=pinned, dtype=getattr(torch, model.dtype)
             )
             self._network = network.to(device).eval()
         except (OSError, ValueError, ImportError, RuntimeError) as error:
+            if package := missing_package(error):
+                raise ModelUnavailableError(
+                    f"it needs the package {package}, which is not installed. Run `pip install {package}`."
+                ) from None
             cause = " ".join(str(error).split())[:300]
             raise ModelUnavailableError(
                 f"transformers could not load it ({cause}). Check `weights`.",

@@ -27,6 +27,8 @@ _CLIPS_PER_GPU = 250
 @dataclass(frozen=True)
 class WeightsBackend(Backend):
     model: VllmModel | TransformersModel
+    config_key: str = "weights"
+    """The key that names the weights, for messages."""
     loads_weights = True
     _cpu_mem_mb = 8000
 
@@ -50,7 +52,9 @@ class WeightsBackend(Backend):
     def commit(self) -> str:
         """Return the commit of weights on the Hub. A branch is resolved once for each cache."""
         if not is_hub_id(self.model.weights):
-            raise UserError(f"{self.model.weights} is neither a folder nor a Hub id. Correct `weights`.")
+            raise UserError(
+                f"{self.model.weights} is neither a folder nor a Hub id. Correct `{self.config_key}`."
+            )
         return resolve_commit(self.cache, "model", self.model.weights, self.model.revision)
 
     def _stated(self) -> Identity:

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from PIL import Image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from referee_lab.errors import UserError
+from referee_lab.models.readiness import missing_package
 from referee_lab.models.vision.patch_grid import Features, layers_read, patch_side
 
 POOLED_SIDE = 224
@@ -75,8 +75,6 @@ class TorchNetwork:
 
 
 def _why_not_loaded(error: Exception) -> str:
-    # transformers names a package that it lacks only in prose, and not always in an ImportError.
-    for package in ("timm", "torchvision"):
-        if package in str(error).lower() and find_spec(package) is None:
-            return f"needs the package {package}. Run `pip install {package}`, or name another encoder."
+    if package := missing_package(error):
+        return f"needs the package {package}. Run `pip install {package}`, or name another encoder."
     return f"cannot be loaded ({_first_words(error)}). Name an image encoder."

@@ -8,8 +8,8 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
 
+from referee_lab.models.answers import ends_in_thought
 from referee_lab.models.calls import REFUSED, Reply, is_cut_off
-from referee_lab.questions.answers import ends_in_thought
 
 MAX_RETRY_AFTER = 600
 LENGTH_ADVICE = (

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import re
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from referee_lab.models.backends.weights import WeightsBackend
 from referee_lab.models.calls import Connection, Identity, ModelUnavailableError
 from referee_lab.models.cost import Account
 from referee_lab.models.gpus import Gpu, free_memory, gpu_version, is_leased, lease, visible_gpus
-from referee_lab.models.readiness import program_path
+from referee_lab.models.readiness import program_path, search_path
 from referee_lab.storage.hub import call_hub
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,22 @@ _OLDEST_DRIVER = 580  # CUDA 13's.
 _NEEDED = ["*.safetensors", "*.json", "*.txt", "*.model", "*.tiktoken", "*.jinja", "*.py"]
 _COPIES = ["*/*", "consolidated*"]  # The same weights in other formats.
 _LOADS_ITS_OWN = re.compile(r"--(download[-_]dir|(load|config)[-_]format|tokenizer[-_]mode)")
+# Like the port, these change no answer, so they are no part of the identity. `extra_args` overrides them.
+_CPU_FLAGS = (
+    "--no-enable-chunked-prefill",  # The CPU build dies on a seeded request whose prefill is split.
+    "--enforce-eager",  # Compiling takes a C++ compiler, and longer than a small study does.
+)
+_CPU_ENVIRONMENT = {
+    "VLLM_TARGET_DEVICE": "cpu",
+    "TORCHDYNAMO_DISABLE": "1",
+    # Other jobs share the cores, so its threads are neither pinned to one nor spin while they wait.
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "OMP_WAIT_POLICY": "PASSIVE",
+    # Its processes find each other on loopback, also on a machine with no network.
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+}
+_CPU_KV_CACHE_GIB = 2
 _SECRET_FLAG = re.compile(r"--(api[-_]key|hf[-_]token)")
 
 
@@ -143,8 +160,28 @@ class VllmBackend(WeightsBackend):
             *([] if model.command[-1] == "serve" else ["--model"]),
             str(folder or model.weights),
             *(word for flag, value in options.items() if value is not None for word in (flag, str(value))),
+            *(_CPU_FLAGS if model.device == "cpu" else ()),
             *model.extra_args,
         ]
+
+    def _environment(self, gpus: Sequence[Gpu]) -> dict[str, str]:
+        """Return the server's environment. A variable that the user has set overrides our default."""
+        defaults = {
+            "VLLM_NO_USAGE_STATS": "1",
+            # FlashInfer's sampler compiles itself at start, with an nvcc that few machines have.
+            "VLLM_USE_FLASHINFER_SAMPLER": "0",
+        }
+        ours = {"PATH": search_path()}
+        if gpus:
+            defaults["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # As nvidia-smi counts.
+            ours["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.device for gpu in gpus)
+        else:
+            defaults |= _CPU_ENVIRONMENT
+            if self.model.gpu_memory_share is None:  # It would claim nine tenths of the machine's memory.
+                defaults["VLLM_CPU_KVCACHE_SPACE"] = str(_CPU_KV_CACHE_GIB)
+        environment = defaults | dict(os.environ) | ours
+        environment.pop("VLLM_API_KEY", None)  # Set for some other server, it would make this one refuse us.
+        return environment
 
     def _download(self) -> Path | None:
         """Fetch the weights and return their folder, or None where vLLM must fetch them itself.
@@ -179,7 +216,8 @@ class VllmBackend(WeightsBackend):
             served = OpenAIModel(
                 backend="openai", url=f"http://127.0.0.1:{port}/v1", name=self.name, **shared
             )
-            with kept_running(self._command(folder, port, frames, gpus), gpus, locks, log) as watchdog:
+            command = self._command(folder, port, frames, gpus)
+            with kept_running(command, self._environment(gpus), locks, log) as watchdog:
                 async with open_endpoint(served, account) as endpoint:
                     server = VllmServer(watchdog, endpoint, log)
                     await server.wait_until_healthy(port, self.model.startup_timeout)

@@ -3,13 +3,12 @@
 import asyncio
 import itertools
 import logging
-import os
 import re
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,8 +16,6 @@ import aiohttp
 
 from referee_lab.models.backends.openai.endpoint import Endpoint
 from referee_lab.models.calls import ModelUnavailableError, Prompt, Reply, Sample
-from referee_lab.models.gpus import Gpu
-from referee_lab.models.readiness import search_path
 
 log = logging.getLogger(__name__)
 _LAST_LINES = 30
@@ -81,18 +78,9 @@ class VllmServer:
 
 @contextmanager
 def kept_running(
-    command: list[str], gpus: Sequence[Gpu], locks: Sequence[int], log_file: Path
+    command: list[str], environment: Mapping[str, str], locks: Sequence[int], log_file: Path
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run the server under a watchdog, on these GPUs, until the block ends."""
-    # With VLLM_API_KEY set for some other server, this one would refuse us.
-    environment = {key: value for key, value in os.environ.items() if key != "VLLM_API_KEY"}
-    environment.setdefault("VLLM_NO_USAGE_STATS", "1")
-    # FlashInfer's sampler compiles itself at start, with an nvcc that few machines have.
-    environment.setdefault("VLLM_USE_FLASHINFER_SAMPLER", "0")
-    environment["PATH"] = search_path()
-    if gpus:
-        environment.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # As nvidia-smi counts.
-        environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.device for gpu in gpus)
+    """Run the server under a watchdog until the block ends."""
     log.info("Starting vLLM. Its output goes to %s.", log_file)
     log_file.parent.mkdir(parents=True, exist_ok=True)
     with log_file.open("wb") as output:
