@@ -82,7 +82,7 @@ def test_a_changed_parser_rescores_without_a_call_and_released_archives_still_ve
     for name in ("src", "workflow"):
         shutil.copytree(ROOT / name, tmp_path / "edited" / name)
     shutil.copy(ROOT / "Snakefile", tmp_path / "edited")
-    with (tmp_path / "edited/src/referee_lab/questions/answers.py").open("a") as parser:
+    with (tmp_path / "edited/src/referee_lab/models/answers.py").open("a") as parser:
         parser.write("\ndef locate_answer(*arguments):\n    return None\n")
     again.environment["PYTHONPATH"] = str(tmp_path / "edited/src")
     again.run("gold")

@@ -2,6 +2,7 @@
 
 from referee_lab.config.audit import Audit, ByModel, Check, FromFile
 from referee_lab.config.candidates import Candidate
+from referee_lab.config.condition import Condition
 from referee_lab.config.export import Export
 from referee_lab.config.footage import MAX_CLIPS, Clips, Dataset
 from referee_lab.config.models import Model, OpenAIModel, TransformersModel, VllmModel, file_name
@@ -21,6 +22,7 @@ __all__ = [
     "Candidate",
     "Check",
     "Clips",
+    "Condition",
     "Dataset",
     "Export",
     "FromFile",

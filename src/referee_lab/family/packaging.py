@@ -82,7 +82,7 @@ def _write_evidence(folder: Path, role: str, findings: Findings) -> None:
 
 def _write_package(root: Path, role: str, findings: Findings) -> None:
     task, answers = root.name, _answers(role, findings.dev)
-    for module in [*(_HERE / "package").glob("*.py"), _HERE.parent / "questions" / "answers.py"]:
+    for module in [*(_HERE / "package").glob("*.py"), _HERE.parent / "models" / "answers.py"]:
         write_text(root / task / module.name, module.read_text(encoding="utf-8"))
     scored = [bool(run.correct) for run in findings.dev.referee if run.error is None]
     context = {

@@ -1,7 +1,7 @@
 """What a model is asked about a clip."""
 
 from referee_lab.config import Question
-from referee_lab.config.audit import TASK_FIELD
+from referee_lab.config.question import TASK_FIELD
 from referee_lab.models.calls import Prompt
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from referee_lab.errors import UserError
 from referee_lab.family.gold import derive_gold
-from referee_lab.questions.answers import parse_answer
+from referee_lab.models.answers import parse_answer
 from referee_lab.questions.runs import Run, check_losses
 
 
