@@ -74,7 +74,7 @@ def test_a_finished_audit_stays_finished_and_keeps_its_bytes(audits, name, setti
 def test_a_finished_audit_gains_its_trimmed_spans_for_no_answer(audits):
     day, before = day_of(audits, "learned"), rows_of(audits / "learned/decisions.csv")
     certificate = day.run(seed=None, extras={"trim": True}, **LEARNED)
-    assert (certificate.format, certificate.status, len(certificate.attempts)) == (2, "done", 1)
+    assert (certificate.format, certificate.status, len(certificate.attempts)) == (3, "done", 1)
     assert day.decisions() == before
     assert load_audit(day.folder).keep.episodes == load_audit(day.folder).passing_episodes
     assert verify_audit(day.folder).ok
@@ -90,7 +90,7 @@ def test_an_unfinished_audit_goes_on_with_its_ledger_and_its_promises(audits, na
                 audit.record(day.answers(wanted), "ann")
             certificate = audit.write()
     seal_audit(day.folder)
-    assert (certificate.format, len(certificate.attempts)) == (2, 1)
+    assert (certificate.format, len(certificate.attempts)) == (3, 1)
     assert not certificate.checks[0].default_missed
     assert (day.folder / "judged.jsonl").read_bytes().startswith(ledger)
     assert {(entry.by, entry.purpose) for entry in read_ledger(day.folder / "judged.jsonl")} == {

@@ -19,12 +19,12 @@ from referee_lab.audit.progress import Progress, progress_of
 from referee_lab.audit.recorder import Recorder, Round
 from referee_lab.audit.results.decisions import AuditDecision, Decider
 from referee_lab.audit.results.derive import AuditResults
-from referee_lab.audit.results.write import still_stands, write_results
+from referee_lab.audit.results.write import sealed_result, write_results
 from referee_lab.audit.rounds import PendingRound, PositionsByCheck, Wanted, at_most, by_clip
 from referee_lab.audit.scoring import Scorer, changes_since, next_attempt
 from referee_lab.audit.state import CheckState, State, untrained_states
 from referee_lab.audit.store.attempts import Scored, read_attempts, read_scored, write_attempt
-from referee_lab.audit.store.certificate import Certificate, read_certificate
+from referee_lab.audit.store.certificate import Certificate
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import PEOPLE
 from referee_lab.audit.store.ledger import Entry, Ledger
@@ -50,8 +50,6 @@ class AuditSession:
         self._decider = Decider(self._footage.clip_lists(), self._subject)
         self._scorer = Scorer(given, self.pools, self._earlier)
         self._recipe = self._scorer.recipe()
-        self.untouched = False
-        """Whether `write` left a finished audit of an earlier format as it was sealed."""
         self._lock = self.folder.claim()
         try:
             self._resume()
@@ -278,9 +276,8 @@ class AuditSession:
         self._take_filled()
         results = self._results()
         self._wanted_file.write(self._pending(), self.state.tallies)
-        self.untouched = not self.given.trim and still_stands(results)
-        if self.untouched:
-            return read_certificate(self.folder)
+        if sealed := sealed_result(results, needs_spans=self.given.trim):
+            return sealed
         write_examples(self.folder, self.pools, self.state.tallies)
         write_results(results)
         return results.certificate

@@ -1,15 +1,14 @@
-"""An audit's settings as they apply: the config's, and what an audit that has begun keeps of its own.
+"""An audit's settings as they apply: the config's, and what an audit that has begun keeps of its own."""
 
-The Snakefile imports this, so it reads the folder's records as plain JSON.
-"""
-
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from referee_lab.audit.formats.v1.upgrade import DEFAULTS, upgraded_attempt, upgraded_certificate
+from referee_lab.audit.store.begun import KeptDefaults, read_begun
 from referee_lab.audit.store.folder import FORMAT, AuditFolder
 from referee_lab.config import Clips, Dataset, Question, Study
 from referee_lab.config.audit import IDLE, AnyCheck, Audit, Check
+from referee_lab.config.section import Section
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import FOLDER_CAMERA, Catalogue
 from referee_lab.footage.datasets.sources import open_source
@@ -25,41 +24,24 @@ class Cutting(NamedTuple):
     camera: str | None
 
 
-class _Begun(NamedTuple):
-    first_format: int
-    settings: Audit
-    cut: Clips | None
-
-
-def _begun(folder: AuditFolder) -> _Begun | None:
-    """Read what an audit that has begun keeps. If it was killed before its certificate, its attempt says."""
-    try:
-        if (path := folder.certificate).exists():
-            stored = folder.stated()
-            terms = (upgraded_certificate(stored) if stored["format"] == 1 else stored)["subject"]
-        elif (path := folder.attempt(1)).exists():
-            stored = folder.read_record(path)
-            record = stored if "format" in stored else upgraded_attempt(stored)
-            terms = {"first_format": record["format"], "settings": record["settings"], "cut": None}
-        else:
-            return None
-        return _Begun(
-            terms["first_format"], Audit(**terms["settings"]), terms["cut"] and Clips(**terms["cut"])
-        )
-    except (KeyError, TypeError, ValueError):
-        raise folder.damaged(path) from None
+def kept_defaults(root: Path) -> KeptDefaults:
+    """Return the defaults that the audit in this folder keeps. A new audit keeps none."""
+    begun = read_begun(AuditFolder(root))
+    return begun.defaults if begun else KeptDefaults()
 
 
 def first_format(root: Path) -> int:
-    """Return the format in which the audit in this folder began, or today's if there is none."""
-    begun = _begun(AuditFolder(root))
-    return begun.first_format if begun else FORMAT
+    return 1 if kept_defaults(root).first_shard_only else FORMAT
+
+
+def _unstated(section: Section, values: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in values.items() if key not in section.model_fields_set}
 
 
 def settings_in(root: Path, stated: Audit, question: Question, passing: list[str] | None) -> Audit:
     """Complete the stated settings. Where they are silent, the audit begun in `root` keeps its own."""
     stated = stated.with_question(question)
-    if begun := _begun(AuditFolder(root)):
+    if begun := read_begun(AuditFolder(root)):
         earlier = {check.text: check.passing or [] for check in begun.settings.questions}
 
         def kept(check: AnyCheck) -> AnyCheck:
@@ -68,10 +50,8 @@ def settings_in(root: Path, stated: Audit, question: Question, passing: list[str
             own = [answer for answer in earlier.get(check.text, []) if answer in check.answers]
             return check.model_copy(update={"passing": own or None})
 
-        update: dict[str, Any] = {"checks": list(map(kept, stated.checks))}
-        if begun.first_format == 1:
-            update |= {key: value for key, value in DEFAULTS.items() if key not in stated.model_fields_set}
-        stated = stated.model_copy(update=update)
+        checks = {"checks": list(map(kept, stated.checks))}
+        stated = stated.model_copy(update=checks | _unstated(stated, begun.defaults.audit))
     return stated.completed(question, passing)
 
 
@@ -90,7 +70,7 @@ def audit_settings(study: Study) -> Audit:
 
 def stored_settings(root: Path) -> Audit | None:
     """Read the settings of the audit in this folder, if there is one."""
-    begun = _begun(AuditFolder(root))
+    begun = read_begun(AuditFolder(root))
     return begun.settings if begun else None
 
 
@@ -100,11 +80,11 @@ def audit_clips(study: Study, name: str | None = None) -> Clips:
     One that has begun keeps its keyframes and its clock.
     """
     clips, root = study.audit_clips, study.audits_folder / name if name else audit_root(study)
-    if begun := _begun(AuditFolder(root)):
-        if begun.first_format == 1:
-            return clips.as_in_audit_format_1()
+    if begun := read_begun(AuditFolder(root)):
+        kept: dict[str, object] = dict(begun.defaults.clips)
         if begun.cut and not _KEYFRAME_KEYS & clips.model_fields_set:
-            return clips.model_copy(update={key: getattr(begun.cut, key) for key in _KEYFRAME_KEYS})
+            kept |= {key: getattr(begun.cut, key) for key in _KEYFRAME_KEYS}
+        clips = clips.model_copy(update=_unstated(clips, kept))
     if not study.audit or study.audit.name != root.name:
         return clips
     audit, seen_by_a_model = audit_settings(study), study.audit_referee or study.escalate_to

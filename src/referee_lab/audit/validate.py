@@ -10,7 +10,7 @@ from referee_lab.audit.learning.drift import Rig
 from referee_lab.audit.method.attempt import fewest_answers
 from referee_lab.audit.pool import AuditFootage
 from referee_lab.audit.results.groups import episode_groups
-from referee_lab.audit.settings import first_format
+from referee_lab.audit.settings import kept_defaults
 from referee_lab.audit.store.attempts import promises_of, public_settings
 from referee_lab.audit.store.certificate import AuditMetadata, read_certificate
 from referee_lab.audit.store.clip_lists import audited_items
@@ -49,7 +49,7 @@ def describe_audit(given: AuditInput, footage: AuditFootage) -> AuditMetadata:
         footage=summary.dataset,
         revision=summary.revision,
         attribution=summary.attribution,
-        first_format=first_format(folder.root),
+        defaults=kept_defaults(folder.root),
         began=stored.subject.began if stored else now(),
         settings=public_settings(given.settings),
         cut=given.cut,

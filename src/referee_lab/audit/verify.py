@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from referee_lab.audit.confirm_drops import next_rounds
 from referee_lab.audit.formats.replay import Replay
 from referee_lab.audit.formats.v1.derive import replay_format_1
+from referee_lab.audit.formats.v2.derive import replay_format_2
 from referee_lab.audit.results.decisions import Decider
 from referee_lab.audit.results.derive import AuditResults
 from referee_lab.audit.state import State, untrained_states
@@ -72,7 +73,7 @@ class AuditVerification(NamedTuple):
 def verify_audit(path: Path) -> AuditVerification:
     """Compare an audit's files with its seal, and its results with a replay of its evidence."""
     folder = AuditFolder(path)
-    replay = {1: replay_format_1}.get(folder.stated()["format"], _replay)
+    replay = {1: replay_format_1, 2: replay_format_2}.get(folder.stated()["format"], _replay)
     if not (path / SUMS).is_file():
         raise UserError(f"{path} has no {SUMS}. The `audit` target seals it.")
     unsealed = compare_sums(read_sums(path / SUMS), folder.hashes())

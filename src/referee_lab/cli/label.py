@@ -68,6 +68,7 @@ class LabellingSession:
     host: str
     port: int
     opens_browser: bool
+    question: str | None = None
 
     def label(self) -> int:
         """Open the app for the study's audit, or else for its sample. Return the exit status."""

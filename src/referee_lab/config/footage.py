@@ -69,10 +69,6 @@ class Clips(Section):
         """Return how many clips a sample has."""
         return self.count or DEFAULT_CLIP_COUNT
 
-    def as_in_audit_format_1(self) -> "Clips":
-        """Return the cut that keeps the times and the keyframes to which such an audit's answers belong."""
-        return self.model_copy(update={"clock": "first_frame", "colours": "decoder"})
-
     def for_people(self) -> "Clips":
         """Return the cut for people who watch the video itself: one sync frame, unless stated otherwise."""
         if {"keyframes", "sync_frames"} & self.model_fields_set:

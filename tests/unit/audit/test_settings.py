@@ -90,7 +90,7 @@ def test_a_check_may_be_asked_of_each_camera():
     [
         ({"checks": ["dark", "dark"]}, "two checks have one name"),
         ({"checks": ["dark", DIRTY | {"name": "dark"}]}, "two checks have one name"),
-        ({"checks": ["drak"]}, "use one of gripper, hands, dark, frozen, blurred, idle"),
+        ({"checks": ["drak"]}, "use one of gripper, hands, .*dark, frozen, blurred"),
         ({"checks": [{"name": "dark", "threshold": 30}]}, "less than or equal to 1"),
         ({"checks": [{"name": "dark", "passing": "no"}]}, "Extra inputs"),
         ({"only_new": True}, "Name them under `after`"),

@@ -1,7 +1,8 @@
 """Putting an audit's results into its folder."""
 
 from referee_lab.audit.results.derive import AuditResults
-from referee_lab.audit.store.certificate import AuditMetadata, read_certificate
+from referee_lab.audit.store.certificate import AuditMetadata, Certificate, read_certificate
+from referee_lab.audit.store.clip_lists import read_measured, read_pool
 from referee_lab.audit.store.folder import FORMAT
 from referee_lab.errors import UserError
 from referee_lab.storage.checksums import SUMS, read_sums
@@ -30,23 +31,23 @@ def write_results(results: AuditResults) -> None:
     write_text(folder.certificate, results.certificate.model_dump_json(indent=2) + "\n")
 
 
-def still_stands(results: AuditResults) -> bool:
-    """Tell whether the folder holds a finished audit of an earlier format, to which nothing has been added.
+def sealed_result(results: AuditResults, needs_spans: bool) -> Certificate | None:
+    """Return the certificate of a finished audit of an earlier format, if nothing has been added to it.
 
     Its seal may have been handed on, so it keeps its bytes.
     """
-    folder = results.folder
-    if (
-        not (folder.certificate.exists() and (folder.root / SUMS).exists())
-        or folder.stated()["format"] == FORMAT
-    ):
-        return False
-    stored = read_certificate(folder)
-    if "waiting" in (stored.status, results.certificate.status) or _terms(stored.subject) != _terms(
-        results.subject
-    ):
-        return False
-    return read_sums(folder.root / SUMS) == folder.hashes()
+    folder, lists = results.folder, results.decider.lists
+    if not (folder.certificate.exists() and (folder.root / SUMS).exists()):
+        return None
+    if folder.stated()["format"] == FORMAT or (stored := read_certificate(folder)).status == "waiting":
+        return None
+    is_unchanged = (
+        all(check.attempt == results.attempt for check in stored.checks)
+        and _terms(stored.subject) == _terms(results.subject)
+        and read_sums(folder.root / SUMS) == folder.hashes()
+        and (read_pool(folder), read_measured(folder)) == (lists.pool, lists.measured)
+    )
+    return stored if is_unchanged and (stored.episodes or not needs_spans) else None
 
 
 def _terms(subject: AuditMetadata) -> tuple[object, ...]:

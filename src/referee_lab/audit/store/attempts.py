@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue, ValidationError
 
-from referee_lab.audit.formats.v1.upgrade import upgraded_attempt
 from referee_lab.audit.inputs import Annotator, Record
 from referee_lab.audit.method.attempt import NO_ANSWER, Promises
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import sync_folder
+from referee_lab.audit.store.upgrades import attempt_in_format_2
 from referee_lab.config import Audit, Check
 from referee_lab.errors import UserError
 from referee_lab.storage.files import replacing
@@ -86,12 +86,12 @@ class AttemptRecord(Record):
 
 
 def read_attempts(folder: AuditFolder) -> list[AttemptRecord]:
-    """Read every attempt's record. Those of format 1 stay as they are on the disk."""
+    """Read every attempt's record, in today's keys."""
     records = []
     for path in folder.attempts():
         stored = folder.read_record(path)
         try:
-            records.append(AttemptRecord(**(stored if "format" in stored else upgraded_attempt(stored))))
+            records.append(AttemptRecord(**attempt_in_format_2(stored)))
         except (ValidationError, KeyError, TypeError):
             raise UserError(f"{path} is damaged. Restore it: the audit's draw follows from it.") from None
     return records

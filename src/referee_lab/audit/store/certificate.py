@@ -4,12 +4,13 @@ from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
-from referee_lab.audit.formats.v1.upgrade import upgraded_certificate
 from referee_lab.audit.inputs import Annotator, Record
 from referee_lab.audit.learning.drift import Rig
 from referee_lab.audit.method.good_hours import GroupHours
+from referee_lab.audit.store.begun import KeptDefaults
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAgreement
+from referee_lab.audit.store.upgrades import upgraded_certificate
 from referee_lab.config import Audit, Clips
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import LeftOut
@@ -21,8 +22,7 @@ class AuditMetadata(Record):
     footage: str
     revision: str | None
     attribution: str | None
-    first_format: int
-    """The format in which the audit began, whose defaults it keeps."""
+    defaults: KeptDefaults
     began: str | None
     settings: Audit
     cut: Clips | None
@@ -186,7 +186,7 @@ def read_certificate(folder: AuditFolder) -> Certificate:
     """Read audit.json of any format, in today's keys."""
     stated = folder.stated()
     try:
-        return Certificate(**(upgraded_certificate(stated) if stated["format"] == 1 else stated))
+        return Certificate(**upgraded_certificate(stated))
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise UserError(f"{folder.certificate} is damaged at {place}. Restore it, or audit again.") from None

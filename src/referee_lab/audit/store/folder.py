@@ -10,7 +10,7 @@ from referee_lab.errors import UserError
 from referee_lab.storage.checksums import SUMS
 from referee_lab.storage.files import file_sha256, read_json
 
-FORMAT = 2
+FORMAT = 3
 
 
 class AuditFolder:
@@ -79,7 +79,7 @@ class AuditFolder:
         if not self.certificate.is_file():
             raise UserError(f"{self.root} holds no audit.json. Give the folder audits/NAME.")
         stated = self.read_record(self.certificate)
-        if not isinstance(stated.get("format"), int):
+        if not isinstance(stated.get("format"), int) or stated["format"] < 1:
             raise self.damaged(self.certificate)
         if stated["format"] > FORMAT:
             raise UserError(

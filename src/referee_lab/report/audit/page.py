@@ -8,6 +8,7 @@ from referee_lab.audit.results.warnings import FEW
 from referee_lab.audit.results.wording import rounded_up
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.certificate import Certificate
+from referee_lab.audit.store.folder import FORMAT
 from referee_lab.audit.verify import seal_audit
 from referee_lab.report.audit.doubt import doubt_plot
 from referee_lab.report.audit.footage import footage_of
@@ -22,7 +23,7 @@ _PLOTTED_GROUPS = 30
 def publish_audit(session: AuditSession) -> Certificate:
     """Write the audit's files, its report and its seal, and then the history."""
     certificate = session.write()
-    if not session.untouched:
+    if certificate.format == FORMAT:  # A finished audit of an earlier one keeps its page and its seal.
         write_report(session)
         seal_audit(session.folder.root)
     write_history(session.folder.root.parent)

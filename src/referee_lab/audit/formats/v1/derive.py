@@ -36,7 +36,7 @@ def replay_format_1(folder: AuditFolder) -> Replay:
     if not len(records) <= current <= len(records) + subject.settings.learn:
         problems.append(f"audit.json is about attempt {current}, but the folder holds {len(records)}")
     for number, record in enumerate(records, start=1):
-        arrays = _arrays(folder.attempt(number).with_suffix(".npz"))
+        arrays = arrays_in(folder.attempt(number).with_suffix(".npz"))
         terms = subject if number == current else record
         known = entries[: records[number].ledger_lines] if number < len(records) else entries
         replayed, queue_seed = replay_draw(terms, arrays, known, record.ledger_lines)
@@ -54,7 +54,7 @@ def replay_format_1(folder: AuditFolder) -> Replay:
                 problems.append(f"pool.json does not list the clips of attempt {number}")
         attempts.append(_attempt_result(record, replayed, known))
     if checks is None:
-        checks = replay_draw(subject, _untrained(pool), entries, len(entries))[0]
+        checks = replay_draw(subject, untrained_arrays(pool), entries, len(entries))[0]
 
     finals = [_final_answers(check, pool[check.check.name], subject, escalations) for check in checks]
     results = [_check_result(final, current, subject.settings.confidence) for final in finals]
@@ -85,12 +85,12 @@ def replay_format_1(folder: AuditFolder) -> Replay:
     return Replay({folder.certificate: certificate}, written, problems)
 
 
-def _arrays(path: Path) -> dict[str, NDArray[Any]]:
+def arrays_in(path: Path) -> dict[str, NDArray[Any]]:
     with np.load(path) as stored:
         return dict(stored)
 
 
-def _untrained(pool: Mapping[str, StoredItems]) -> dict[str, NDArray[Any]]:
+def untrained_arrays(pool: Mapping[str, StoredItems]) -> dict[str, NDArray[Any]]:
     """Stand in for the scores of a referee that is still being learned."""
     arrays: dict[str, NDArray[Any]] = {}
     for name, items in pool.items():

@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 
-class _Stored(BaseModel):
+class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class StoredCheck(_Stored):
+class StoredCheck(Stored):
     name: str
     text: str
     guidance: str
@@ -20,7 +20,7 @@ class StoredCheck(_Stored):
     max_missed: float | None
 
 
-class StoredSettings(_Stored):
+class StoredSettings(Stored):
     name: str
     confidence: float
     budget: int | None
@@ -29,18 +29,18 @@ class StoredSettings(_Stored):
     checks: list[StoredCheck]
 
 
-class StoredAnnotator(_Stored):
+class StoredAnnotator(Stored):
     name: str
     identity: str
     cost: float | None
 
 
-class StoredGap(_Stored):
+class StoredGap(Stored):
     episode: int | str
     reason: str
 
 
-class StoredTerms(_Stored):
+class StoredTerms(Stored):
     settings: StoredSettings
     judge: StoredAnnotator
     referee: StoredAnnotator | None
@@ -64,7 +64,7 @@ class StoredAttempt(StoredTerms):
     queue_seed: str
 
 
-class StoredItems(_Stored):
+class StoredItems(Stored):
     ids: list[str]
     episodes: list[int | str]
     cameras: list[str]

@@ -13,7 +13,7 @@ from referee_lab.audit.formats.v1.tables import Row
 _FEW, _USELESS_BELOW = 10, 0.6
 
 
-def _at_most(share: float) -> str:
+def at_most(share: float) -> str:
     return f"{100 * float(Context(3, ROUND_CEILING).create_decimal(f'{share:.12f}')):.6g}%"
 
 
@@ -25,12 +25,12 @@ def statement(results: Sequence[Row], settings: StoredSettings) -> str:
         decided = result["accepted"] + result["judged"]
         out_of = f" (out of {result['clips']:,})" if decided < result["clips"] else ""
         clause = (
-            f"at most {_at_most(result['error_bound'])} of the {decided:,} {check.per}s accepted or judged"
+            f"at most {at_most(result['error_bound'])} of the {decided:,} {check.per}s accepted or judged"
             f"{out_of} have an answer that the judge would not give"
         )
         if result["max_missed"] is not None and result["missed_bound"] is not None:
             clause += (
-                f", and at most {_at_most(result['missed_bound'])} of those that it would fail have passed"
+                f", and at most {at_most(result['missed_bound'])} of those that it would fail have passed"
             )
         clauses.append(f'for "{check.name}", {clause}' if len(results) > 1 else clause)
     return f"With {100 * settings.confidence:.6g}% confidence, {'; '.join(clauses)}."
@@ -42,10 +42,10 @@ def unsaid(results: Sequence[Row]) -> Iterator[str]:
     for result in results:
         about, accepted = f'"{result["name"]}": ' if len(results) > 1 else "", result["accepted"]
         if accepted and result["accepted_error_bound"] is not None:
-            bound = _at_most(result["accepted_error_bound"])
+            bound = at_most(result["accepted_error_bound"])
             yield f"{about}Among the {accepted:,} accepted clips alone, up to {bound} may be wrong."
         if accepted and result["max_missed"] is None:
-            bound = _at_most(1.0 if result["missed_bound"] is None else result["missed_bound"])
+            bound = at_most(1.0 if result["missed_bound"] is None else result["missed_bound"])
             yield f"{about}Up to {bound} of the failing clips may have passed. `max_missed` limits that."
         if result["open"]:
             count = result["escalated"]
