@@ -140,7 +140,7 @@ def test_a_gpu_that_another_program_fills_is_passed_over_or_refused(machine):
 def test_several_rounds_share_one_server(machine):
     with client_for(VllmModel(**served(machine)), machine) as client:
         client.ask_all(asks(1), print)
-        client.ask_all(asks(2), print, while_loaded=lambda: asks(3))
+        client.ask_all(asks(3), print)
     assert (client.calls, len(jsonl(machine / "starts"))) == (6, 1)
     assert not survivors(machine)
 

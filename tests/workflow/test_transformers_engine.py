@@ -1,14 +1,25 @@
 import io
 import os
+from dataclasses import replace
+from itertools import chain
 
 import pytest
+from huggingface_hub import snapshot_download
 from PIL import Image
 
 from referee_lab.config import TransformersModel
+from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.backends import backend_for
-from tests.support.asking import PROMPT, ask, jpeg
+from referee_lab.models.calls import Prompt
+from referee_lab.questions.ask import QueryGroup, ask_batch
+from referee_lab.questions.queries import Query
+from referee_lab.storage.files import sha256
+from tests.support.asking import ONCE, PROMPT, ask, client_for, jpeg
+from tests.support.audits import Day
 
 WEIGHTS = "HuggingFaceTB/SmolVLM-256M-Instruct"
+SMOLVLM2 = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+QUESTIONS = {"a": PROMPT, "b": Prompt(PROMPT.before, "Is it red?"), "c": Prompt("Look closely.", "Is it?")}
 
 
 def test_batched_repeats_match_plain_generation_and_keep_their_seeds(tmp_path):
@@ -40,8 +51,66 @@ def test_batched_repeats_match_plain_generation_and_keep_their_seeds(tmp_path):
     assert greedy.reply == processor.decode(
         plain.sequences[0, greedy.prompt_tokens :], skip_special_tokens=True
     )
-    first, options = greedy.tokens[0]
-    assert options[first] == pytest.approx(float(plain.logits[0].log_softmax(-1).max()), abs=1e-3)
+    for (token, options), logits in zip(greedy.tokens, plain.logits, strict=False):
+        assert options[token] == pytest.approx(float(logits.log_softmax(-1).max()), abs=1e-4)
+
+
+def test_questions_share_one_encoding_of_each_frame_and_keep_their_probabilities(tmp_path, monkeypatch):
+    import transformers
+
+    # A tiny SmolVLM with random weights.
+    config = transformers.AutoConfig.from_pretrained(WEIGHTS)
+    config.vision_config.update({"num_hidden_layers": 1, "hidden_size": 48, "intermediate_size": 64})
+    config.text_config.update({"num_hidden_layers": 2, "intermediate_size": 64})
+    transformers.set_seed(0)
+    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(tmp_path / "tiny")
+    transformers.AutoProcessor.from_pretrained(WEIGHTS).save_pretrained(tmp_path / "tiny")
+    tower, encoded = transformers.Idefics3VisionTransformer, []
+    forward = tower.forward
+
+    def counted(self, pixel_values, **more):
+        encoded.append(len(pixel_values))
+        return forward(self, pixel_values, **more)
+
+    monkeypatch.setattr(tower, "forward", counted)
+    model = TransformersModel(
+        backend="transformers", weights=str(tmp_path / "tiny"), max_tokens=2, batch_size=2
+    )
+    clips = ClipFolder(tmp_path / "clips")
+    clips.write((replace(clip, sha256=[sha256(jpeg(n))], sizes=[len(jpeg(n))]), [jpeg(n)]) for n, clip in
+                enumerate(clip for clip, _ in Day(tmp_path, episodes=1, length=5).cuts["clip"]))  # fmt: skip
+
+    def probabilities(cache, *jobs, later=()):
+        backend = backend_for("m", model, cache)
+        for questions in jobs:
+            now, then = (
+                [QueryGroup([Query(name, backend, QUESTIONS[name], ("yes", "no"))], clips) for name in names]
+                for names in (questions, later)
+            )
+            ask_batch(lambda: client_for(model, cache), now, 0, 1, cache / "part", then)
+        return [ask(model, cache, 5, ONCE, prompt)[0] for prompt in QUESTIONS.values()]
+
+    shared = probabilities(tmp_path / "a", "ab", later="c")
+    assert sum(encoded) == len(clips) == 5
+    apart = probabilities(tmp_path / "b", "a", "b", "c")
+    assert sum(encoded) == 5 + 15
+    for [one], [other] in zip(chain(*shared), chain(*apart), strict=True):
+        assert [options for _, options in one.tokens] == [pytest.approx(o, abs=1e-4) for _, o in other.tokens]
+
+
+def test_smolvlm2_needs_no_package_for_video(tmp_path):
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(SMOLVLM2)
+    config.vision_config.update({"num_hidden_layers": 1, "hidden_size": 48, "intermediate_size": 64})
+    config.text_config.update({"num_hidden_layers": 1, "intermediate_size": 64})
+    folder = tmp_path / "tiny"
+    snapshot_download(SMOLVLM2, allow_patterns=["*.json", "*.txt"], local_dir=folder)
+    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    [[reply]], _ = ask(
+        TransformersModel(backend="transformers", weights=str(folder), max_tokens=1), tmp_path, 1, ONCE
+    )
+    assert (reply.error, reply.completion_tokens) == (None, 1)
 
 
 @pytest.mark.parametrize(("capability", "dtype"), [("7.5", "float32"), ("9.0", "bfloat16")])

@@ -33,6 +33,8 @@ class Ask:
     load_frames: Callable[[], Sequence[bytes]]
     draws: Sequence[tuple[float, int]]
     """The temperature and number of each repeat."""
+    series: int = 0
+    """Which question it belongs to, where several take turns. Failures in a row are counted for each."""
 
 
 class Client:
@@ -51,6 +53,7 @@ class Client:
         self._backend, self._server_log = backend, server_log
         self._frame_limits = FrameLimits(keyframes, max_side)
         self._account = Account(meter, backend.name, backend.model.cost or 0.0)
+        self.name, self.loads_weights = backend.name, backend.loads_weights
         self.identity = backend.identity()
         self.cache = ReplyCache(backend.cache, self.identity)
         self.calls = 0
@@ -58,8 +61,8 @@ class Client:
         """Why the model stopped being asked. From then on every miss is a failed call."""
         self._connection: Connection | None = None
         self._logged: set[str] = set()
-        self._last_failure: str | None = None
-        self._failed_alike = 0
+        self._streaks: dict[int, tuple[str | None, int]] = {}
+        """For each series, its latest failure and how many clips in a row it has hit."""
         self._runner, self._stack, self._opening = asyncio.Runner(), AsyncExitStack(), asyncio.Lock()
 
     def __enter__(self) -> Self:
@@ -78,6 +81,18 @@ class Client:
     def turned_away(self) -> bool:
         return isinstance(self.stopped_by, TurnedAwayError)
 
+    @property
+    def holds_weights(self) -> bool:
+        """Whether weights are loaded, or being loaded, so that a further call costs no start-up."""
+        is_open = self._connection is not None or self._opening.locked()
+        return is_open and self.loads_weights and not self.stopped_by
+
+    @property
+    def is_capped(self) -> bool:
+        """Whether `max_cost` may stop this model's calls."""
+        meter = self._account.meter
+        return bool(meter and meter.max_cost is not None and self._account.price)
+
     def missing(self, asks: Iterable[Ask]) -> int:
         """Count the calls that `ask_all` would make. This makes none, and needs no server."""
         return sum(reply is None for ask in asks for reply in self._look_up(ask)[1].values())
@@ -85,21 +100,20 @@ class Client:
     def ask_all(
         self,
         asks: Iterable[Ask],
-        deliver: Callable[[list[Reply]], None],
+        deliver: Callable[[list[Reply]], object],
         jobs: int = 1,
-        while_loaded: Callable[[], Iterable[Ask]] = tuple,
+        asks_per_clip: int = 1,
     ) -> None:
-        """Deliver each ask's replies, in order. `jobs` share the model's concurrency.
+        """Deliver each ask's replies, in order.
 
-        `while_loaded` only fills the cache, and only if weights had to be loaded for `asks`.
+        Args:
+            jobs: How many jobs share the model's concurrency.
+            asks_per_clip: The most asks in a row that are about the same frames.
         """
-        self._runner.run(self._work_through(asks, deliver, jobs))
-        if self._connection and self._backend.loads_weights and not self.unavailable:
-            with suppress(CostLimitError):  # Whoever needs those replies will meet the limit.
-                self._runner.run(self._work_through(while_loaded(), lambda _: None, jobs))
+        self._runner.run(self._work_through(asks, deliver, self._backend.callers(jobs, asks_per_clip)))
 
     async def _work_through(
-        self, asks: Iterable[Ask], deliver: Callable[[list[Reply]], None], jobs: int
+        self, asks: Iterable[Ask], deliver: Callable[[list[Reply]], object], callers: int
     ) -> None:
         numbered, early, delivered = enumerate(asks), {}, 0
         limit: CostLimitError | None = None
@@ -117,7 +131,7 @@ class Client:
                 if limit:
                     return
 
-        tasks = [asyncio.create_task(worker()) for _ in range(self._backend.callers(jobs))]
+        tasks = [asyncio.create_task(worker()) for _ in range(callers)]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -141,7 +155,7 @@ class Client:
                     self.calls += 1
             except ModelUnavailableError as error:
                 self.stopped_by = self.stopped_by or error
-        self._review([reply for reply in replies.values() if reply])
+        self._review([reply for reply in replies.values() if reply], ask.series)
         return [replies[sample(request, *draw)] or self._not_asked() for draw in ask.draws]
 
     def _not_asked(self) -> Reply:
@@ -150,19 +164,20 @@ class Client:
             error=f"not asked: {self.stopped_by}", public_error=f"not asked: {self.stopped_by.public}"
         )
 
-    def _review(self, replies: Sequence[Reply]) -> None:
+    def _review(self, replies: Sequence[Reply], series: int) -> None:
         """Log what one clip's replies call for, and stop the model after `MOST_ALIKE` failures in a row."""
         for reply in replies:
             self._log_once(logging.WARNING, doubt_about(reply))
             self._log_once(logging.INFO, reply.error and f"a call failed: {reply.error}")
         # A filter turns down clips, not settings, and a cached reply is a success as good as a new one.
         if not replies or any(reply.error is None or reply.refused for reply in replies):
-            self._failed_alike = 0
+            self._streaks.pop(series, None)
             return
         failed = replies[0]
-        self._failed_alike = self._failed_alike + 1 if failed.public_error == self._last_failure else 1
-        self._last_failure = failed.public_error
-        if self._failed_alike >= MOST_ALIKE and not self.stopped_by:
+        latest, count = self._streaks.get(series, (None, 0))
+        count = count + 1 if failed.public_error == latest else 1
+        self._streaks[series] = failed.public_error, count
+        if count >= MOST_ALIKE and not self.stopped_by:
             lead = f"its calls failed for {MOST_ALIKE} clips in a row"
             self.stopped_by = ModelUnavailableError(
                 f"{lead}: {str(failed.error).rstrip('.')}.", f"{lead}: {failed.public_error}"
@@ -185,7 +200,7 @@ class Client:
                 self._backend.check_fits(first.load_frames())
                 opening = self._backend.open(self._frame_limits, self._server_log, self._account)
                 self._connection = await self._stack.enter_async_context(opening)
-                if self._backend.loads_weights:
+                if self.loads_weights:
                     self.cache.add_origin(_origin())
             return self._connection
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from referee_lab.config import Probe, TransformersModel
-from referee_lab.models.backends.transformers import TransformersBackend
+from referee_lab.models.backends.transformers.backend import TransformersBackend
 from referee_lab.models.calls import Identity
 from referee_lab.models.gpus import fastest_dtype, visible_gpus
 from referee_lab.models.readiness import require_torch

@@ -114,9 +114,13 @@ def fastest_dtype(device: str) -> str:
     """Return bfloat16 where the hardware computes in it, and otherwise float32, which beats emulating it."""
     if device == "cuda":
         return "bfloat16" if (gpu_version("compute_cap") or 8) >= 8 else "float32"
-    cpu = Path("/proc/cpuinfo")
-    native = cpu.exists() and re.search(r"\b(avx512_|amx_)?bf16\b", cpu.read_text())
-    return "bfloat16" if native else "float32"
+    return "bfloat16" if cpu_has("bf16", "avx512_bf16", "amx_bf16") else "float32"
+
+
+def cpu_has(*words: str) -> bool:
+    """Tell whether Linux describes the processor by any of these words: a vendor or an instruction set."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and not set(words).isdisjoint(info.read_text().split())
 
 
 class Hardware(TypedDict):

@@ -1,25 +1,33 @@
 """Asking a model about a folder of clips: each batch scores its share, and one job puts them in order."""
 
+import heapq
 import itertools
+import logging
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from referee_lab.config import file_name
 from referee_lab.footage.clips.clip import Clip, ClipFolder
 from referee_lab.models.backends import Backend
 from referee_lab.models.backends.openai.ollama import doubt_about
 from referee_lab.models.cache import ReplyCache, request_key, sample
 from referee_lab.models.calls import Identity, ModelUnavailableError, Reply
 from referee_lab.models.client import Ask, Client
+from referee_lab.models.cost import CostLimitError
 from referee_lab.progress import progress
 from referee_lab.questions.queries import Query
 from referee_lab.questions.reading import Reading, read_reply
 from referee_lab.questions.runs import Asked, Exchange, scored_line
 from referee_lab.storage.files import read_json, replacing, write_json
 from referee_lab.storage.paths import Results
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,18 +39,41 @@ class QueryGroup:
     truth: Mapping[str, str] | None = None
     """If given, only these clips are asked about. Otherwise a clip carries its own answer, if any."""
 
-    def clips(self, batch: int = 0, batches: int = 1) -> Iterator[Clip]:
-        wanted = (
+    def clips(self) -> Iterator[Clip]:
+        """Yield the clips that are asked about, in the folder's order."""
+        return (
             clip
             for clip in self.folder
             if (self.truth is None or clip.id in self.truth)
             and (clip.task or not self.queries[0].names_the_task)
         )
-        return itertools.islice(wanted, batch, None, batches)
 
-    def ask(self, clip: Clip) -> Ask:
+    def ask(self, clip: Clip, series: int = 0) -> Ask:
+        """Return the request for all of the group's samples about one clip."""
         draws = [(query.temperature, repeat) for query in self.queries for repeat in query.repeats]
-        return Ask(self.queries[0].prompt_for(clip), clip.sha256, partial(self.folder.frames, clip), draws)
+        frames = partial(self.folder.frames, clip)
+        return Ask(self.queries[0].prompt_for(clip), clip.sha256, frames, draws, series)
+
+
+class _Turn(NamedTuple):
+    """One group's turn at one clip."""
+
+    group: int
+    place: int
+    """The clip's number among the group's clips, over all batches."""
+    clip: Clip
+
+
+def _turns(groups: Sequence[QueryGroup], batch: int, batches: int) -> Iterator[_Turn]:
+    """Yield one batch's work clip by clip, so that the model meets a frame once, with all its questions."""
+
+    def turns_of(number: int) -> Iterator[_Turn]:
+        for place, clip in enumerate(groups[number].clips()):
+            # Shared out by content, the same frames go to the same job whichever group they are in.
+            if int(clip.sha256[0][:8], 16) % batches == batch:
+                yield _Turn(number, place, clip)
+
+    return heapq.merge(*map(turns_of, range(len(groups))), key=lambda turn: turn.clip.offset)
 
 
 @dataclass
@@ -88,8 +119,13 @@ class CallCounts:
         )
 
 
+def _name(query: Query) -> str:
+    return f"{query.task}.{file_name(query.model)}"
+
+
 def _lines_beside(part: Path, query: Query) -> Path:
-    return part.with_name(f"{part.name}.{query.task}.jsonl")
+    """Name the file of a batch's scored replies. Each line begins with its clip's place, and a tab."""
+    return part.with_name(f"{part.name}.{_name(query)}.lines")
 
 
 def ask_batch(
@@ -102,76 +138,86 @@ def ask_batch(
 ) -> None:
     """Ask one batch's share of the clips. The counts go to `part`, and the scored replies beside it.
 
-    `while_loaded` are a later job's groups, which are asked now if weights had to be loaded.
+    `while_loaded` are a later job's groups. If weights have to be loaded, their replies are cached now.
     """
-    counts_by_task = {query.task: CallCounts() for asked in groups for query in asked.queries}
-
-    def later() -> Iterator[Ask]:
-        for asked in while_loaded:
-            with progress(f"{asked.queries[0].model}, for a later stage", None) as bar:
-                for clip in asked.clips(batch, batches):
-                    bar.update()
-                    yield asked.ask(clip)
-
+    counts = {_name(query): CallCounts() for group in groups for query in group.queries}
     try:
         with connect() as client:
-            for asked in groups:
-                _ask_round(client, asked, batch, batches, part, counts_by_task)
-            client.ask_all((), lambda _: None, batches, later)
-        outcome, stopped_by = (
-            CallCounts(identity=client.identity, turned_away=client.turned_away),
-            client.stopped_by,
-        )
+            _ask_and_score(client, groups, while_loaded, batch, batches, part, counts)
+            if client.holds_weights and while_loaded:
+                _ask_ahead(client, while_loaded, batch, batches)
+        log.info("%s: %d new calls", client.name, client.calls)
+        outcome = CallCounts(identity=client.identity, turned_away=client.turned_away)
+        stopped_by = client.stopped_by
     except ModelUnavailableError as error:
         outcome, stopped_by = CallCounts(), error
     if stopped_by:
         outcome.unavailable, outcome.public_unavailable = str(stopped_by), stopped_by.public
-    write_json(part, {task: asdict(counts + outcome) for task, counts in counts_by_task.items()})
+    write_json(part, {name: asdict(own + outcome) for name, own in counts.items()})
 
 
-def _ask_round(
+def _ask_and_score(
     client: Client,
-    asked: QueryGroup,
+    groups: Sequence[QueryGroup],
+    while_loaded: Sequence[QueryGroup],
     batch: int,
     batches: int,
     part: Path,
-    counts_by_task: Mapping[str, CallCounts],
+    counts: Mapping[str, CallCounts],
 ) -> None:
-    waiting, total = deque[tuple[Clip, Ask]](), len(range(batch, len(asked.truth or asked.folder), batches))
+    # Under a cap on the cost, this job's own calls come first.
+    every = [*groups, *(while_loaded if client.loads_weights and not client.is_capped else ())]
+    waiting = deque[tuple[_Turn, Ask]]()
 
     def asks() -> Iterator[Ask]:
-        for clip in asked.clips(batch, batches):
-            waiting.append((clip, asked.ask(clip)))
-            yield waiting[-1][1]
+        for turn in _turns(every, batch, batches):
+            if turn.group < len(groups) or client.holds_weights:
+                waiting.append((turn, every[turn.group].ask(turn.clip, turn.group)))
+                yield waiting[-1][1]
 
     with ExitStack() as stack:
-        files = [stack.enter_context(replacing(_lines_beside(part, query))) for query in asked.queries]
-        bar = stack.enter_context(progress(asked.queries[0].model, total))
+        files = [
+            [stack.enter_context(replacing(_lines_beside(part, query))) for query in group.queries]
+            for group in groups
+        ]
+        total = sum(len(group.truth or group.folder) for group in groups)
+        bar = stack.enter_context(progress(client.name, math.ceil(total / batches)))
 
         def deliver(replies: list[Reply]) -> None:
-            clip, ask = waiting.popleft()
-            request, remaining = request_key(ask.prompt, ask.frame_hashes), iter(replies)
-            truth = asked.truth[clip.id] if asked.truth else clip.answer
-            for query, file in zip(asked.queries, files, strict=True):
-                mine = list(itertools.islice(remaining, len(query.repeats)))
-                counts_by_task[query.task].count(clip, mine)
-                for repeat, reply in zip(query.repeats, mine, strict=True):
+            (number, place, clip), ask = waiting.popleft()
+            if number >= len(groups):
+                return
+            group, remaining = groups[number], iter(replies)
+            request = request_key(ask.prompt, ask.frame_hashes)
+            truth = group.truth[clip.id] if group.truth else clip.answer
+            for query, file in zip(group.queries, files[number], strict=True):
+                own = list(itertools.islice(remaining, len(query.repeats)))
+                counts[_name(query)].count(clip, own)
+                for repeat, reply in zip(query.repeats, own, strict=True):
                     exchange = Exchange(clip.id, repeat, query.temperature, request, reply)
-                    file.write(scored_line(exchange, query.answers, truth))
+                    file.write(f"{place}\t{scored_line(exchange, query.answers, truth)}")
             bar.update()
 
-        client.ask_all(asks(), deliver, batches)
+        client.ask_all(asks(), deliver, batches, len(every))
+
+
+def _ask_ahead(client: Client, groups: Sequence[QueryGroup], batch: int, batches: int) -> None:
+    """Cache those replies of a later job's groups that are still missing."""
+    asks = (groups[turn.group].ask(turn.clip, turn.group) for turn in _turns(groups, batch, batches))
+    # The job that needs these replies will meet the limit itself.
+    with progress(f"{client.name}, for a later stage", None) as bar, suppress(CostLimitError):
+        client.ask_all(asks, lambda _: bar.update(), batches, len(groups))
 
 
 def gather_runs(query: Query, parts: Sequence[Path], out: Results[Path]) -> CallCounts:
     """Write a query's runs in the order of the clips, and what it asked. `parts` are its model's batches."""
-    counts_by_task = [CallCounts(**read_json(part)[query.task]) for part in parts]
-    counts = sum(counts_by_task, CallCounts())
-    ran = all(part.identity for part in counts_by_task) and (counts.replies or not counts.unavailable)
+    counts_by_part = [CallCounts(**read_json(part)[_name(query)]) for part in parts]
+    counts = sum(counts_by_part, CallCounts())
+    ran = all(part.identity for part in counts_by_part) and (counts.replies or not counts.unavailable)
     with replacing(out.runs(query.task, query.model)) as runs, ExitStack() as stack:
         files = [stack.enter_context(_lines_beside(part, query).open()) for part in parts if ran]
-        for file in itertools.islice(itertools.cycle(files), counts.clips):
-            runs.writelines(itertools.islice(file, len(query.repeats)))
+        placed = heapq.merge(*files, key=lambda line: int(line.partition("\t")[0]))
+        runs.writelines(line.partition("\t")[2] for line in placed)
     asked = Asked(
         task=query.task,
         model=query.model,

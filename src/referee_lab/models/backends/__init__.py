@@ -5,7 +5,7 @@ from pathlib import Path
 from referee_lab.config import Model
 from referee_lab.models.backends.base import Backend, Resources
 from referee_lab.models.backends.openai.backend import OpenAIBackend
-from referee_lab.models.backends.transformers import TransformersBackend
+from referee_lab.models.backends.transformers.backend import TransformersBackend
 from referee_lab.models.backends.vllm.backend import VllmBackend
 from referee_lab.models.calls import Identity
 

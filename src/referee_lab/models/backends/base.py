@@ -95,8 +95,8 @@ class Backend(ABC):
         """Return how many jobs share the clips, whose number may be unknown. `batches` is the user's wish."""
 
     @abstractmethod
-    def callers(self, jobs: int) -> int:
-        """Return how many clips each of that many jobs asks about at once."""
+    def callers(self, jobs: int, asks_per_clip: int) -> int:
+        """Return how many requests each of `jobs` jobs has under way at once."""
 
     def check_ready(self, runs_here: bool = True, clips: Clips | None = None) -> None:
         """Refuse before any large download or call. A login node's hardware is not where the job runs."""

@@ -58,7 +58,7 @@ class OpenAIBackend(Backend):
     def jobs(self, clips: int | None, gpus: int, batches: int | None) -> int:
         return min(self.model.jobs, self.model.concurrency)
 
-    def callers(self, jobs: int) -> int:
+    def callers(self, jobs: int, asks_per_clip: int) -> int:
         return max(1, self.model.concurrency // jobs)
 
     def _check(self, runs_here: bool, clips: Clips | None) -> None:

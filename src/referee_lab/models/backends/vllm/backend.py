@@ -72,7 +72,7 @@ class VllmBackend(WeightsBackend):
     def named_files(self) -> list[Path]:
         return [*super().named_files(), *filter(None, map(_named_file, self.model.extra_args))]
 
-    def callers(self, jobs: int) -> int:
+    def callers(self, jobs: int, asks_per_clip: int) -> int:
         return max(1, self.model.concurrency // jobs)
 
     def memory_share(self, gpu: Gpu) -> float:

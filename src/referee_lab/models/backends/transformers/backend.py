@@ -8,6 +8,7 @@ from pathlib import Path
 
 from referee_lab.config import TransformersModel
 from referee_lab.models.backends.base import FrameLimits
+from referee_lab.models.backends.transformers.engine import Engine
 from referee_lab.models.backends.weights import WeightsBackend
 from referee_lab.models.calls import Connection, Identity
 from referee_lab.models.cost import Account
@@ -28,18 +29,20 @@ class TransformersBackend(WeightsBackend):
     def _resolved(self) -> Identity:
         return super()._resolved() | {"dtype": self.dtype}
 
-    def callers(self, jobs: int) -> int:
-        return self.model.batch_size
+    def callers(self, jobs: int, asks_per_clip: int) -> int:
+        # With one clip to spare, no clip enters a batch before all its questions have been put.
+        return (self.model.batch_size + 1) * asks_per_clip
 
     def _check_software(self) -> None:
         require_torch("the transformers backend")
 
     @asynccontextmanager
     async def open(self, frames: FrameLimits, log: Path, account: Account) -> AsyncIterator[Connection]:
-        from referee_lab.models.backends.transformers_engine import LocalModel
+        from referee_lab.models.backends.transformers.torch_model import TorchModel
 
         logger.info("Loading %s in %s.", self.known_as, self.dtype)
         model = self.model.model_copy(update={"dtype": self.dtype})
         with lease(self.gpus_needed) as (gpus, _):
             device = f"cuda:{visible_gpus().index(gpus[0])}" if gpus else "cpu"
-            yield LocalModel(model, None if self.folder else self.commit(), device, account)
+            loaded = TorchModel(model, None if self.folder else self.commit(), device)
+            yield Engine(loaded.generate, model.batch_size, account)

@@ -1,0 +1,1 @@
+"""The backend that loads weights into the job's own process."""
