@@ -12,6 +12,10 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
+Floats = NDArray[np.float64]
+Integers = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Groups = Sequence[Hashable] | Integers
 SIGNIFICANCE = 0.05
 _EXACT_UP_TO = 2000
 _ALL_FLIPS_UP_TO = 16
@@ -31,13 +35,15 @@ class NoiseCeiling(NamedTuple):
     best_accuracy: float
 
 
-def group_numbers(groups: Sequence[Hashable]) -> NDArray[np.intp]:
+def group_numbers(groups: Groups) -> Integers:
     """Number the groups in the order of their names, so that the order of the rows does not matter."""
+    if isinstance(groups, np.ndarray):
+        return np.unique(groups, return_inverse=True)[1]
     numbers = {group: number for number, group in enumerate(sorted(set(groups), key=str))}
     return np.array([numbers[group] for group in groups], dtype=np.intp)
 
 
-def proportion(hits: ArrayLike, episodes: Sequence[Hashable]) -> Interval:
+def proportion(hits: ArrayLike, episodes: Groups) -> Interval:
     """Return a share with Korn and Graubard's 95% interval: Clopper-Pearson on the effective clip count."""
     values, groups = np.asarray(hits, dtype=float), group_numbers(episodes)
     clips, count, share = len(values), int(groups.max()) + 1, float(values.mean())
@@ -58,7 +64,7 @@ def proportion(hits: ArrayLike, episodes: Sequence[Hashable]) -> Interval:
     return Interval(share, float(low), float(high), float(effect))
 
 
-def p_better(hits: ArrayLike, rival_hits: ArrayLike, episodes: Sequence[Hashable]) -> float:
+def p_better(hits: ArrayLike, rival_hits: ArrayLike, episodes: Groups) -> float:
     """Test that `hits` beats its rival, one-sided, by flipping the sign of each episode's lead.
 
     With one clip per episode it is McNemar's exact test.
@@ -77,7 +83,7 @@ def p_better(hits: ArrayLike, rival_hits: ArrayLike, episodes: Sequence[Hashable
     return min(1.0, float(distribution[leads[leads > 0].sum() :].sum()))
 
 
-def p_below_best(hits: Sequence[ArrayLike], episodes: Sequence[Hashable]) -> list[float]:
+def p_below_best(hits: Sequence[ArrayLike], episodes: Groups) -> list[float]:
     """Test each rival against the best, by flipping the signs of whole episodes.
 
     The best is picked afterwards, so its lead is compared with the largest difference between any two.
@@ -102,7 +108,7 @@ def _sign_flips(episodes: int) -> Iterator[NDArray[np.floating[Any]]]:
         yield 1.0 - 2 * bits.reshape(_FLIPS_IN_A_BLOCK, episodes)
 
 
-def paired_difference(before: ArrayLike, after: ArrayLike, episodes: Sequence[Hashable]) -> Interval:
+def paired_difference(before: ArrayLike, after: ArrayLike, episodes: Groups) -> Interval:
     """Return the mean change with a 95% t interval, from the variance between episodes."""
     changes = np.asarray(after, dtype=float) - np.asarray(before, dtype=float)
     groups, mean = group_numbers(episodes), float(changes.mean())

@@ -1,66 +1,26 @@
 """How well each candidate predicts gold, beside what a constant answer and a perfect predictor would get."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 
 from referee_lab.family.evals import EASY, HARD
 from referee_lab.family.gold import Gold, gold_answers
+from referee_lab.family.predictors.prompted import prompted_predictor
+from referee_lab.family.scores import GoldClips
+from referee_lab.family.scoring import NOT_RUN, Baseline, Bench, best_constant, ceilings
 from referee_lab.questions.runs import Run
-from referee_lab.stats import auroc, clips_needed, noise_ceiling, p_below_best, p_better, proportion
+from referee_lab.stats import auroc, clips_needed, p_below_best, p_better, proportion
 
-NOT_RUN = "not run"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Baseline:
-    """A row of baselines.csv. A candidate that was scored on nothing has no figures."""
-
-    model: str
-    accuracy: float | None = None
-    scored: int
-    errors: int
-    correct: int | None = None
-    unparsed: int | None = None
-    accuracy_low: float | None = None
-    accuracy_high: float | None = None
-    balanced_accuracy: float | None = None
-    easy_as_easy: int | None = None
-    easy_as_hard: int | None = None
-    hard_as_easy: int | None = None
-    hard_as_hard: int | None = None
-    share_easy: float | None = None
-    share_hard: float | None = None
-    auroc: float | None = None
-    constant_answer: str
-    constant_accuracy: float
-    p_beats_constant: float | None = None
-    gold_agreement: float | None
-    noise_ceiling: float | None
-    clips_needed: int | None = None
-    status: str
-    reason: str | None
-    trained: bool = False
-    p_below_best: float | None = None
+__all__ = ["Baseline", "best_constant", "ceilings"]
 
 
-class Ceilings(NamedTuple):
-    constant_answer: str
-    constant_accuracy: float
-    gold_agreement: float | None
-    noise_ceiling: float | None
-
-
-def best_constant(answers: Iterable[str]) -> tuple[str, float]:
-    counts = Counter(answers)
-    answer = max(sorted(counts, reverse=True), key=lambda name: counts[name])
-    return answer, counts[answer] / counts.total()
-
-
-def ceilings(gold: Sequence[Gold]) -> Ceilings:
-    noise = noise_ceiling([clip.correct for clip in gold], gold[0].repeats)
-    return Ceilings(*best_constant(clip.gold for clip in gold), *(noise or (None, None)))
+def prompted_baselines(
+    clips: GoldClips, runs: Mapping[str, Sequence[Run]], precision: float
+) -> list[Baseline]:
+    """Score prompted candidates from their replies alone."""
+    predictors = [prompted_predictor(name, its, clips) for name, its in runs.items()]
+    return Bench(clips, predictors, precision).baselines()
 
 
 def derive_baselines(
