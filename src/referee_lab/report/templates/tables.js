@@ -28,5 +28,5 @@ for (const region of regions) {
   for (const row of rows) for (const cell of row.cells) cell.dataset.heading = head.cells[cell.cellIndex]?.textContent;
   for (const button of head.querySelectorAll("button")) button.onclick = () => sortBy(button.parentElement);
 }
-for (const type of ["resize", "toggle"]) addEventListener(type, () => regions.forEach(fit), true);
+for (const type of ["resize", "toggle", "hashchange"]) addEventListener(type, () => regions.forEach(fit), true);
 regions.forEach(fit);
