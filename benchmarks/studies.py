@@ -53,7 +53,7 @@ def fresh(folder: Path) -> Path:
 
 
 def forget_replies(folder: Path) -> None:
-    shutil.rmtree(folder / ".cache/referee-lab/v1/replies", ignore_errors=True)
+    shutil.rmtree(folder / ".cache/referee-lab/v2/replies", ignore_errors=True)
 
 
 def earlier_release(scratch: Path) -> Path:

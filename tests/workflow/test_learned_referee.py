@@ -6,7 +6,7 @@ from referee_lab import load_audit
 from referee_lab.audit.learning.transfer import precision_after
 from referee_lab.models.encoder import torch_precision
 from referee_lab.models.gpus import visible_gpus
-from referee_lab.storage.cache import Store
+from referee_lab.storage.cache import PackedStore
 from tests.support.audits import write_rows
 from tests.support.encoders import picture, tiny_encoder
 from tests.support.videos import write_video
@@ -68,4 +68,4 @@ def test_without_torch_the_install_command_comes_before_any_decoding(lamp):
     assert "needs torch, which is not installed" in (said := lamp.build("audit", fails=True))
     assert "pip install" in said
     assert not lamp.ran
-    assert Store(lamp.folder / ".cache/referee-lab", "cuts").is_empty()
+    assert PackedStore(lamp.folder / ".cache/referee-lab", "cuts").is_empty()

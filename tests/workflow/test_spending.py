@@ -18,8 +18,8 @@ def test_a_changed_cost_reaches_the_report_without_a_call(own, server):
 
 
 def test_a_cache_that_takes_no_reply_is_found_before_any_call(own, server):
-    (own.folder / ".cache/referee-lab/v1").mkdir(parents=True)
-    (own.folder / ".cache/referee-lab/v1/replies").touch()  # Unlike a mode, this stops root too.
+    (own.folder / ".cache/referee-lab/v2").mkdir(parents=True)
+    (own.folder / ".cache/referee-lab/v2/replies").touch()  # Unlike a mode, this stops root too.
     assert "cannot take new replies" in own.build(fails=True)
     assert not server.calls
 

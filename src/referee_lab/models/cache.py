@@ -11,13 +11,14 @@ from referee_lab.models.backends.openai.errors import OUT_OF_TOKENS, unfinished
 from referee_lab.models.calls import Identity, Prompt, Reply, Sample
 from referee_lab.models.gpus import Hardware
 from referee_lab.models.identity import model_key, reply_store
-from referee_lab.storage.cache import Store
+from referee_lab.storage.cache import PackedStore, Store
 from referee_lab.storage.files import digest, sha256
 
 _SEEDS = 2**31 - 10_000
 
 
 def request_key(prompt: Prompt, frame_hashes: Sequence[str]) -> str:
+    """Hash what a model is shown: the prompt and the frames."""
     return digest(prompt, frame_hashes)
 
 
@@ -28,7 +29,7 @@ def sample(request: str, temperature: float, repeat: int) -> Sample:
 
 def require_writable_cache(cache: Path) -> None:
     """Refuse a cache that cannot store replies, since each would be paid for again."""
-    _require_writable(Store(cache, "replies").folder, cache)
+    _require_writable(PackedStore(cache, "replies").folder, cache)
 
 
 def _require_writable(folder: Path, cache: Path) -> None:
@@ -44,11 +45,15 @@ def _require_writable(folder: Path, cache: Path) -> None:
 
 
 class Origin(TypedDict):
+    """The machine and the package versions that ran a model's weights."""
+
     hardware: Hardware
     packages: dict[str, str]
 
 
 class ReplyCache:
+    """One model's cached replies."""
+
     def __init__(self, cache: Path, identity: Identity) -> None:
         self._cache, self._model = cache, model_key(cache, identity)
         self._replies = reply_store(cache, self._model)
@@ -58,21 +63,21 @@ class ReplyCache:
         return self._replies.is_empty()
 
     def require_writable(self) -> None:
-        for folder in (self._replies.folder, *self._replies.folder.glob("*/")):
-            _require_writable(folder, self._cache)
+        _require_writable(self._replies.folder, self._cache)
 
     def _key(self, request: str, sample: Sample) -> str:
         return sha256(f"{self._model} {request} {sample.temperature!r} {sample.repeat}".encode())
 
     def get(self, request: str, sample: Sample) -> Reply | None:
         """Return the stored reply, or None where the model has yet to be asked."""
-        if (payload := self._replies.get(self._key(request, sample))) is None:
-            return None
-        reply = Reply.from_stored(json.loads(payload))
-        # Earlier releases stored some failures. A thought that was cut off would only be cut off again.
-        if (failure := unfinished(text := reply.reply or "", reply.finish_reason)) is None:
-            return reply
-        return failure.as_reply() if failure is OUT_OF_TOKENS and text.strip() else None
+        for payload in self._replies.versions(self._key(request, sample)):
+            reply = Reply.from_stored(json.loads(payload))
+            # Earlier releases stored some failures. A thought that was cut off would only be cut off again.
+            if (failure := unfinished(text := reply.reply or "", reply.finish_reason)) is None:
+                return reply
+            if failure is OUT_OF_TOKENS and text.strip():
+                return failure.as_reply()
+        return None
 
     def keep(self, request: str, sample: Sample, reply: Reply) -> Reply:
         """Store a reply and return the one that stands: the first, whoever got it. No failure is stored."""
@@ -82,7 +87,7 @@ class ReplyCache:
             return failure.as_reply()
         if earlier := self.get(request, sample):
             return earlier
-        self._replies.put_json(self._key(request, sample), reply.stored())
+        self._replies.put(self._key(request, sample), json.dumps(reply.stored()).encode())
         return reply
 
     def origins(self) -> list[Origin]:

@@ -1,5 +1,7 @@
 """Which image encoder a study uses, and what it needs. Planning imports this, so it loads no arrays."""
 
+from contextlib import suppress
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +11,7 @@ from referee_lab.models.backends.transformers.backend import TransformersBackend
 from referee_lab.models.calls import Identity
 from referee_lab.models.gpus import fastest_dtype, visible_gpus
 from referee_lab.models.readiness import require_torch
-from referee_lab.storage.cache import Store
+from referee_lab.storage.cache import PackedStore, Store
 from referee_lab.storage.files import digest
 
 Readout = Literal["grid", "pooled"]
@@ -50,8 +52,31 @@ def encoder_files(probe: Probe) -> list[Path]:
     return _weights(probe, Path()).named_files()
 
 
-def feature_store(cache: Path, readout: Readout) -> Store:
-    return Store(cache, _NAMESPACES[readout])
+def feature_store(cache: Path, readout: Readout) -> PackedStore:
+    return PackedStore(cache, _NAMESPACES[readout])
+
+
+def _onnxruntime_version() -> str | None:
+    for build in ("onnxruntime", "onnxruntime-gpu", "onnxruntime-openvino"):
+        with suppress(metadata.PackageNotFoundError):
+            return metadata.version(build)
+    return None
+
+
+def int8_runtime(cache: Path) -> list[str]:
+    """Return what onnxruntime's version adds to the key of int8 features, whose rounding depends on it.
+
+    The first version that a cache meets adds nothing, so it keeps the features from before versions counted.
+    Where onnxruntime is not installed, the last one met stands.
+    """
+    store, first, last = Store(cache, "encoders"), digest("first onnxruntime"), digest("last onnxruntime")
+    version = _onnxruntime_version()
+    if version and version != store.get_json(last):
+        with suppress(OSError):  # A cache that is read-only still serves its features.
+            store.keep_first(first, version)
+            store.put_json(last, version)
+    version = version or store.get_json(last)
+    return [] if store.get_json(first) in (None, version) else [version]
 
 
 def require_encoder(probe: Probe, cache: Path, readout: Readout) -> None:

@@ -23,6 +23,7 @@ from referee_lab.models.encoder import (
     encoder_identity,
     fastest_precision,
     feature_store,
+    int8_runtime,
     weights_file,
 )
 from referee_lab.models.gpus import lease, visible_gpus
@@ -52,6 +53,7 @@ class Encoder(ExitStack):
         self._probe, self._cache, self._gpu = probe, cache, gpu
         self._identity, self._config = encoder_identity(probe, cache), encoder_config(probe, cache)
         self._pooled_identity = encoder_identity(probe, cache, "pooled")
+        self._runtime = int8_runtime(cache) if precision == INT8 else []
         self._grids, self._pooled = feature_store(cache, "grid"), feature_store(cache, "pooled")
 
     def grids(self, hashes: Sequence[str], frames: Frames) -> list[Features]:
@@ -73,11 +75,11 @@ class Encoder(ExitStack):
         return np.frombuffer(stored, "<f4")
 
     def has_grids(self, content: str) -> bool:
-        return self._grids.path(self._grid_key(content)).exists()
+        return self._grids.get(self._grid_key(content)) is not None
 
     def _grid_key(self, content: str) -> str:
         version = _SMALL_STEM_GRID_VERSION if has_small_stem(self._config) else _GRID_VERSION
-        return digest(self._identity, self.precision, version, content)
+        return digest(self._identity, self.precision, version, content, *self._runtime)
 
     def _compute_grids(self, frame: bytes) -> list[Features]:
         network = self._in_onnxruntime if self.precision == INT8 else self._in_torch

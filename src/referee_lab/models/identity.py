@@ -10,7 +10,7 @@ from typing import Any
 
 from referee_lab.models.calls import Identity
 from referee_lab.models.public import public_setting
-from referee_lab.storage.cache import Store
+from referee_lab.storage.cache import PackedStore, Store
 from referee_lab.storage.files import digest
 
 FILES, SERVED = "files", "served"
@@ -47,8 +47,8 @@ def model_key(cache: Path, identity: Identity) -> str:
     return str(Store(cache, "aliases").get_json(digest(identity)) or digest(identity))
 
 
-def reply_store(cache: Path, key: str) -> Store:
-    return Store(cache, f"replies/{key[:32]}")
+def reply_store(cache: Path, key: str) -> PackedStore:
+    return PackedStore(cache, f"replies/{key[:32]}")
 
 
 def keep_replies_of(cache: Path, with_paths: Identity) -> None:

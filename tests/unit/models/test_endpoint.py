@@ -161,10 +161,8 @@ def test_only_settings_that_can_change_an_answer_miss_the_cache(server, tmp_path
 def test_a_damaged_entry_is_a_miss(server, tmp_path):
     first = texts(ask(endpoint(server), tmp_path, 3)[0])
     server.take()
-    entries = sorted((tmp_path / "v1/replies").glob("*/*/*"))
-    entries[0].write_bytes(b"")
-    entries[1].write_bytes(entries[1].read_bytes()[:-9] + b"garbled}}")
-    entries[2].write_bytes(entries[3].read_bytes())
+    [segment] = (tmp_path / "v2/replies").glob("*/*")
+    segment.write_bytes(segment.read_bytes().replace(b'"reply"', b'"repla"', 2)[:-9])
     assert texts(ask(endpoint(server), tmp_path, 3)[0]) == first
     assert len(server.take()) == 3
 
@@ -240,8 +238,8 @@ def test_missing_calls_are_counted_without_a_server(server, tmp_path):
 
 
 def test_a_cache_that_cannot_take_replies_is_refused_before_any_call(server, tmp_path):
-    (tmp_path / "v1").mkdir()
-    (tmp_path / "v1/replies").touch()  # Unlike permissions, this stops root too.
+    (tmp_path / "v2").mkdir()
+    (tmp_path / "v2/replies").touch()  # Unlike permissions, this stops root too.
     for attempt in (lambda: require_writable_cache(tmp_path), lambda: ask(endpoint(server), tmp_path)):
         with pytest.raises(UserError, match="cannot take new replies"):
             attempt()

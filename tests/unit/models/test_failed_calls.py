@@ -6,12 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from referee_lab.models.backends import backend_for
 from referee_lab.models.backends.openai import pacing
 from referee_lab.models.backends.openai.errors import Complaint, FailureKind
 from referee_lab.models.calls import Prompt, Reply
 from referee_lab.questions.reading import read_reply
 from referee_lab.storage.cache import Store
-from tests.support.asking import ONCE, ask, completion, endpoint, jpeg, texts
+from referee_lab.storage.files import digest, sha256
+from tests.support.asking import ONCE, ask, asks, completion, endpoint, jpeg, texts
 from tests.support.model_server import Refusal
 from tests.support.studies import jsonl, shared_data
 
@@ -95,10 +97,9 @@ def test_only_the_choice_that_failed_is_asked_again(server, tmp_path, clock):
     ],
 )
 def test_of_an_old_cache_only_the_failures_are_asked_again(server, tmp_path, text, finish_reason, calls):
-    ask(endpoint(server), tmp_path, draws=ONCE)
-    [entry] = (tmp_path / "v1/replies").glob("*/*/*")
-    stored = Reply(text, finish_reason=finish_reason).stored()
-    Store(tmp_path, f"replies/{entry.parts[-3]}").put_json(entry.name, stored)
+    model, [only] = backend_for("m", endpoint(server), tmp_path).key(), asks(1)
+    key = sha256(f"{model} {digest(only.prompt, only.frame_hashes)} 0.0 0".encode())
+    Store(tmp_path, f"replies/{model[:32]}").put_json(key, Reply(text, finish_reason=finish_reason).stored())
     assert [ask(endpoint(server), tmp_path, draws=ONCE)[1].calls for _ in range(2)] == [calls, 0]
 
 

@@ -72,6 +72,17 @@ def test_convnext_is_shown_as_many_pixels_as_any_other_and_its_old_features_are_
     assert patch_grid.resized(png(True), encoder._in_torch.patch).size == (256, 144)
 
 
+def test_int8_features_are_kept_apart_for_each_version_of_onnxruntime(tmp_path, monkeypatch):
+    probe = tiny_encoder(tmp_path / "encoder")
+    unversioned = digest(encoder_identity(probe, tmp_path), "int8", 2, "frame")
+    Store(tmp_path, "features").put(unversioned, b"")
+    found = []
+    for version in ("1.20.0", None, "1.21.0", None, "1.20.0"):
+        monkeypatch.setattr("referee_lab.models.encoder._onnxruntime_version", lambda v=version: v)
+        found.append(Encoder(probe, tmp_path, "int8").has_grids("frame"))
+    assert found == [True, True, False, False, True]
+
+
 def test_an_encoder_without_a_token_for_each_patch_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"probe\.encoder: a swin model .* facebook/dinov2-small"):
         grid(Encoder(tiny_encoder(tmp_path / "encoder", "swin"), tmp_path, "float32"))

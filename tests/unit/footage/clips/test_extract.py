@@ -60,7 +60,7 @@ def test_a_whole_episode_runs_from_its_first_frame_to_its_last_and_carries_its_t
 def test_batches_share_one_long_file_and_each_frame_is_on_disk_once(tmp_path):
     write_numbered(tmp_path / "v/long.mp4", 200, g=10)
     folder = drawn(tmp_path / "v", tmp_path, batches=2)
-    packs = list((tmp_path / ".cache/v1/packs").iterdir())
+    packs = list((tmp_path / ".cache/v2/packs").iterdir())
     assert sorted(pack.read_bytes().count(b"JFIF") for pack in packs) == [20, 20]
     assert all(pack.samefile(folder.table.with_name("packs") / pack.name) for pack in packs)
     frames = [folder.frames(clip) for clip in folder]

@@ -156,7 +156,7 @@ def test_a_long_video_is_routed_in_order_and_a_clip_at_a_time(tmp_path):
     with cutting(tmp_path / "v", tmp_path, keyframes=1, count=7) as (cutter, listing):
         cuts = EveryClip().draw(cutter, listing)
         first = next(cuts)
-        assert len(list(tmp_path.glob("v1/cuts/*/*"))) <= 2
+        assert sum(file.stat().st_size for file in tmp_path.glob("v2/packs/*")) == sum(first[0].sizes)
         assert [shown(frames) for _, frames in [first, *cuts]] == [[n] for n in range(10, 600, 20)]
         sampled = sorted(clip.start for clip, _ in RandomSample().draw(cutter, listing))
         assert [clip.start for clip, _ in EveryClip(7).draw(cutter, listing)] == sampled
