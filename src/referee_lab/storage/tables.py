@@ -18,13 +18,18 @@ from referee_lab.storage.workbooks import is_workbook, read_sheets
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 1_000_000
-_HEADER_WITHIN = 50
+HEADER_WITHIN = 50
 _ENCODINGS = ["utf-8", "windows-1252"]
 _SEPARATORS = ",;\t|"
 _COMMENT_MARKS = ("#", "//", "```")
+_JSON_LIST = re.compile(r"\s*\[\s*[{\]]")
 _TRUE = {"1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "y", "t"}
 _FALSE = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no", "n", "f"}
 Records = Iterator[tuple[int, list[str] | csv.Error]]
+
+
+class NoHeaderError(UserError):
+    """A file is no table with the wanted columns. It may be one of another kind."""
 
 
 def as_bool(text: str) -> bool | None:
@@ -113,24 +118,45 @@ def read_table(
     return (row for row in rows if any(row[column] for column in (*required, *optional)))
 
 
-def _check_length(path: Path, rows: int) -> None:
+def check_length(path: Path, rows: int) -> None:
+    """Refuse a table with more rows than the limit."""
     if rows > MAX_ROWS + 1:
         raise UserError(f"{path} is over the limit of {MAX_ROWS:,} rows. Use a random sample of them.")
 
 
-def _no_header(path: Path, columns: _Columns) -> UserError:
-    return UserError(f"{path} has no header row with the columns {' and '.join(columns.required)}. Add one.")
+def _no_header(path: Path, columns: _Columns) -> NoHeaderError:
+    names = " and ".join(columns.required)
+    return NoHeaderError(f"{path} has no header row with the columns {names}. Add one.")
 
 
-def _text_rows(path: Path, columns: _Columns) -> Iterator[TableRow]:
+def read_text(path: Path) -> str:
+    """Decode a user's text file, in whichever of the usual encodings it was saved."""
     from bs4 import UnicodeDammit
 
     # It goes by a byte-order mark, and else takes the first of these encodings that fits.
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS)
     if decoded.original_encoding not in (*_ENCODINGS, "utf-16le", "utf-16be"):
         raise UserError(f'{path} is not a text table. Save it as "CSV UTF-8" or as .xlsx.')
-    text = str(decoded.unicode_markup).lstrip("\ufeff")
-    _check_length(path, max(text.count("\n"), text.count("\r")))
+    return str(decoded.unicode_markup).lstrip("\ufeff")
+
+
+def record_readings(path: Path) -> Iterator[Records]:
+    """Yield each way to read a file that may have no header: each sheet's records, or each separator's."""
+    if is_workbook(path):
+        yield from (enumerate(rows, start=1) for _, rows in read_sheets(path))
+        return
+    text = read_text(path)
+    # Some programs never quote between tabs, so that a cell may begin with a quotation mark of its own.
+    lines = enumerate(io.StringIO(text, newline=None), start=1)
+    yield ((number, [cell.strip().strip('"') for cell in line.split("\t")]) for number, line in lines)
+    yield from (_csv_records(text, separator) for separator in _SEPARATORS.replace("\t", ""))
+
+
+def _text_rows(path: Path, columns: _Columns) -> Iterator[TableRow]:
+    text = read_text(path)
+    if _JSON_LIST.match(text):
+        raise NoHeaderError(f"{path} is one JSON list. Write one object per line.")
+    check_length(path, max(text.count("\n"), text.count("\r")))
     for separator in _SEPARATORS:
         records = _csv_records(text, separator)
         if header := _header(records, columns):
@@ -164,7 +190,7 @@ def _check_columns(place: str, names: list[str], known: Sequence[str]) -> None:
 
 def _header(records: Records, columns: _Columns) -> list[str] | None:
     """Consume the records up to the header, and return it."""
-    for _, cells in itertools.islice(records, _HEADER_WITHIN):
+    for _, cells in itertools.islice(records, HEADER_WITHIN):
         if isinstance(cells, list) and columns.is_header(cells):
             return cells
     return None
@@ -195,7 +221,7 @@ def _body(
 def _sheet_rows(path: Path, columns: _Columns) -> Iterator[TableRow]:
     tables = {}
     for name, rows in read_sheets(path):
-        _check_length(path, len(rows))
+        check_length(path, len(rows))
         if header := _header(records := enumerate(rows, start=1), columns):
             tables[name] = _body(path, columns.names(str(path), header), records, columns, "")
     if len(tables) > 1:
@@ -210,6 +236,7 @@ def _csv_records(text: str, separator: str) -> Records:
     # Only where a quoted cell calls for it: a space may begin a file's name.
     spaced = bool(re.search(f'(?:^|[{separator}\r\n]) +"', text))
     lines = io.StringIO(text, newline="")
+    csv.field_size_limit(MAX_BYTES)  # One cell of Label Studio's holds all of a video's labels.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
     for number in itertools.count(1):
         try:

@@ -13,8 +13,9 @@ from referee_lab.storage.tables import TableRow
 
 _NUMBER = re.compile(r"(?:episode[_ ])?(\d{1,12})(?:[.,]0)?", re.IGNORECASE)
 _VIA_FILE_LIST = re.compile(r"""\[\s*(["'])((?:(?!\1).)+)\1\s*\]""")
-_LABEL_STUDIO_UPLOAD = re.compile(r".*/data/upload/\d+/[0-9a-f]{8}-(.+)")
+_LABEL_STUDIO_UPLOAD = re.compile(r"(?:.*/data/)?upload/\d+/[0-9a-f]{8}-(.+)")
 _LABEL_STUDIO_LOCAL_FILE = re.compile(r".*/data/local-files/\?d=(.+)")
+_ADDRESS = re.compile(r"\w+:/+([^?]+).*")
 
 
 class OtherFootageError(UserError):
@@ -32,7 +33,7 @@ def _as_uploaded(name: str) -> str:
 
 
 class EpisodeFinder:
-    """Looks episodes up by number, path or file name, also as VIA and Label Studio write those."""
+    """Looks episodes up by number, path or file name, also as labelling programs write those."""
 
     def __init__(self, episodes: Iterable[Episode], dataset: str) -> None:
         self._dataset = dataset
@@ -40,6 +41,7 @@ class EpisodeFinder:
         self._by_path: dict[str, list[Episode]] = defaultdict(list)
         self._by_name: dict[str, list[Episode]] = defaultdict(list)
         self._by_upload: dict[str, list[Episode]] = defaultdict(list)
+        self._addresses: dict[Episode, str] = {}
         for episode in episodes:
             self._exact[str(episode.episode)] = episode
             path = _plain_path(episode.file or str(episode.episode))
@@ -66,6 +68,13 @@ class EpisodeFinder:
             example = next(iter(self._exact))
             error = row.error(f'{self._dataset} has no episode "{cell}". Write it as in "{example}".')
             raise OtherFootageError(str(error))
+        if address := _ADDRESS.fullmatch(cell):
+            other = self._addresses.setdefault(found[0], address[1])
+            if other != address[1]:
+                raise row.error(
+                    f'"{address[1]}" and "{other}" both fit {found[0].episode}. Export only the labels of '
+                    "this footage, or use the folder that holds both videos."
+                )
         return found[0]
 
     def _videos_named(self, cell: str) -> list[Episode]:
@@ -73,6 +82,11 @@ class EpisodeFinder:
             return self._by_upload.get(_plain_path(unquote(upload[1])), [])
         if local := _LABEL_STUDIO_LOCAL_FILE.fullmatch(cell):
             cell = unquote(local[1])
+        elif address := _ADDRESS.fullmatch(cell):
+            # Another machine's folders lead the path, so the longest end of it that is a video's path counts.
+            parts = _plain_path(unquote(address[1])).split("/")
+            ends = ("/".join(parts[start:]) for start in range(len(parts)))
+            return next(filter(None, map(self._by_path.get, ends)), self._by_name.get(parts[-1], []))
         elif listed := _VIA_FILE_LIST.fullmatch(cell):
             cell = listed[2]
         path = _plain_path(cell)

@@ -36,7 +36,7 @@ _WORD_PAIRS = [
 ]
 _FORMS = ["{}", "{}time", "{}timestamp", "time{}", "timestamp{}", "t{}"]
 SCOPES = ["", "segment", "temporalsegment", "action", "event", "video", "clip"]
-"""Prefixes, the preferred first. Ego4D's `video_` times count from the video's start, and `clip_` don't."""
+"""Prefixes. A start pairs only with an end that has the same."""
 _DURATIONS = ["duration", "dur", "length", "len"]
 _WHOLE_SPANS = ["segment", "span", "range", "timerange", "timespan", "interval", "temporalcoordinates"]
 

@@ -2,22 +2,24 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
 from referee_lab.footage.failures import UnusableEpisodeError
 from referee_lab.footage.labels.episode_names import EpisodeFinder, OtherFootageError, report_other_footage
+from referee_lab.footage.labels.programs.rows import exported_rows, quoted, setting
 from referee_lab.footage.labels.questions import QuestionId, bind_rows
 from referee_lab.footage.labels.spans import SpanColumns
 from referee_lab.footage.labels.video_hashes import HASH_DIGITS, VideoHashes
 from referee_lab.storage.files import digest
-from referee_lab.storage.tables import TableRow, as_bool, read_table
+from referee_lab.storage.tables import NoHeaderError, TableRow, as_bool, read_table
 
 if TYPE_CHECKING:
     from referee_lab.footage.video.timeline import Times
@@ -26,7 +28,7 @@ log = logging.getLogger(__name__)
 CANNOT_TELL = "?"
 ROUNDED_UP_SECONDS = 1
 """People round the end of a video up to the next second."""
-_OWN_COLUMNS = ("episode", "answer", "camera", "check", "video_hash", "lead_in", "labelled_by")
+_OWN_COLUMNS = ("episode", "answer", "camera", "check", "video_hash", "lead_in", "labelled_by", "annotator")
 _PROBLEMS_SHOWN = 20
 
 
@@ -43,6 +45,7 @@ class Label:
     """Whether its times count from the video's first frame, and not by a player's clock."""
     has_start: bool = False
     """Whether the row gives a start, be it 0."""
+    annotator: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,11 +73,18 @@ class LabelReader(ExitStack):
     """Reads one file's rows against the footage. Use it in a `with` block, since it may start a decoder."""
 
     def __init__(
-        self, path: Path, catalogue: Catalogue, cameras: Mapping[QuestionId, str | None], kind: FileKind
+        self,
+        file: Path | LabelFile,
+        catalogue: Catalogue,
+        cameras: Mapping[QuestionId, str | None],
+        kind: FileKind,
     ) -> None:
         """Prepare to read the questions in `cameras`, each with the camera of a row that names none."""
         super().__init__()
-        self._path, self._catalogue, self._cameras, self._kind = path, catalogue, cameras, kind
+        self._source = LabelFile.of(file)
+        self._path, self._catalogue, self._cameras, self._kind = self._source.file, catalogue, cameras, kind
+        self.is_export = False
+        """Whether a labelling program wrote the file. It is known once its rows are read."""
         self._finder = cache(lambda camera: EpisodeFinder(catalogue.episodes(camera), catalogue.source.name))
         self._camera_named = cache(catalogue.camera)
         self._times: Callable[[Episode], Times] | None = None
@@ -82,15 +92,43 @@ class LabelReader(ExitStack):
         self._other_checks: dict[str, None] = {}
         self._other_footage: list[OtherFootageError] = []
 
-    def rows(self) -> Iterator[TableRow]:
-        return read_table(self._path, ["episode", "answer"], ["camera"], _OWN_COLUMNS)
+    def rows(self) -> Iterable[TableRow]:
+        """Return the rows of our own kind of table, or the labels of a program's export as such rows."""
+        try:
+            return read_table(self._path, ["episode", "answer"], ["camera"], _OWN_COLUMNS)
+        except NoHeaderError:
+            if (rows := exported_rows(self._source, list(self._cameras))) is None:
+                raise
+        self.is_export = True
+        return rows
+
+    def _answered_rows(self) -> Iterator[TableRow]:
+        """Yield the rows that have an answer, by the chosen annotator, with `answers` applied."""
+        wanted, meanings, people = self._source.annotator, self._source.answers or {}, dict[str, None]()
+        rows = self.rows()
+        for key in () if self.is_export else ("tier", "video", "offset"):
+            if getattr(self._source, key) is not None:
+                raise UserError(
+                    f"{self._path} is a plain table, and `{key}` is for exports. Remove that key."
+                )
+        for row in rows:
+            people[person := _annotator(row)] = None
+            if (label := _plain_answer(row["answer"])) in meanings:
+                row = replace(row, cells={**row.cells, "answer": meanings[label] or ""})
+            if row["answer"] and (wanted is None or person.casefold() == wanted.casefold()):
+                yield row
+        if wanted is not None and wanted.casefold() not in map(str.casefold, people):
+            known = (
+                f"Use one of {quoted(people)}" if any(people) else "It names nobody, so remove `annotator`"
+            )
+            raise UserError(f'{self._path} has no row by the annotator "{wanted}". {known}.')
 
     def labels(self, warn: Callable[[str], None] = log.warning) -> dict[QuestionId, list[Label]]:
         """Return each question's answered rows, each span once. One error names all the wrong rows."""
         labels: dict[QuestionId, dict[object, Label]] = {question: {} for question in self._cameras}
         said: dict[QuestionId, dict[str, int]] = defaultdict(dict)
         hashes, problems = VideoHashes(self._catalogue.source), dict[str, None]()
-        for row in (row for row in self.rows() if row["answer"]):
+        for row in self._answered_rows():
             try:
                 if not (read := self._label(row, hashes)):
                     continue
@@ -111,7 +149,7 @@ class LabelReader(ExitStack):
         hashes.save()
         if hashes.changed:
             warn(
-                f"{self._path}: {_some(hashes.changed)} changed after being labelled. Label the clips "
+                f"{self._path}: {quoted(hashes.changed)} changed after being labelled. Label the clips "
                 f"again. If the labels still hold, put the first {HASH_DIGITS} digits of each file's "
                 "SHA-256 in a video_hash column."
             )
@@ -136,7 +174,15 @@ class LabelReader(ExitStack):
         except UserError as error:
             message = row.error(str(error).replace("dataset.camera", "the row's camera"))
             raise (OtherFootageError(str(message)) if stated else message) from None
-        episode = self._finder(camera).find(row)
+        try:
+            episode = self._finder(camera).find(row)
+        except OtherFootageError as error:
+            if not self.is_export or row["episode"] != self._path.stem:
+                raise
+            raise UserError(
+                f"{self._path} does not say which video it is about. Give it its video's name, or name the "
+                f"video, as in {setting(self._source, 'video', 'NAME')}."
+            ) from error
         start, end = self.span_columns(row).span(row, partial(self._frame_time, row, episode))
         if end is not None and end <= (start or 0):
             raise row.error(f"end ({end:g}) is not after start ({start or 0:g}). Correct one of them.")
@@ -151,7 +197,12 @@ class LabelReader(ExitStack):
 
     def span_columns(self, row: TableRow) -> SpanColumns:
         if (headings := tuple(row.cells)) not in self._columns:
-            self._columns[headings] = SpanColumns(name for name in headings if name not in _OWN_COLUMNS)
+            columns = SpanColumns((name for name in headings if name not in _OWN_COLUMNS), self._source.times)
+            if columns.lacks_times:
+                raise UserError(
+                    f'{self._path} has no pair of time columns with "{self._source.times}". Correct `times`.'
+                )
+            self._columns[headings] = columns
         return self._columns[headings]
 
     def _label(self, row: TableRow, hashes: VideoHashes) -> tuple[QuestionId, Label] | None:
@@ -175,13 +226,19 @@ class LabelReader(ExitStack):
                 "Restore the video, or remove its rows and label it again. If the answers still hold, "
                 f"change their video_hash to {hashes.current(episode.file)}."
             )
-        return question, replace(label, answer=answer)
+        return question, replace(label, answer=answer, annotator=_annotator(row))
 
     def _answer(self, row: TableRow, question: QuestionId) -> str:
-        answer = " ".join(row["answer"].lower().split()).rstrip(".")
+        answer = _plain_answer(row["answer"]).rstrip(".")
         if set(question.answers) == {"yes", "no"} and (flag := as_bool(answer)) is not None:
             return "yes" if flag else "no"
         allowed = [*question.answers, CANNOT_TELL] if self._kind.takes_cannot_tell else question.answers
+        if answer not in allowed and self.is_export:
+            example = setting(self._source, "answers", f'{{"{row["answer"][:40]}": {allowed[0]}}}')
+            raise UserError(
+                f'{self._path}: the label "{row["answer"][:40]}" is not {" or ".join(allowed)}. Say what it '
+                f"stands for, as in {example}, or skip it with null."
+            )
         if answer not in allowed:
             raise row.error(
                 f'"{row["answer"][:40]}" is not an answer. Use {" or ".join(allowed)}, '
@@ -202,7 +259,7 @@ class LabelReader(ExitStack):
     def _report_unused(self, any_is_used: bool, warn: Callable[[str], None]) -> None:
         report_other_footage(self._other_footage, any_is_used or self._kind.may_be_of_other_footage, warn)
         if self._other_checks:
-            others, asked = _some(self._other_checks), _some([question.name for question in self._cameras])
+            others, asked = quoted(self._other_checks), quoted([question.name for question in self._cameras])
             if not any_is_used:
                 raise UserError(
                     f"{self._path} answers {others}, as its `check` column says, and cannot answer {asked}. "
@@ -211,13 +268,13 @@ class LabelReader(ExitStack):
             warn(f"{self._path}: there is no check {others}, so those rows are not used.")
         if unused := {heading: None for columns in self._columns.values() for heading in columns.unused}:
             warn(
-                f"{self._path}: the numbers in {_some(unused)} are not used, so each row covers its whole "
+                f"{self._path}: the numbers in {quoted(unused)} are not used, so each row covers its whole "
                 "episode. To give spans, add the columns start and end."
             )
 
     def _frame_time(self, row: TableRow, episode: Episode, frame: float) -> float:
-        if episode.fps:
-            return round(frame / episode.fps, 3)
+        if fps := self._source.fps or episode.fps:
+            return round(frame / fps, 3)
         from referee_lab.footage.video.decoder import Decoder
 
         self._times = self._times or lru_cache(256)(self.enter_context(Decoder(self._catalogue.source)).times)
@@ -231,7 +288,7 @@ class LabelReader(ExitStack):
 
 
 def read_labels(
-    path: Path,
+    file: Path | LabelFile,
     catalogue: Catalogue,
     camera: str | None,
     question: QuestionId,
@@ -239,10 +296,10 @@ def read_labels(
     warn: Callable[[str], None] = log.warning,
 ) -> list[Label]:
     """Read a study's label file, which must hold at least one answer."""
-    with LabelReader(path, catalogue, {question: camera}, LABEL_FILE) as reader:
+    with LabelReader(file, catalogue, {question: camera}, LABEL_FILE) as reader:
         labels = reader.labels(warn)[question]
     if not labels:
-        raise UserError(f"{path} has no row with an answer. Fill in its answer column.")
+        raise UserError(f"{LabelFile.of(file).file} has no row with an answer. Fill in its answer column.")
     return labels
 
 
@@ -256,13 +313,24 @@ def require_inside(path: Path, label: Label, seconds: float) -> None:
 
 
 def disagreement(path: Path, label: Label, other: Label, clip: str = "one clip") -> UserError:
+    """Return the error for two rows that answer one clip differently."""
     first, second = sorted([label, other], key=lambda label: label.row)
-    return UserError(
-        f'{path}, row {first.row} and row {second.row} give {clip} two answers, "{first.answer}" and '
-        f'"{second.answer}". Remove one of them, or correct their start and end.'
+    rows = (
+        f"row {first.row} gives" if first.row == second.row else f"row {first.row} and row {second.row} give"
     )
+    way_out = "Remove one of them, or correct their start and end."
+    if first.annotator and second.annotator and first.annotator != second.annotator:
+        choice = setting(LabelFile.of(path), "annotator", first.annotator)
+        way_out = (
+            f'They are by the annotators "{first.annotator}" and "{second.annotator}". Settle it in the '
+            f"file, or say whose rows count, as in {choice}."
+        )
+    return UserError(f'{path}, {rows} {clip} two answers, "{first.answer}" and "{second.answer}". {way_out}')
 
 
-def _some(names: Collection[str]) -> str:
-    shown = ", ".join(f'"{name}"' for name in list(names)[:_PROBLEMS_SHOWN])
-    return shown if len(names) <= _PROBLEMS_SHOWN else f"{shown} and {len(names) - _PROBLEMS_SHOWN} more"
+def _plain_answer(text: str) -> str:
+    return " ".join(text.lower().split())
+
+
+def _annotator(row: TableRow) -> str:
+    return row["annotator"] or row["labelled_by"]

@@ -62,6 +62,9 @@ class _Pair:
         is_plain = all(map(_is_plain, self.columns))
         return not is_plain, first.unit == FRAMES, last.role == "duration", SCOPES.index(first.scope)
 
+    def has_heading(self, heading: str) -> bool:
+        return any(plain_heading(column.heading) == plain_heading(heading) for column in self.columns)
+
     def is_whole_in(self, row: TableRow) -> bool:
         return bool(self.start and self.other and row[self.start.heading] and row[self.other.heading])
 
@@ -85,7 +88,8 @@ def _words(heading: str) -> set[str]:
 class SpanColumns:
     """The columns of one header that give spans."""
 
-    def __init__(self, headings: Iterable[str]) -> None:
+    def __init__(self, headings: Iterable[str], times: str | None = None) -> None:
+        """Find the pairs of columns. With `times`, only the pair that has this heading counts."""
         self._words = {heading: _words(heading) for heading in headings}
         self._known = [_Column(name, meaning) for name in self._words if (meaning := meaning_of(name))]
         pairs = [
@@ -93,6 +97,12 @@ class SpanColumns:
             for start, other in itertools.permutations(self._known, 2)
             if _go_together(start.meaning, other.meaning)
         ]
+        if times and (chosen := [pair for pair in pairs if pair.has_heading(times)]):
+            ignored = {column.heading for pair in pairs for column in pair.columns}
+            ignored -= {column.heading for pair in chosen for column in pair.columns}
+            pairs, self._known = chosen, [column for column in self._known if column.heading not in ignored]
+            self._words = {name: words for name, words in self._words.items() if name not in ignored}
+        self.lacks_times = bool(times) and not any(pair.has_heading(times or "") for pair in pairs)
         self._has_pair = bool(pairs)
         self._has_end = any(column.meaning.role == "end" for column in self._known)
         for column in filter(_is_plain, self._known):
@@ -103,7 +113,7 @@ class SpanColumns:
         """The columns of numbers that were passed over in rows with no span."""
 
     def span(self, row: TableRow, frame_time: FrameTime) -> Span:
-        """Read the span from the first pair that the row fills."""
+        """Read the span from the first pair that the row fills, and refuse a row whose pairs disagree."""
         begun = next((pair for pair in self._pairs if self._is_begun(row, pair)), None)
         if begun is None:
             return self._in_one_cell(row, frame_time) or self._whole_episode(row)
@@ -114,10 +124,15 @@ class SpanColumns:
             self._refuse_other_half(row, begun, filled)
             return _read(row, begun, frame_time)
         span = _read(row, chosen, frame_time)
-        for rival in (pair for pair in whole if pair.rank == chosen.rank and pair is not chosen):
-            if not _are_alike(span, _read(row, rival, frame_time)):
+        # Where the app has answered a row, it has put the clip's own start and end beside the user's.
+        is_ours = row["video_hash"] and all(map(_is_plain, chosen.columns))
+        for rival in [] if is_ours else whole:
+            # A duration beside an end may be the whole episode's.
+            has_end = any(pair.start == rival.start and pair.rank < rival.rank for pair in whole)
+            if rival is not chosen and not has_end and not _agrees(row, chosen, rival, frame_time):
                 raise UserError(
-                    f"{row.path}: {_named(chosen)} give another span than {_named(rival)}. Keep one pair."
+                    f"{row.path}: {_named(chosen)} give another span than {_named(rival)}. Keep one pair, or "
+                    f"say which counts, as in {{file: {row.path}, times: {rival.columns[0].heading}}}."
                 )
         return span
 
@@ -197,9 +212,16 @@ def _named(pair: _Pair) -> str:
     return " and ".join(f'"{column.heading.strip()}"' for column in pair.columns)
 
 
-def _are_alike(span: Span, other: Span) -> bool:
-    edges = zip(span, other, strict=True)
-    return all(math.isclose(a or 0, b or 0, abs_tol=_SAME_WITHIN_SECONDS) for a, b in edges)
+def _agrees(row: TableRow, pair: _Pair, other: _Pair, frame_time: FrameTime) -> bool:
+    """Tell whether two pairs give one span. Frames may count from 1, or include the last."""
+    try:
+        slack = _SAME_WITHIN_SECONDS
+        if any(column.meaning.unit == FRAMES for column in (*pair.columns, *other.columns)):
+            slack += frame_time(2) - frame_time(0)
+        edges = zip(_read(row, pair, frame_time), _read(row, other, frame_time), strict=True)
+    except UserError:
+        return False
+    return all(math.isclose(one or 0, another or 0, abs_tol=slack) for one, another in edges)
 
 
 def _unknown_columns(row: TableRow, headings: list[str]) -> UserError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Clip
 from referee_lab.footage.datasets.episodes import Catalogue
@@ -42,7 +43,7 @@ class LabelTable:
     @classmethod
     def read(
         cls,
-        path: Path,
+        file: Path | LabelFile,
         catalogue: Catalogue,
         camera: str | None,
         question: QuestionId,
@@ -50,13 +51,19 @@ class LabelTable:
         kind: FileKind,
     ) -> Self:
         """Read the file, if there is one, and match its rows to the clips. An answered row comes first."""
-        table = cls(clips)
+        table, path = cls(clips), LabelFile.of(file).file
         if not path.exists() or not path.stat().st_size:
             return table
         index = ClipIndex(clips)
-        with LabelReader(path, catalogue, {question: camera}, kind) as reader:
+        with LabelReader(file, catalogue, {question: camera}, kind) as reader:
+            rows = reader.rows()
+            if reader.is_export:
+                raise UserError(
+                    f"{path} was exported by another program, and answers cannot be added to it. Go on "
+                    "labelling there, or name a new .csv file."
+                )
             answered = {label.row: label for label in reader.labels(warn=lambda _: None)[question]}
-            for row in reader.rows():
+            for row in rows:
                 cells, label = (
                     _with_our_headings(reader.span_columns(row).portable(row)),
                     answered.get(row.number),

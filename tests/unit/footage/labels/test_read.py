@@ -27,9 +27,9 @@ def test_a_wrong_file_is_refused_by_row(tmp_path, content, message):
 
 
 @pytest.mark.parametrize(
-    "name", ["ego4d-both.csv", "ego4d-video.csv", "elan-seconds.tsv", "label-studio-upload.csv", "via.csv"]
+    "name", ["ego4d-video.csv", "elan-seconds.tsv", "label-studio-upload.csv", "via.csv"]
 )
-def test_a_labelling_tools_export_is_read(tmp_path, name):
+def test_a_table_with_a_labelling_programs_time_headings_is_read(tmp_path, name):
     folder = shared_data("../faults/tables")
     labels = read(folder / name, folder / "videos", cache=tmp_path)
     assert labels == [("take.mp4", 1, 3, "yes"), ("take.mp4", 5, 7, "no")]

@@ -1,0 +1,1 @@
+"""Reads what labelling programs export, and turns it into the rows of a label file."""
