@@ -138,7 +138,7 @@ def default_missed(scratch: Path, seeds: range = range(1000, 1400)) -> Iterator[
         *_, run = audited(pool, seed, max_missed=max_missed)
         defects = pool.truth == 0
         passed = (run.standing.accepted & defects & (pool.answers == 1)).sum()
-        return (run.verdicts != UNASKED).mean(), passed / max(1, defects.sum())
+        return (run.judgements != UNASKED).mean(), passed / max(1, defects.sum())
 
     for name, (referee, defects, *targets) in cases.items():
         for clips, target in zip((1000, 5000), targets, strict=True):

@@ -16,11 +16,12 @@ from benchmarks.learning_peers import judged_share, uncertainty_sampling
 from benchmarks.measuring import PROGRAMS, measure, verdict
 from benchmarks.studies import fresh, snakemake
 from referee_lab.audit.inputs import AuditInput, CheckInput
-from referee_lab.audit.judges.judge_file import Answer, read_answers
+from referee_lab.audit.judges.judge_file import read_answers
 from referee_lab.audit.learning.active import learn
 from referee_lab.audit.learning.pca import Components, write_pool_components
 from referee_lab.audit.method.promises import Promises
 from referee_lab.audit.session import AuditSession
+from referee_lab.audit.wanted import Answer
 from referee_lab.config import Probe
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.features import encode_batch

@@ -29,13 +29,13 @@ def uncertainty_sampling(
 
     The `strength` is the best of 10, 100 and 1,000 on the very questions that it is measured on.
     """
-    asked = training.verdicts != UNASKED
+    asked = training.judgements != UNASKED
     unasked = np.random.default_rng([training.seed, asked.sum()]).permutation(np.flatnonzero(~asked))
     size = max(LATER_ROUND, round(ROUND_GROWTH * asked.sum())) if asked.any() else FIRST_ROUND
-    if len(set(training.verdicts[asked])) < 2:
+    if len(set(training.judgements[asked])) < 2:
         return MoreAnswers(unasked[:size], size)
     features = components[training.rows]
-    model = LogisticRegression(C=strength, max_iter=1000).fit(features[asked], training.verdicts[asked])
+    model = LogisticRegression(C=strength, max_iter=1000).fit(features[asked], training.judgements[asked])
     chances = model.predict_proba(features)
     doubts = chances.min(axis=1)
     rest = len(unasked)
@@ -48,11 +48,13 @@ def judged_share(
     learner: Learner, components: Components, truth: NDArray[np.intp], promises: Promises, seed: int
 ) -> float:
     """Return the share of the clips that training and the draw take. Answer 0 passes."""
-    verdicts, passing = np.full(len(truth), UNASKED), np.array([True, False])
-    training = TrainingSet(np.arange(len(truth)), verdicts, passing, None, None, promises, None, seed)
-    while isinstance(step := learner(components, replace(training, verdicts=verdicts.copy())), MoreAnswers):
-        verdicts[step.positions] = truth[step.positions]
-    attempt = Attempt(step.scores, step.answers, passing, promises, False, verdicts != UNASKED, str(seed))
-    while len(wanted := attempt.standing(verdicts).wanted):
-        verdicts[wanted] = truth[wanted]
-    return float(np.mean(verdicts != UNASKED))
+    judgements, passing = np.full(len(truth), UNASKED), np.array([True, False])
+    training = TrainingSet(np.arange(len(truth)), judgements, passing, None, None, promises, None, seed)
+    while isinstance(
+        step := learner(components, replace(training, judgements=judgements.copy())), MoreAnswers
+    ):
+        judgements[step.positions] = truth[step.positions]
+    attempt = Attempt(step.scores, step.answers, passing, promises, False, judgements != UNASKED, str(seed))
+    while len(wanted := attempt.standing(judgements).wanted):
+        judgements[wanted] = truth[wanted]
+    return float(np.mean(judgements != UNASKED))

@@ -11,8 +11,8 @@ import scipy.optimize
 import scipy.stats  # noqa: F401 - a round is timed without the imports
 
 from referee_lab.audit.inputs import AuditInput, CheckInput
-from referee_lab.audit.judges.judge_file import Answer
 from referee_lab.audit.session import AuditSession
+from referee_lab.audit.wanted import Answer
 from referee_lab.config import Audit, Dataset, Question
 from referee_lab.footage.clips.clip import Clip, ClipFolder, Summary
 from referee_lab.storage.files import sha256

@@ -203,6 +203,7 @@ def test_every_question_about_a_clip_is_asked_while_it_is_on_screen(day, tab):
         {
             "name": "cups",
             "text": "How many cups in: {task}?",
+            "per": "clip",
             "answers": [0, 1, 2, "uncountable"],
             "passing": [1],
         },

@@ -35,8 +35,8 @@ def test_format_1_verifies_and_loads_whole(audits, name):
     verification = verify_audit(audits / name)
     assert verification.ok, verification.describe(audits / name)
     audit, stored = load_audit(audits / name), json.loads((audits / name / "audit.json").read_text())
-    assert (audit.certificate.statement, audit.certificate.status) == (stored["statement"], stored["status"])
-    assert audit.certificate.out_of_budget == (name in ("budget", "eventful"))
+    status = "out_of_budget" if name in ("budget", "eventful") else stored["status"]
+    assert (audit.certificate.statement, audit.certificate.status) == (stored["statement"], status)
     assert len(audit.decisions) == sum(check["clips"] for check in stored["checks"])
     assert audit.episodes.passed.tolist() == [
         row["passed"] == "True" for row in rows_of(audits / name / "episodes.csv")
@@ -128,4 +128,9 @@ def test_a_waiting_audit_of_format_2_goes_on_with_its_draw(audits):
     day.truth = lambda *place: "no" if chance(*place) < 0.06 else "yes"
     assert verify_audit(day.folder).ok
     assert len(day.run("people", seed=None, max_error=0.1, max_missed=0.3).attempts) == 1
-    assert rows_of(day.folder / "wanted.csv") == wanted
+    seen = {(entry.episode, str(entry.start)) for entry in read_ledger(day.folder / "judged.jsonl")}
+    new, new_before = (
+        [row for row in rows if (row["episode"], row["start"]) not in seen]
+        for rows in (rows_of(day.folder / "wanted.csv"), wanted)
+    )
+    assert new == new_before

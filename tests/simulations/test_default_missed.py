@@ -7,9 +7,9 @@ import pytest
 from scipy.stats import hypergeom
 
 from referee_lab.audit.method.attempt import UNASKED, Promises
-from referee_lab.audit.method.default_missed import BOUND_RISK, plan_joint_looks
+from referee_lab.audit.method.checkpoints import most_spare
+from referee_lab.audit.method.default_missed import BOUND_RISK, plan_joint_checkpoints
 from referee_lab.audit.method.defects import fewest_defects
-from referee_lab.audit.method.looks import most_spare
 from referee_lab.audit.method.ranking import JudgeFlags
 from tests.support.pools import audited, blind_referee, fair_referee
 
@@ -32,7 +32,7 @@ def test_a_check_without_max_missed_gets_the_default_and_one_with_1_gets_nothing
 @pytest.mark.parametrize("clips", [20, 50, 100, 400, 1000, 5000, 200_000])
 def test_the_chances_that_the_second_stage_misleads_add_up_to_at_most_the_risk(clips):
     chance = 0.05 * BOUND_RISK
-    for size, errors_level, misses_level in plan_joint_looks(clips, clips, DEFAULT):
+    for size, errors_level, misses_level in plan_joint_checkpoints(clips, clips, DEFAULT):
         for allowance, level in ((clips // 20, errors_level), (clips // 50, misses_level)):
             spare = most_spare(clips, allowance, size, level)
             if allowance + 1 + spare <= clips:
@@ -64,7 +64,7 @@ def test_a_referee_that_finds_no_defect_no_longer_passes_most_of_them(budgets):
 @pytest.mark.parametrize("max_error", [0.01, 0.02])
 def test_at_2_percent_error_or_less_the_default_asks_for_nothing_more(budgets, max_error):
     without, default = (
-        [run.verdicts.tolist() for _, run in last_runs(fair_referee, 2000, 0.03, 2, budgets, **options)]
+        [run.judgements.tolist() for _, run in last_runs(fair_referee, 2000, 0.03, 2, budgets, **options)]
         for options in ({"max_error": max_error, "max_missed": missed} for missed in (1, None))
     )
     assert default == without
@@ -73,4 +73,4 @@ def test_at_2_percent_error_or_less_the_default_asks_for_nothing_more(budgets, m
 @pytest.mark.parametrize(("defects", "most"), [(0, 0.09), (0.03, 0.1), (0.3, 0.17)])
 def test_the_default_costs_a_fair_referee_little(defects, most):
     runs = last_runs(fair_referee, 5000, defects, 20, max_missed=None)
-    assert np.mean([run.verdicts != UNASKED for _, run in runs]) <= most
+    assert np.mean([run.judgements != UNASKED for _, run in runs]) <= most

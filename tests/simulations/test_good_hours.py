@@ -34,8 +34,8 @@ def half_way(seed, random):
     pool = poor_in_one_group(random)
     _, run, *_ = audited(pool, seed)
     wanted = run.standing.wanted[: len(run.standing.wanted) // 2]
-    run.verdicts[wanted] = pool.truth[wanted]
-    return [Evidence(run.attempt, run.verdicts, run.attempt.standing(run.verdicts))], pool.truth
+    run.judgements[wanted] = pool.truth[wanted]
+    return [Evidence(run.attempt, run.judgements, run.attempt.standing(run.judgements))], pool.truth
 
 
 def two_checks(seed, random):
@@ -59,8 +59,10 @@ def a_check_of_episodes(seed, random):
 def with_drops_confirmed(seed, random):
     [check], truth = one_check(seed, random)
     confirming = check.standing.accepted & (check.attempt.answers == 0) & (random.random(CLIPS) < 0.6)
-    verdicts = np.where(confirming, truth, check.verdicts)
-    return [Evidence(check.attempt, verdicts, check.attempt.standing(verdicts, confirming=confirming))], truth
+    judgements = np.where(confirming, truth, check.judgements)
+    return [
+        Evidence(check.attempt, judgements, check.attempt.standing(judgements, confirming=confirming))
+    ], truth
 
 
 @pytest.mark.parametrize(
@@ -123,8 +125,8 @@ def test_confirming_answers_are_taken_as_known():
     truth = (np.arange(1000) % 50 == 0).astype(int)
     check = evidence(Pool(np.zeros(1000), np.zeros(1000, int), truth), 0)
     confirming = check.standing.accepted & (np.arange(1000) < 900)
-    verdicts = np.where(confirming, truth, check.verdicts)
-    confirmed = Evidence(check.attempt, verdicts, check.attempt.standing(verdicts, confirming=confirming))
+    judgements = np.where(confirming, truth, check.judgements)
+    confirmed = Evidence(check.attempt, judgements, check.attempt.standing(judgements, confirming=confirming))
     known, _ = good_hours(np.full(1000, 3600), np.where(np.arange(1000) < 900, "a", "b"), [confirmed], 0.95)[
         1:
     ]

@@ -9,9 +9,9 @@ from scipy.stats import binom, hypergeom
 from referee_lab.audit.method import hypergeometric
 from referee_lab.audit.method.allocation import Allocation
 from referee_lab.audit.method.attempt import Promises
+from referee_lab.audit.method.checkpoints import plan_checkpoints
 from referee_lab.audit.method.fixed_sample import FixedSample, spare_misses
 from referee_lab.audit.method.hypergeometric import evidence, evidence_needed, well_below
-from referee_lab.audit.method.looks import plan_looks
 from referee_lab.audit.method.promises import allowed
 from referee_lab.audit.method.ranking import JudgeFlags, Ranking, shuffled
 from referee_lab.audit.method.sequential import ThresholdTests
@@ -41,7 +41,7 @@ def with_errors_at(places, errors, clips):
 @pytest.mark.parametrize("errors", [(0, 1, 2), (9, 10, 11), (0, 3, 6, 11), (2, 3, 4, 5, 6, 7)])
 def test_over_every_draw_of_a_small_pool_the_promise_breaks_at_most_as_often_as_allowed(errors):
     clips, promises = 12, Promises(0.2, None, 0.7)
-    [look] = plan_looks(clips, clips, promises)
+    [look] = plan_checkpoints(clips, clips, promises)
     wrong, broken = np.isin(np.arange(clips), errors), []
     for draw in combinations(range(clips), look.size):
         queue = np.array([*draw, *(rank for rank in range(clips) if rank not in draw)])
@@ -64,7 +64,7 @@ def test_over_every_place_of_the_errors_in_the_queue_a_budgeted_promise_holds_at
 @pytest.mark.parametrize("clips", [1, 19, 20, 50, 600, 10_000, 200_000])
 @pytest.mark.parametrize("percent", [2, 5, 30])
 def test_the_chances_that_each_look_misleads_add_up_to_at_most_the_risk(clips, percent):
-    looks = plan_looks(clips, clips, Promises(percent / 100, None, 0.95))
+    looks = plan_checkpoints(clips, clips, Promises(percent / 100, None, 0.95))
     too_many = percent * clips // 100 + 1
     assert sum(hypergeom.cdf(spare, clips, too_many + spare, size) for size, spare in looks) <= 0.05
     assert len(looks) <= 5

@@ -23,12 +23,12 @@ class Pool(NamedTuple):
 
 class Run(NamedTuple):
     attempt: Attempt
-    verdicts: Any
+    judgements: Any
     standing: Bounds
 
     @property
     def decided(self):
-        return self.standing.accepted | (self.verdicts != UNASKED)
+        return self.standing.accepted | (self.judgements != UNASKED)
 
 
 def by_chance(chance, clips, random, defects=0.3):
@@ -61,16 +61,16 @@ def audited(pool, seed, budgets=None, max_error=0.05, max_missed=1, confidence=0
     attempt = Attempt(
         pool.scores, pool.answers, [False, True, False], promises, bool(budgets), seen, str(seed)
     )
-    verdicts = np.where(seen, pool.truth, UNASKED)
+    judgements = np.where(seen, pool.truth, UNASKED)
     for budget in budgets or [None]:
         while True:
-            left = None if budget is None else budget - (verdicts != UNASKED).sum()
-            standing = attempt.standing(verdicts, budget_left=left)
+            left = None if budget is None else budget - (judgements != UNASKED).sum()
+            standing = attempt.standing(judgements, budget_left=left)
             if budget is None or not len(standing.wanted):
-                yield Run(attempt, verdicts.copy(), standing)
+                yield Run(attempt, judgements.copy(), standing)
             if not len(standing.wanted):
                 break
-            verdicts[standing.wanted] = pool.truth[standing.wanted]
+            judgements[standing.wanted] = pool.truth[standing.wanted]
 
 
 def _placed(scores, wrong, said=0):

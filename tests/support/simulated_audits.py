@@ -1,25 +1,24 @@
-"""Whole audits in memory, on arrays, with the session's own rounds and entries: for many seeds at a time."""
+"""Whole audits through `AuditSession`, on made-up footage whose truth is known: for many seeds at a time."""
 
+import itertools
+import shutil
+import tempfile
 from dataclasses import dataclass
-from types import SimpleNamespace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
-from referee_lab.audit.confirm_drops import next_rounds
-from referee_lab.audit.inputs import Annotator
-from referee_lab.audit.items import Items
-from referee_lab.audit.judges.judge_file import Answer
-from referee_lab.audit.recorder import Recorder, Round
-from referee_lab.audit.results.decisions import Decider
-from referee_lab.audit.results.verdicts import EpisodeVerdicts
-from referee_lab.audit.state import State
-from referee_lab.audit.store.attempts import Scored
-from referee_lab.audit.store.clip_lists import ClipLists, Timeline
-from referee_lab.config import Audit, Question
+from referee_lab.audit.readings import Readings, save_readings
+from referee_lab.audit.session import AuditSession
+from referee_lab.audit.wanted import Answer
+from referee_lab.config import Audit
+from tests.support.audits import QUESTION, Day
 
 WORDS = ["yes", "no"]
 GOOD, BAD = 0, 1
-QUESTION = Question(name="fine", text="Is it fine?")
+_SCRATCH = tempfile.TemporaryDirectory(prefix="simulated-audits-")
 
 
 @dataclass(frozen=True)
@@ -42,57 +41,67 @@ def normal_referee(truth, rng, separation, counts=None):
 
 
 def slipping(truth, rate, rng):
-    """What a judge would say at a first, second, third and control look, with independent slips."""
-    return dict(
-        zip(
-            ["first", "second", "third", "control"], truth ^ (rng.random((4, len(truth))) < rate), strict=True
-        )
-    )
+    """What a judge would say at a first, a second and a third look, with independent slips."""
+    return truth ^ (rng.random((3, len(truth))) < rate)
 
 
 def protocol_answers(looks, referee):
-    """The answer that second looks would end with on every clip, were it drawn."""
-    majority = (looks["first"] + looks["second"] + looks["third"]) // 2
-    return np.where(looks["first"] == referee, referee, majority)
+    """The answer that second looks would end with on every clip, were it put to the judge."""
+    return np.where(looks[0] == referee, referee, looks.sum(axis=0) // 2)
+
+
+@cache
+def _input_for(counts):
+    day = Day(Path(tempfile.mkdtemp(dir=_SCRATCH.name)), episodes=len(counts), length=max(counts))
+    kept = [start < count for count in counts for start in range(max(counts))]
+    day.cuts["clip"] = list(itertools.compress(day.cuts["clip"], kept))
+    return day.given()
 
 
 class SimulatedAudit:
     def __init__(self, footage, seed, looks=None, judge="people", min_share=1.0, **settings):
-        """`looks` is what the judge says at each kind of look. Without it, the judge tells the truth."""
-        self.footage, self.entries = footage, []
-        self._looks = looks or dict.fromkeys(["first", "second", "third", "control"], footage.truth)
-        self._judge = Annotator(name=judge, identity=judge)
-        stated = Audit(judge=judge if judge == "people" else {"file": "judge.csv"}, **settings)
-        self.settings = stated.completed(QUESTION, ["yes"])
-        episodes = np.repeat(np.arange(len(footage.counts)), footage.counts).tolist()
-        starts = [float(start) for count in footage.counts for start in range(count)]
-        ends, keys = [start + 1 for start in starts], [f"{n:024x}" for n in range(len(starts))]
-        items = Items(keys, episodes, ["video"] * len(keys), starts, ends, keys)
-        names, frames = list(range(len(footage.counts))), list(map(int, starts))
-        timeline = Timeline(names, footage.counts, [""] * len(names), starts, ends, frames, frames)
-        subject = SimpleNamespace(settings=self.settings, min_share=min_share, outside=[], without_task=[])
-        self._decider = Decider(ClipLists(timeline, {"fine": items}, []), subject)
-        self._pools = {"fine": SimpleNamespace(check=self.settings.checks[0], items=items)}
-        scored = {"fine": Scored(keys, footage.answers, footage.scores)}
-        self.state = State(self.settings, judge, scored, [], 0, [seed])
+        """`looks` is what the judge says at each look. Without it, the judge tells the truth."""
+        self.footage, self._looks = footage, np.tile(footage.truth, (3, 1)) if looks is None else looks
+        given, root = _input_for(tuple(footage.counts)), Path(tempfile.mkdtemp(dir=_SCRATCH.name))
+        doubt = expit(footage.scores)[:, None] / 2
+        chances = np.where(footage.answers[:, None] == [GOOD, BAD], 1 - doubt, doubt)
+        save_readings(root / "readings.npz", {"lit": Readings(footage.answers.astype(np.intp), chances)})
+        judge = given.settings.judge if judge == "file" else judge
+        changes = {
+            "settings": Audit(judge=judge, seed=seed, **settings).completed(QUESTION, ["yes"]),
+            "audits": root / "audits",
+            "checks": {"lit": given.checks["lit"].model_copy(update={"readings": root / "readings.npz"})},
+            "min_share": min_share,
+        }
+        self._root, self.given = root, given.model_copy(update=changes)
+
+    def __del__(self):
+        shutil.rmtree(self._root, ignore_errors=True)
 
     def rounds(self):
-        """Give the check's state before each round, and at the end."""
-        while True:
-            (self.check,) = next_rounds(self.state, self._decider)
-            yield self.check
-            if not len(wanted := self.check.wanted):
-                return
-            asking = Round(
-                {"fine": wanted}, {"fine": self.check.tally.look_counts[wanted]}, self.check.confirms
+        """Give the results before each round, and at the end."""
+        with AuditSession(self.given) as session:
+            while True:
+                self.results = session.results()
+                (self.check,), self.entries = self.results.states, session.state.entries
+                yield self.results
+                if not self.results.is_waiting:
+                    return
+                session.record(list(self._answers(session)), "Ann")
+
+    def _answers(self, session):
+        """Answer a round at once, but leave a watched episode at a failing clip, as the app does."""
+        seen, is_watching = self.check.tally.look_counts, session.progress().purpose == "watch"
+        positions, failed = (wanted.positions["lit"] for wanted in session.wanted()), set()
+        for position in positions:
+            said, episode = (
+                self._looks[seen[position], position],
+                session.pools["lit"].items.episodes[position],
             )
-            recorder, entries = Recorder(self._pools, self.state, asking, len(self.entries)), []
-            for position in wanted.tolist():
-                purpose = recorder.purpose(Answer("fine", position, ""))
-                word = WORDS[self._looks["first" if purpose == "confirm" else purpose][position]]
-                entries.append(recorder.entry(Answer("fine", position, word), self._judge, "Ann", purpose))
-            self.entries += entries
-            self.state.add(entries)
+            if seen[position] or episode not in failed:
+                yield Answer("lit", position, WORDS[said])
+            if is_watching and said == BAD and not seen[position]:
+                failed.add(episode)
 
     def run(self):
         for _ in self.rounds():
@@ -100,8 +109,13 @@ class SimulatedAudit:
         return self
 
     def raise_budget(self, budget):
-        self.state.settings = self.settings.model_copy(update={"budget": budget})
+        settings = self.given.settings.model_copy(update={"budget": budget})
+        self.given = self.given.model_copy(update={"settings": settings})
         return self
+
+    def asked_for(self, purpose):
+        """The positions of the clips that were asked for this purpose."""
+        return [self.check.tally.position(entry) for entry in self.entries if entry.purpose == purpose]
 
     @property
     def share(self):
@@ -109,9 +123,26 @@ class SimulatedAudit:
         return len(self.entries) / len(self.footage.truth)
 
     @property
-    def decided(self):
-        return self._decider.decide([self.check], {})[0]
+    def final(self):
+        return self.results.decided[0].final
 
     @property
     def verdicts(self):
-        return EpisodeVerdicts(self._decider.lists.timeline, [self.decided], self._decider.subject)
+        return self.results.episode_table.verdicts
+
+    def breaks_its_statement(self):
+        """Whether any clause is false of the final answers of all the clips, with the protocol as judge."""
+        certificate, final, footage = self.results.certificate, self.final, self.footage
+        (result,), judges = certificate.checks, self._looks[0]
+        if self.given.settings.second_looks:
+            judges = protocol_answers(self._looks, footage.answers)
+        wrong, accepted = (final >= 0) & (final != judges), self.check.standing.accepted
+        missed, defects = (wrong & accepted & (judges == BAD)).sum(), (judges == BAD).sum()
+        most_missed = max(defects / 3, 0.02 * result.clips) if result.default_missed else result.clips
+        if result.max_missed:
+            most_missed = result.missed_bound * defects
+        excess = [wrong.sum() - result.error_bound * (result.clips - result.unanswered), missed - most_missed]
+        if kept := certificate.kept_episodes:
+            bad = self.verdicts.passes & ~footage.good_episodes(np.where(accepted, judges, final))
+            excess.append(bad.sum() - kept.bad_bound * kept.kept)
+        return max(excess) > 1e-9

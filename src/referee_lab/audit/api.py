@@ -15,7 +15,7 @@ from referee_lab.audit.method.attempt import (
     Attempt,
     Promises,
     fewest_answers,
-    fingerprint,
+    frozen_hash,
 )
 from referee_lab.audit.method.ranking import Flags, Positions
 from referee_lab.errors import UserError
@@ -85,11 +85,11 @@ def certify_pool(
     code_of = dict.fromkeys(passes, len(kinds)) | {kind: code for code, kind in enumerate(kinds)}
 
     frozen = (doubt, codes, flags, promises, budget is not None, np.zeros(len(codes), bool))
-    attempt = Attempt(*frozen, queue_seed=f"{_whole('seed', seed, least=0)} {fingerprint(*frozen)}")
+    attempt = Attempt(*frozen, queue_seed=f"{_whole('seed', seed, least=0)} {frozen_hash(*frozen)}")
     if budget is not None and budget < (fewest := fewest_answers(len(codes), promises)):
         warnings.warn(f"A budget of {budget} can accept nothing: that takes {fewest} or more.", stacklevel=2)
-    verdicts, final = np.full(len(codes), UNASKED), np.full(len(codes), None, object)
-    while len(wanted := (standing := attempt.standing(verdicts, budget_left=budget)).wanted):
+    judgements, final = np.full(len(codes), UNASKED), np.full(len(codes), None, object)
+    while len(wanted := (standing := attempt.standing(judgements, budget_left=budget)).wanted):
         said = _column("the judge's reply", _in_order(judge(wanted.tolist()), wanted, index))
         if len(said) != len(wanted):
             raise PoolError(
@@ -98,11 +98,11 @@ def certify_pool(
             )
         said_codes, said_kinds = _codes("the judge's reply", said)
         known = [code_of.get(kind, len(kinds) + 1) for kind in said_kinds]
-        verdicts[wanted] = np.array([*known, NO_ANSWER])[said_codes]
+        judgements[wanted] = np.array([*known, NO_ANSWER])[said_codes]
         final[wanted] = np.where(said_codes == NO_ANSWER, np.array(None), said)
         budget = None if budget is None else budget - len(wanted)
 
-    accepted, judged = standing.accepted, verdicts != UNASKED
+    accepted, judged = standing.accepted, judgements != UNASKED
     final[accepted] = given[accepted]
     table = pd.DataFrame({"score": doubt, "answer": given, "accepted": accepted, "judged": judged}, index)
     table["final"] = pd.Series(final, table.index, dtype=object)

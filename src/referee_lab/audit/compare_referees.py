@@ -63,10 +63,13 @@ def compare_referees(
         asked, wrong = np.zeros(_TRIALS), []
         for name, places in sample.items():
             check, size = audit.pools[name].check, len(audit.pools[name].clips)
-            readings, verdicts = Readings.of(replies[name], check.answers), audit.state.tallies[name].verdicts
+            readings, judgements = (
+                Readings.of(replies[name], check.answers),
+                audit.state.tallies[name].judgements,
+            )
             terms = passing_of(check), promises_of(check, audit.settings)
-            asked += [_trial(readings, verdicts[places], size, *terms, seed) for seed in range(_TRIALS)]
-            wrong.append(readings.answers != verdicts[places])
+            asked += [_trial(readings, judgements[places], size, *terms, seed) for seed in range(_TRIALS)]
+            wrong.append(readings.answers != judgements[places])
         cost = None if judge_price is None else clips * (model.cost or 0) + float(asked.mean()) * judge_price
         low, high = np.quantile(asked / clips, [0.1, 0.9]).tolist()
         error = float(np.concatenate(wrong).mean())
@@ -85,10 +88,10 @@ def _trial(
     """Count the answers that an audit takes on a pool of that size, made from a bootstrap of the sample."""
     rng = np.random.default_rng(seed)
     pool = rng.choice(rng.integers(len(truth), size=len(truth)), size)
-    unseen, verdicts = np.zeros(size, bool), np.full(size, UNASKED, np.intp)
+    unseen, judgements = np.zeros(size, bool), np.full(size, UNASKED, np.intp)
     attempt = Attempt(
         readings.scores[pool], readings.answers[pool], passing, promises, False, unseen, str(seed)
     )
-    while len(wanted := attempt.standing(verdicts).wanted):
-        verdicts[wanted] = truth[pool[wanted]]
-    return int((verdicts != UNASKED).sum())
+    while len(wanted := attempt.standing(judgements).wanted):
+        judgements[wanted] = truth[pool[wanted]]
+    return int((judgements != UNASKED).sum())

@@ -2,26 +2,15 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import Field, JsonValue
 
-from referee_lab.audit.store.judge_answers import FILE, PEOPLE
+from referee_lab.audit.store.ledger import FILE, PEOPLE
+from referee_lab.audit.store.records import Annotator as Annotator
+from referee_lab.audit.store.records import Record as Record
 from referee_lab.config import Audit, Clips, Dataset
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.storage.files import write_text
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class Annotator(Record):
-    """Someone who answers: a model, people or a file."""
-
-    name: str
-    identity: str
-    """For a model, the digest of its identity."""
-    cost: float | None = None
 
 
 class CheckInput(Record):
@@ -48,7 +37,7 @@ class AuditInput(Record):
     cache: Path
     checks: dict[str, CheckInput]
     """By the name of each question."""
-    measures: list[MeasureInput] = []
+    measures: list[MeasureInput] = Field(default_factory=list)
     """In the order of `settings.measures`."""
     cut: Clips | None = None
     referee: Annotator | None = None

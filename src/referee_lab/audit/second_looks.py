@@ -1,112 +1,74 @@
-"""Second looks: a drawn answer that differs from the referee's is asked again, and the majority stands.
+"""The protocol by which people's looks at a clip become the judge's answer, wherever the clip was asked.
 
-The protocol is the judge whom the promises are about. A clip is unanswered until its protocol has ended.
-Outside the draw one look stands, and the tests count a disagreement there as a dispute: an error that earns
-no credit. So every test sees at least the errors that the protocol would find.
+A first look that agrees with the frozen referee stands. Any other gets a second, two that differ get a
+third, and the majority stands. A correction overrules them all. docs/method/audit.md has the proof.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED, Attempt, Bounds
+from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED
 from referee_lab.audit.method.ranking import Flags, Positions
 from referee_lab.audit.store.judge_answers import JudgeAnswers
-from referee_lab.audit.store.ledger import Purpose
 
 LOOKS_BETWEEN = 2
 """So many other clips come between two looks at one, where there are any to show."""
+CONTROLS_PER_REPEAT = 0.2
+"""So many clips that need no further look get one, so that being asked again gives no answer away."""
 _RECENT_PER_CONTROL = 4
 
 
-class Reviewed(NamedTuple):
-    verdicts: Positions
-    """UNASKED where a further look is owed."""
-    bounds: Bounds
-    wanted: Positions
-    """The method's new clips, and then the further looks."""
+class Judged(NamedTuple):
+    """What the looks so far amount to. Each array has an entry per clip."""
+
+    tested: Positions
+    """The protocol's answer, on which the tests run. UNASKED until the protocol has ended."""
+    final: Positions
+    """The same, unless looks that the protocol did not ask for have split or overturned it."""
+    owed: Flags
+    """Seen, but with no final answer before another look."""
+    confirmed: Flags
+    """The final answer does not rest on a single look, or the judge takes no second ones."""
+
+    @property
+    def overturned(self) -> Flags:
+        """Flag the clips whose first look agreed with the referee, and was outvoted by another answer."""
+        return np.asarray((self.final != self.tested) & (self.final >= 0))
 
 
-def next_look(answers: JudgeAnswers, attempt: Attempt, position: int) -> Purpose:
-    """Say what one more look at a clip that has been answered would be."""
-    if _needs_third(answers, attempt)[position]:
-        return "third"
-    return "second" if _differs_once(answers, attempt)[position] else "control"
-
-
-def _open_to_review(answers: JudgeAnswers, attempt: Attempt) -> Flags:
-    """Flag the answers that a further look could change. A disputed one counts as an error in any case."""
-    comparable = (answers.first != UNASKED) & (attempt.answers != NO_ANSWER)
-    return np.asarray(comparable & ~attempt.seen & ~answers.disputed)
-
-
-def _differs_once(answers: JudgeAnswers, attempt: Attempt) -> Flags:
-    differs = (answers.first != attempt.answers) & (answers.second == UNASKED)
-    return np.asarray(differs & _open_to_review(answers, attempt))
-
-
-def _needs_third(answers: JudgeAnswers, attempt: Attempt) -> Flags:
-    split = (answers.second != UNASKED) & (answers.second != answers.first) & (answers.third == UNASKED)
-    return np.asarray(split & _open_to_review(answers, attempt))
-
-
-def _in_some_draw(attempt: Attempt, asked: Flags) -> Flags:
-    """Flag the answers that no unasked, less doubted clip precedes in the queue.
-
-    Only those can lie in the unbroken start of a draw from the least doubted clips.
-    """
-    ranks = np.argsort(attempt.order)
-    gaps = np.where((asked | attempt.seen)[attempt.queue], len(ranks), ranks[attempt.queue])
-    reached = np.zeros_like(asked)
-    reached[attempt.queue] = ranks[attempt.queue] < np.minimum.accumulate(gaps)
-    return np.asarray(reached & asked & ~attempt.seen)
-
-
-def review(answers: JudgeAnswers, attempt: Attempt, confirming: Flags) -> Reviewed:
-    """Apply the protocol to the answers so far, and list what it and the method want next."""
-    once, split = _differs_once(answers, attempt), _needs_third(answers, attempt)
-    drawn = _in_some_draw(attempt, (answers.first != UNASKED) & ~confirming)
-
-    def bounds_without(owed: Flags) -> tuple[Positions, Bounds]:
-        verdicts = np.where(owed, UNASKED, answers.verdicts)
-        disputed = answers.disputed | (once & ~owed)
-        return verdicts, attempt.standing(verdicts, disputed, confirming=confirming & ~owed)
-
-    owed = split | (once & drawn if attempt.budgeted else once)
-    verdicts, bounds = bounds_without(owed)
-    if not attempt.budgeted:
-        # The size of this draw follows from its answers, so the method has to say which clips are in it.
-        in_draw = np.isin(np.arange(len(once)), bounds.wanted if bounds.drawing else [])
-        if (once & ~in_draw).any():
-            verdicts, bounds = bounds_without(owed := split | (once & in_draw))
-    new = bounds.wanted[~owed[bounds.wanted]]
-    agreed = (
-        drawn & _open_to_review(answers, attempt) & (answers.first == attempt.answers) & ~answers.controlled
-    )
-    seconds = int(((answers.second != UNASKED) & ~attempt.seen).sum() + (owed & once).sum())
-    controls = seconds - int((answers.controlled & ~attempt.seen).sum())
-    return Reviewed(
-        verdicts, bounds, np.append(new, _in_blind_order(answers, owed, agreed, controls, len(new)))
+def apply_protocol(answers: JudgeAnswers, referee: Positions, second_looks: bool) -> Judged:
+    """Work out each clip's answer from its looks and its correction."""
+    corrected, once = answers.correction != UNASKED, answers.look_counts == 1
+    first_stands = (answers.first == referee) | (referee == NO_ANSWER) | (not second_looks)
+    by_looks = np.where(once & ~first_stands, UNASKED, answers.majority)
+    final = np.where(corrected, answers.correction, by_looks)
+    return Judged(
+        tested=np.where(first_stands & ~corrected, answers.first, final),
+        final=final,
+        owed=(answers.look_counts > 0) & (final == UNASKED),
+        confirmed=(final != UNASKED) & (corrected | ~once | (not second_looks)),
     )
 
 
-def _in_blind_order(
-    answers: JudgeAnswers, owed: Flags, agreed: Flags, controls: int, before: int
-) -> Positions:
-    """Mix control looks in among those that are owed, the longest ago first.
+def in_blind_order(answers: JudgeAnswers, again: Flags, spare: Flags, before: int) -> Positions:
+    """Order the clips to show `again`, the longest ago first, with some `spare` ones mixed in as controls.
 
     `before` new clips precede them.
     """
-    last_seen, again = answers.last_seen, np.flatnonzero(owed)
-    spare = np.flatnonzero(agreed)
-    spare = spare[np.argsort(last_seen[spare])]
-    if controls > 0:
+    last_seen, repeats, spares = answers.last_seen, np.flatnonzero(again), np.flatnonzero(spare & ~again)
+    if not len(repeats):
+        return repeats
+    spares = spares[np.argsort(last_seen[spares])]
+    needed_so_far = int(np.maximum(answers.look_counts - 1, 0).sum()) - answers.controls + len(repeats)
+    if (controls := math.ceil(CONTROLS_PER_REPEAT * needed_so_far) - answers.controls) > 0:
         # They are spread over the same stretch of the work, so that a clip's age tells nothing.
-        since = int((last_seen[spare] > last_seen[again].min(initial=answers.looks_taken)).sum())
-        recent = spare[-max(since + 1, _RECENT_PER_CONTROL * controls) :]
+        since = int((last_seen[spares] > last_seen[repeats].min()).sum())
+        recent = spares[-max(since + 1, _RECENT_PER_CONTROL * controls) :]
         chosen = np.random.default_rng(answers.looks_taken).permutation(recent)[:controls]
-        again, spare = np.append(again, chosen), spare[~np.isin(spare, chosen)]
-    again = again[np.argsort(last_seen[again])]
-    between = answers.looks_taken - last_seen[again] + before + np.arange(len(again))
-    lacking = LOOKS_BETWEEN - int(between[owed[again]].min(initial=LOOKS_BETWEEN))
-    return np.append(spare[:lacking], again)
+        repeats, spares = np.append(repeats, chosen), spares[~np.isin(spares, chosen)]
+    repeats = repeats[np.argsort(last_seen[repeats])]
+    between = answers.looks_taken - last_seen[repeats] + before + np.arange(len(repeats))
+    lacking = LOOKS_BETWEEN - int(between[again[repeats]].min(initial=LOOKS_BETWEEN))
+    return np.append(spares[:lacking], repeats)

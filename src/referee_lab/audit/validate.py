@@ -6,7 +6,6 @@ from referee_lab.audit.checks import require_checks_apply
 from referee_lab.audit.earlier import earlier_audits
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.judges.judge_file import read_answers
-from referee_lab.audit.learning.drift import Rig
 from referee_lab.audit.method.attempt import fewest_answers
 from referee_lab.audit.pool import AuditFootage
 from referee_lab.audit.results.groups import episode_groups
@@ -16,6 +15,7 @@ from referee_lab.audit.store.certificate import AuditMetadata, read_certificate
 from referee_lab.audit.store.clip_lists import audited_items
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import now
+from referee_lab.audit.store.rig import Rig
 from referee_lab.config import FromFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import LeftOut

@@ -6,13 +6,14 @@ import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from referee_lab.audit.confirm_drops import next_rounds
 from referee_lab.audit.formats.replay import Replay
 from referee_lab.audit.formats.v1.derive import replay_format_1
 from referee_lab.audit.formats.v2.derive import replay_format_2
 from referee_lab.audit.results.decisions import Decider
-from referee_lab.audit.results.derive import AuditResults
-from referee_lab.audit.state import State, untrained_states
+from referee_lab.audit.results.derive import StoredEvidence
+from referee_lab.audit.state import State
+from referee_lab.audit.steps.derive import derive_results
+from referee_lab.audit.steps.plan import plan_round
 from referee_lab.audit.store.attempts import read_attempts, read_scored
 from referee_lab.audit.store.certificate import Certificate, read_certificate
 from referee_lab.audit.store.clip_lists import ClipLists
@@ -116,6 +117,7 @@ def _replay(folder: AuditFolder) -> Replay:
             or {terms.settings.seed, record.settings.seed} - {None, record.seed}
             or (record.seed_mixed_with != [record.settings.name, number] and record.format > 1)
             or terms.settings.second_looks != record.settings.second_looks
+            or terms.settings.max_bad_episodes != record.settings.max_bad_episodes
         ):
             problems.append(
                 f"the draw of attempt {number} does not follow from its scores, promises and seed"
@@ -125,11 +127,8 @@ def _replay(folder: AuditFolder) -> Replay:
             if any(scored[name].contents != items.contents for name, items in lists.pool.items()):
                 problems.append(f"pool.json does not list the clips of attempt {number}")
     decider = Decider(lists, subject)
-    if state:
-        states = next_rounds(state, decider)
-    else:
-        states = untrained_states(subject.settings, subject.judge.identity, lists.pool, entries)
-    results = AuditResults(folder, decider, entries, read_ledger(folder.escalated), records, current, states)
+    evidence = StoredEvidence(folder, entries, read_ledger(folder.escalated), records, current)
+    results = derive_results(evidence, decider, plan_round(state, decider) if state else None)
     # A later version may word advice, or a measurement's description, differently.
     unchecked: Any = {
         "subject": True,

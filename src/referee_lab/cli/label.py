@@ -101,6 +101,7 @@ class LabellingSession:
                 lock.close()
                 if given.escalate_to and not is_waiting and (status := self._run("audit")):
                     return status
+                routes.report = session.folder.report
                 routes.ending = self._audit_ending(given)
         return 0
 
@@ -114,7 +115,9 @@ class LabellingSession:
         else:
             step = f"To correct an answer or revisit an unsure clip, run: {again}"
         warnings = [f"Warning: {warning.text}" for warning in certificate.warnings]
-        return Ending(state, [*warnings, *(line for line in closing_lines(given) if line != state), step])
+        return Ending(
+            state, [*warnings, *(line for line in closing_lines(given) if line != state), step], True
+        )
 
     def _label_sample(self, study: Study) -> int:
         path = study.labels if isinstance(study.labels, Path) else Path("labels.csv")

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from pathlib import Path
 from typing import Annotated
 
 from aiohttp import web
@@ -16,7 +17,8 @@ from pydantic_core import to_json
 
 from referee_lab.errors import UserError
 from referee_lab.footage.video.preview import MEDIA_TYPES, Player
-from referee_lab.labelling.queue import Visitor, WorkQueue
+from referee_lab.labelling.attendance import Visitor
+from referee_lab.labelling.queue import WorkQueue
 from referee_lab.labelling.templates import PAGES
 from referee_lab.labelling.work import Ending, Item
 
@@ -43,18 +45,24 @@ class _Message(BaseModel):
     card: str = ""
     answer: str = ""
     reviewing: bool = False
+    """Whether the person has gone back to earlier answers."""
 
 
 _Action = Callable[[Visitor, _Message], object]
 
 
 class Routes:
-    """The work queue and the video encoder each have a thread, so that neither waits for the other."""
+    """The app's addresses and their handlers.
+
+    The work queue and the video encoder each have a thread, so that neither waits for the other.
+    """
 
     def __init__(self, queue: WorkQueue, player: Player) -> None:
         # Not in a cookie, which the browser would hand to every other port of this host.
         self.token = secrets.token_urlsafe(24)
         self.ending: Ending | None = None
+        self.report: Path | None = None
+        """The page that the ending links to."""
         self.closing = threading.Event()
         self._queue, self._queue_thread, self._video_thread = (
             queue,
@@ -70,14 +78,16 @@ class Routes:
         actions: dict[str, _Action] = {
             "join": lambda visitor, _: {"name": visitor.name, "answered": queue.answered_by(visitor)},
             "turn": lambda visitor, _: queue.turn(visitor),
-            "answer": lambda visitor, message: queue.answer(visitor, message.card, message.answer),
+            "answer": lambda visitor, said: queue.answer(visitor, said.card, said.answer, said.reviewing),
             "status": lambda visitor, message: queue.status(visitor, message.reviewing),
             "stop": lambda visitor, _: self._stop(visitor),
-            "finish": lambda *_: self.closing.set(),
+            "finish": lambda visitor, _: self._finish(visitor),
+            "leave": lambda visitor, _: queue.attendance.close_page(visitor),
         }
         application.add_routes(
             [
                 web.get("/", self._page),
+                web.get("/report", self._report),
                 web.get(r"/clips/{key}/frames/{number:[0-9]{1,2}}", self._frame),
                 web.get(f"/clips/{{key}}/video.{{container:{'|'.join(MEDIA_TYPES)}}}", self._video),
                 *(web.post(f"/{name}", self._handler(action)) for name, action in actions.items()),
@@ -99,11 +109,16 @@ class Routes:
 
     def _stop(self, visitor: Visitor) -> Ending | None:
         """End the app, unless others are still answering."""
-        if others := self._queue.leave(visitor):
-            note = f"The app stays open for {', '.join(others)}. Reload this page to go on."
-            return Ending("Your answers are saved", [note])
+        if others := self._queue.attendance.stop(visitor):
+            note = f"The app stays open for {', '.join(others)}, and writes the results once nobody is left."
+            return Ending("Your answers are saved", [note, "Reload this page to go on."])
         self.closing.set()
         return None
+
+    def _finish(self, visitor: Visitor) -> None:
+        """End the app, unless others are going over their answers."""
+        if not self._queue.attendance.finish(visitor):
+            self.closing.set()
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -147,6 +162,11 @@ class Routes:
             title=self._queue.title, names=names, max_name=MAX_NAME
         )
         return web.Response(text=page, content_type="text/html")
+
+    async def _report(self, _: web.Request) -> web.Response:
+        if not self.report:
+            raise web.HTTPNotFound
+        return web.Response(body=await asyncio.to_thread(self.report.read_bytes), content_type="text/html")
 
     def _offered(self, request: web.Request) -> Item:
         if item := self._queue.offered.get(request.match_info["key"]):

@@ -1,12 +1,15 @@
 """Serves an open audit as the app's work."""
 
+import math
 from collections.abc import Iterator
 
-from referee_lab.audit.judges.judge_file import Answer
-from referee_lab.audit.progress import Progress
-from referee_lab.audit.session import BATCH, AuditSession
+from referee_lab.audit.session import AuditSession
+from referee_lab.audit.steps.choose import BATCH
+from referee_lab.audit.steps.progress import Progress
+from referee_lab.audit.wanted import Answer
 from referee_lab.config import public_name
-from referee_lab.labelling.work import Item, WorkProgress
+from referee_lab.labelling.work import Correction, Item, WorkProgress, item_id
+from referee_lab.plurals import counted
 
 _WHEN_DONE = (
     "The audit is done. Changing an answer can withdraw its certificate, and ask for dozens more answers."
@@ -15,9 +18,13 @@ _UNDER_WAY = "Changing an older answer may count as an error of the referee, and
 
 
 class AuditWork:
+    """The clips that an audit wants, as `Work`."""
+
     def __init__(self, session: AuditSession) -> None:
         self._session = session
         self.title = f"Audit of {public_name(session.given.dataset.source)}"
+        self._ceiling = math.inf
+        """How many answers the audit is said to take in all, at most."""
 
     def people(self) -> list[str]:
         return self._session.people()
@@ -33,24 +40,34 @@ class AuditWork:
     def record(self, item: Item, answer: str, person: str, correction: bool) -> None:
         self._session.record([Answer(item.question.name, item.position, answer)], person, correction)
 
+    def corrections(self, person: str) -> dict[str, Correction]:
+        return {
+            item_id(check, position): Correction(answer, is_own)
+            for (check, position, answer), is_own in self._session.corrections(person)
+        }
+
     def progress(self) -> WorkProgress:
         progress, answers = self._session.progress(), self._session.state.paid
         self._session.think_ahead()  # A page asks for this just after it has shown a clip.
         statement = f"If you stopped now: {progress.statement} This is updated every {BATCH} answers."
         if progress.phase == "done":
-            return WorkProgress(answers, 0, f"{answers:,} answered. None remain.", statement, _WHEN_DONE)
-        low, high = _remaining(progress, answers)
-        left = f"{low:,} to {high:,} more to go." if low < high else f"{low:,} more to go."
-        cost = _UNDER_WAY if progress.phase == "judging" else ""
-        return WorkProgress(answers, (low + high) // 2, f"{answers:,} answered. {left}", statement, cost)
+            return WorkProgress(
+                answers, 0, f"{counted(answers, 'answer')}. None remain.", statement, _WHEN_DONE
+            )
+        left = self._most_left(progress, answers)
+        count = f"{counted(answers, 'answer')} so far. Up to about {left:,} more."
+        return WorkProgress(
+            answers, left, count, statement, _UNDER_WAY if progress.phase == "judging" else ""
+        )
+
+    def _most_left(self, progress: Progress, answers: int) -> int:
+        """Estimate the answers to come. The figure only falls, unless more than it says are certain."""
+        latest, certain = (
+            progress.answers + left for left in (progress.remaining_high, progress.remaining_low)
+        )
+        self._ceiling = latest if self._ceiling < certain else min(self._ceiling, latest)
+        return max(1, int(self._ceiling) - answers)
 
     def _item(self, check: str, position: int) -> Item:
         pool = self._session.pools[check]
         return Item(pool.check, position, pool.clips[position], pool.folder)
-
-
-def _remaining(progress: Progress, answers: int) -> tuple[int, int]:
-    """Count the range down between two batches, which tells nothing about any answer."""
-    since = answers - progress.answers
-    low = max(1, progress.remaining_low - since)
-    return low, max(low, progress.remaining_high - since)

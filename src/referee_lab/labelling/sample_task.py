@@ -13,7 +13,7 @@ from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import CANNOT_TELL, LABEL_FILE
 from referee_lab.footage.labels.write import LabelTable, label_row
-from referee_lab.labelling.work import Item, WorkProgress
+from referee_lab.labelling.work import Correction, Item, WorkProgress
 from referee_lab.storage.files import file_sha256, stat_signature, write_csv
 
 _BY = "labelled_by"
@@ -61,6 +61,10 @@ class SampleWork:
             os.fsync(file.fileno())
         sync_folder(self._path.parent)
         self._table, self._signature = table, stat_signature(self._path)
+
+    def corrections(self, person: str) -> dict[str, Correction]:
+        """Return none, since each row has one labeller."""
+        return {}
 
     def progress(self) -> WorkProgress:
         total, remaining = len(self._items), sum(map(self._is_wanted, self._items))

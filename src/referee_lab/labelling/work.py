@@ -8,6 +8,10 @@ from referee_lab.config import Question
 from referee_lab.footage.clips.clip import Clip, ClipFolder
 
 
+def item_id(question: str, position: int) -> str:
+    return f"{question}:{position}"
+
+
 @dataclass(frozen=True)
 class Item:
     """One question about one clip."""
@@ -19,7 +23,7 @@ class Item:
 
     @property
     def id(self) -> str:
-        return f"{self.question.name}:{self.position}"
+        return item_id(self.question.name, self.position)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,14 @@ class Ending:
 
     heading: str
     lines: Sequence[str]
+    """Keys and commands stand in backticks."""
+    has_report: bool = False
+
+
+@dataclass(frozen=True)
+class Correction:
+    answer: str
+    is_own: bool
 
 
 class Work(Protocol):
@@ -58,6 +70,10 @@ class Work(Protocol):
         """Return the person's last answer to each item, the oldest first."""
 
     def record(self, item: Item, answer: str, person: str, correction: bool) -> None:
-        """Put the answer on the disk. A correction replaces the person's last answer to the item."""
+        """Put the answer on the disk. A correction is the item's final answer."""
 
-    def progress(self) -> WorkProgress: ...
+    def corrections(self, person: str) -> dict[str, Correction]:
+        """Return the corrections that stand, by item. Another person's may have replaced this one's."""
+
+    def progress(self) -> WorkProgress:
+        """Say how far the work has come."""

@@ -39,7 +39,7 @@ def test_every_drop_stands_on_judged_clips_alone_whole_and_trimmed(seed, min_sha
     counts = rng.integers(1, 9, 30).tolist()
     truth = (rng.random(sum(counts)) < np.repeat(rng.choice([0, 0.3, 1], 30), counts)).astype(int)
     audit = SimulatedAudit(normal_referee(truth, rng, 2.5, counts), seed, min_share=min_share, **LOOSE).run()
-    final, judged_bad = audit.decided.final == GOOD, audit.check.verdicts == BAD
+    final, judged_bad = audit.final == GOOD, audit.check.judgements == BAD
     for number, (first, stop) in enumerate(itertools.pairwise(np.cumsum([0, *counts]))):
         good, not_judged_bad = final[first:stop], ~judged_bad[first:stop]
         assert audit.verdicts.passes[number] == passes(good, min_share) == passes(not_judged_bad, min_share)
@@ -69,14 +69,14 @@ def test_the_surest_failing_clip_is_asked_first_and_settles_the_episode():
     scores = np.linspace(0.5, 0.6, 400)
     scores[[3, 5, 7]] = 0.3, 0.1, 0.2
     audit = SimulatedAudit(Footage(truth, truth, scores, [10] * 40), 0, **LOOSE).run()
-    assert [int(entry.content, 16) for entry in audit.entries if entry.purpose == "confirm"] == [5]
+    assert audit.asked_for("confirm") == [5]
 
 
 def test_people_get_passing_clips_mixed_in_and_a_file_does_not():
     footage = rare_defects(1)
     for judge, least, most in (("people", 0.3, 0.4), ("file", 0, 0)):
         audit = SimulatedAudit(footage, 1, judge=judge).run()
-        asked = [int(entry.content, 16) for entry in audit.entries if entry.purpose == "confirm"]
+        asked = audit.asked_for("confirm")
         assert least <= np.mean(footage.answers[asked] == GOOD) <= most
 
 

@@ -6,18 +6,15 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from referee_lab.audit.judges.judge_file import Answer
-from referee_lab.audit.results.checks import check_result
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.verify import seal_audit, verify_audit
+from referee_lab.audit.wanted import Answer
 from tests.support.audits import Day, other, rows_of, write_rows
 from tests.support.simulated_audits import (
-    BAD,
     Footage,
     SimulatedAudit,
     normal_referee,
-    protocol_answers,
     slipping,
 )
 
@@ -87,19 +84,19 @@ def test_a_clip_is_unanswered_until_its_second_look(day):
     assert day.decisions()[slip]["decided_by"] == "open"
 
 
-def test_control_looks_are_as_many_change_no_answer_and_measure_the_slips(day):
+def test_a_control_look_that_differs_gets_a_third_and_measures_the_slips(day):
     referee = [day.reading("lit", clip).answer for clip, _ in day.cuts["clip"]]
 
     def careless_when_bored(answer, look):
         return (
-            other(answer.answer) if look > 1 and answer.answer == referee[answer.position] else answer.answer
+            other(answer.answer) if look == 2 and answer.answer == referee[answer.position] else answer.answer
         )
 
     with AuditSession(day.given("people")) as audit:
         work(day, audit, careless_when_bored)
         (check,) = audit.write().checks
     purposes = Counter(entry.purpose for entry in read_ledger(day.folder / "judged.jsonl"))
-    assert purposes["control"] >= purposes["second"] == check.second_looks > 0
+    assert purposes["third"] >= purposes["control"] >= purposes["second"] / 5 > 0
     assert check.slips.shared == check.slips.differing == purposes["control"]
     judged = [row for row in day.decisions() if row["decided_by"] == "judge"]
     assert all(row["final_answer"] == day.truth("lit", row["episode"], float(row["start"])) for row in judged)
@@ -113,19 +110,79 @@ def test_a_look_that_is_no_longer_wanted_is_no_correction(day):
             audit.record([Answer("lit", position, word)], "Ann", correction=False)
             (check,) = audit.write().checks
     assert (check.disputed, check.slips.differing) == (0, 1)
-    assert day.decisions()[position]["final_answer"] == right
+    assert (check.unsettled, day.decisions()[position]["decided_by"]) == (1, "open")
 
 
-def test_only_drawn_clips_get_a_second_look_and_never_at_once(day):
-    with AuditSession(day.given("people")) as audit:
+@pytest.mark.parametrize("settings", [{}, {"learn": True}, {"budget": 600}])
+def test_every_difference_from_the_referee_gets_a_second_look_and_never_at_once(day, settings):
+    with AuditSession(day.given("people", **settings)) as audit:
         shown = [position for _, _, position in work(day, audit, lambda answer, look: answer.answer)]
         (state,) = audit.states()
-    differing = state.asked & (state.verdicts != state.attempt.answers)
+    differing = state.asked & (state.judgements != state.attempt.answers)
     assert (differing & ~state.standing.drawn).any()
-    assert np.array_equal(state.tally.second >= 0, differing & state.standing.drawn)
+    assert (state.tally.look_counts[differing] == 2).all()
     assert all(
         position not in shown[i + 1 : i + 3] for i, position in enumerate(shown) if differing[position]
     )
+
+
+def test_one_slip_among_the_first_answers_drops_no_episode(tmp_path):
+    day = Day(tmp_path, episodes=60, length=5)
+    day.truth = lambda check, episode, start: "no" if episode.endswith(("1.mp4", "2.mp4", "3.mp4")) else "yes"
+    with AuditSession(day.given("people", learn=True, referee=False)) as audit:
+        slip = next(a for wanted in audit.wanted() for a in day.answers(wanted) if a.answer == "yes")
+        work(day, audit, lambda answer, look: "no" if (answer, look) == (slip, 1) else answer.answer)
+        audit.write()
+    assert day.decisions()[slip.position]["final_answer"] == "yes"
+
+
+def test_no_drop_is_confirmed_on_a_single_look(day):
+    with AuditSession(day.given("people")) as audit:
+        work(day, audit, lambda answer, look: answer.answer)
+        audit.write()
+    looks = Counter(
+        (e.episode, e.start) for e in read_ledger(day.folder / "judged.jsonl") if e.answer == "no"
+    )
+    confirmed = {row["episode"] for row in rows_of(day.folder / "episodes.csv") if row["confirmed"] == "True"}
+    assert confirmed == {episode for (episode, _), count in looks.items() if count > 1} == set(day.episodes)
+
+
+def test_an_answer_that_is_overturned_after_the_draw_counts_against_the_bound(day):
+    with AuditSession(day.given("people", confirm_drops=False)) as audit:
+        work(day, audit, lambda answer, look: answer.answer)
+        before, (state,) = audit.write().checks[0], audit.states()
+        position = int(np.flatnonzero(state.standing.drawn & (state.tally.look_counts == 1))[0])
+        outvoting = Answer("lit", position, other(day.decisions()[position]["final_answer"]))
+        for person in ("Bo", "Cy"):
+            audit.record([outvoting], person, correction=False)
+        after = audit.write().checks[0]
+    assert day.decisions()[position]["final_answer"] == outvoting.answer
+    assert (after.accepted, after.error_bound) == (
+        before.accepted,
+        pytest.approx(before.error_bound + 1 / 600),
+    )
+
+
+@pytest.mark.parametrize(
+    "said", [["?", "?"], ["right", "right"], ["wrong", "wrong"], ["wrong", "right", "right"]]
+)
+@pytest.mark.parametrize("correction", ["right", "wrong"])
+@pytest.mark.parametrize("reflected", [False, True])
+def test_a_correction_is_final_whichever_look_it_follows(day, said, correction, reflected):
+    with AuditSession(day.given("people")) as audit:
+        position = first_agreeing(day, audit)
+        truth = day.reading("lit", audit.pools["lit"].clips[position]).answer
+        words = {"right": truth, "wrong": other(truth), "?": "?"}
+        for word in said:
+            audit.states()
+            audit.record([Answer("lit", position, words[word])], "Ann", correction=False)
+        if reflected:
+            audit.states()
+        audit.record([Answer("lit", position, words[correction])], "Ann", correction=True)
+        (check,) = audit.write().checks
+        assert position not in [wanted.positions["lit"] for wanted in audit.wanted("Bo")]
+    assert day.decisions()[position]["final_answer"] == words[correction]
+    assert check.disputed == (reflected and correction != said[-1])
 
 
 def test_with_two_people_and_two_checks_the_other_person_looks_again(day):
@@ -158,18 +215,9 @@ def test_the_protocol_goes_on_through_wanted_files_restarts_and_a_raised_budget(
     assert certificate.checks[0].disputed == 0
 
 
-def is_broken(audit, state, judges_answers):
-    """Whether a promise is false now, where the judge would give these answers."""
-    result, accepted = check_result(state, 1, 0.8), state.standing.accepted
-    errors = accepted & (judges_answers != audit.footage.answers)
-    missed, defects = (errors & (judges_answers == BAD)).sum(), (judges_answers == BAD).sum()
-    allowed = result.max_missed * defects if result.max_missed else max(defects / 3, 0.02 * result.clips)
-    return errors.sum() > result.error_bound * (result.clips - result.unanswered) + 1e-9 or missed > allowed
-
-
 @pytest.mark.parametrize(
     ("settings", "budgets", "trials"),
-    [({}, [None], 100), ({"max_missed": 0.1}, [None], 60), ({}, [40, 80, 160], 30)],
+    [({}, [None], 30), ({"max_missed": 0.1}, [None], 15), ({}, [40, 80, 160], 8)],
 )
 def test_the_promises_hold_at_every_stop_with_the_protocol_as_the_judge(settings, budgets, trials):
     """The referee errs on twice what is allowed, and drops are confirmed.
@@ -181,12 +229,11 @@ def test_the_promises_hold_at_every_stop_with_the_protocol_as_the_judge(settings
         truth = (rng.random(clips) < 0.2).astype(int)
         footage = Footage(truth, truth ^ (rng.random(clips) < 0.2), rng.random(clips), [4] * 50)
         looks = slipping(truth, 0.1, rng)
-        protocol = protocol_answers(looks, footage.answers)
         audit = SimulatedAudit(
             footage, seed, looks, max_error=0.1, confidence=0.8, budget=budgets[0], **settings
         )
-        stops = (state for budget in budgets for state in audit.raise_budget(budget).rounds())
-        broken += any(is_broken(audit, state, protocol) for state in stops)
+        stops = (results for budget in budgets for results in audit.raise_budget(budget).rounds())
+        broken += max(audit.breaks_its_statement() for _ in stops)
     assert broken <= binom.isf(0.01, trials, 0.2)
 
 

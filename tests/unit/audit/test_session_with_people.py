@@ -12,7 +12,8 @@ import pytest
 
 from referee_lab.audit.learning import active as learning
 from referee_lab.audit.learning import prefetch
-from referee_lab.audit.session import BATCH, AuditSession
+from referee_lab.audit.session import AuditSession
+from referee_lab.audit.steps.choose import BATCH
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.verify import seal_audit, verify_audit
 from referee_lab.errors import UserError
@@ -105,7 +106,7 @@ def test_a_clip_that_could_not_be_told_can_be_answered_later(day, audit):
     assert day.decisions()[answer.position]["final_answer"] == answer.answer
 
 
-def test_a_second_person_gets_the_overlap_and_their_disagreement_is_reported(day):
+def test_a_second_person_gets_the_overlap_and_a_third_look_settles_a_difference(day):
     with AuditSession(day.given("people", overlap=0.3, **ONE_LOOK)) as audit:
         first = {answer.position: answer for answer in answer_next(day, audit, "Ann", 100)}
         offered = (wanted.positions["lit"] for wanted in audit.wanted("Bob"))
@@ -115,12 +116,13 @@ def test_a_second_person_gets_the_overlap_and_their_disagreement_is_reported(day
         differing = [first[p]._replace(answer=other(first[p].answer)) for p in shared[:5]]
         audit.record([*differing, *map(first.get, shared[5:])], "Bob")
         assert next(audit.wanted("Cy")).positions["lit"] not in first
+        assert audit.write().checks[0].unsettled == 5
+        answer_next(day, audit, "Ann", 600)
         certificate = audit.write()
-        assert audit.states()[0].tally.disputed.sum() == 5
     agreement = certificate.checks[0].agreement
     assert (agreement.shared, agreement.differing) == (len(shared), 5)
     assert "people" in {warning.kind for warning in certificate.warnings}
-    assert all(day.decisions()[said.position]["final_answer"] == said.answer for said in differing)
+    assert all(day.decisions()[said.position]["final_answer"] != said.answer for said in differing)
     seal_audit(day.folder)
     assert verify_audit(day.folder).ok
 
@@ -210,7 +212,7 @@ def test_an_open_audit_cannot_be_opened_again(day, audit):
 KILLED = """
 import os, pathlib, sys
 from referee_lab.audit.inputs import AuditInput
-from referee_lab.audit.judges.judge_file import Answer
+from referee_lab.audit.wanted import Answer
 from referee_lab.audit.session import AuditSession
 
 audit = AuditSession(AuditInput.load(pathlib.Path(sys.argv[1])))

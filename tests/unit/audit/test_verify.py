@@ -90,7 +90,7 @@ def test_an_audit_verifies_elsewhere_and_holds_no_path(tmp_path):
 
 
 def test_a_later_format_is_refused(folder, tmp_path):
-    (folder / "audit.json").write_text(json.dumps({"format": 3}))
+    (folder / "audit.json").write_text(json.dumps({"format": 4}))
     for read in (verify_audit, load_audit, lambda _: Day(tmp_path).run()):
-        with pytest.raises(UserError, match="audit format 3"):
+        with pytest.raises(UserError, match="audit format 4"):
             read(folder)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from referee_lab.audit.rounds import Wanted
 from referee_lab.audit.session import AuditSession
+from referee_lab.audit.wanted import Wanted
 from referee_lab.cli.main import main
 from tests.support.audits import Day, other
 

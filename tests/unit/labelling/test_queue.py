@@ -1,7 +1,7 @@
 """Dealing an audit's clips to people."""
 
+import itertools
 import random
-import re
 from collections import defaultdict
 from contextlib import contextmanager
 
@@ -9,8 +9,15 @@ import pytest
 
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
+from referee_lab.labelling.attendance import (
+    IDLE_SECONDS,
+    LAST_CALL_SECONDS,
+    RELOAD_SECONDS,
+    SILENT_SECONDS,
+    Visitor,
+)
 from referee_lab.labelling.audit_task import AuditWork
-from referee_lab.labelling.queue import IDLE_SECONDS, LAST_CALL_SECONDS, SILENT_SECONDS, Visitor, WorkQueue
+from referee_lab.labelling.queue import WorkQueue
 from tests.support.audits import Day
 
 ANN, BOB, CY = (Visitor(name) for name in ("Ann", "Bob", "Cy"))
@@ -80,12 +87,11 @@ def test_a_second_look_goes_to_another_person_where_there_is_one_and_is_blind(
     assert room.session.write().checks[0].second_looks > 0
 
 
-def test_the_range_of_what_remains_holds_nearly_always(tmp_path):
+def test_the_estimate_of_what_remains_holds_and_falls_nearly_always(tmp_path):
     with room_for(Day(tmp_path, episodes=12)) as room:
-        said = [room.queue.status(ANN).progress.count for _ in room.answer_all(ANN)][:-1]
-    ranges = [[int(number) for number in re.findall(r"\d+", count)[1:]] for count in said]
-    held = [ends[0] <= len(said) - place <= ends[-1] for place, ends in enumerate(ranges)]
-    assert sum(held) >= 0.9 * len(held)
+        said = [room.queue.status(ANN).progress.remaining for _ in room.answer_all(ANN)][:-1]
+    assert sum(len(said) - place <= most for place, most in enumerate(said)) >= 0.9 * len(said)
+    assert sum(later > earlier for earlier, later in itertools.pairwise(said)) <= 1
 
 
 @pytest.mark.parametrize(("seconds", "page_is_open"), [(SILENT_SECONDS, False), (IDLE_SECONDS, True)])
@@ -101,13 +107,13 @@ def test_a_clip_that_was_abandoned_goes_to_someone_else(room, seconds, page_is_o
 def test_one_name_on_two_devices_gets_two_clips_and_overwrites_no_answer(room):
     laptop, phone = room.queue.visitor("Ann", "laptop"), room.queue.visitor("ann", "phone")
     forgotten = room.queue.turn(laptop).card
-    assert room.queue.turn(phone).card.item != forgotten.item
+    assert (other := room.queue.turn(phone).card).item != forgotten.item
     room.now = SILENT_SECONDS
-    again = room.queue.turn(phone).card
+    again = room.queue.answer(phone, other.id, "yes").card
     assert again.item == forgotten.item
     room.queue.answer(phone, again.id, "yes")
     assert "that answer stands" in room.queue.answer(laptop, forgotten.id, "no").notice
-    assert room.ledger() == ["yes"]
+    assert room.ledger() == ["yes", "yes"]
 
 
 def test_an_answer_that_is_sent_twice_counts_once(room):
@@ -127,12 +133,42 @@ def test_a_name_is_known_after_a_restart_in_any_case(tmp_path):
 def test_the_app_ends_a_while_after_the_last_answer_but_not_while_someone_goes_back(room):
     list(room.answer_all(ANN))
     assert room.queue.status(ANN).closes_in == LAST_CALL_SECONDS
-    room.now += LAST_CALL_SECONDS - 1
-    room.queue.status(ANN, is_reviewing=True)
+    for _ in range(3):
+        room.now += LAST_CALL_SECONDS - 1
+        assert room.queue.status(ANN, is_reviewing=True).closes_in is None
+        assert not room.queue.is_over()
+    room.queue.status(ANN)
     room.now += LAST_CALL_SECONDS - 1
     assert not room.queue.is_over()
     room.now += 1
     assert room.queue.is_over()
+
+
+@pytest.mark.parametrize(("says_so", "seconds"), [(True, RELOAD_SECONDS), (False, SILENT_SECONDS)])
+def test_after_a_stop_the_app_ends_once_the_last_page_has_closed(room, says_so, seconds):
+    room.queue.turn(ANN), room.queue.turn(BOB)
+    if says_so:
+        room.queue.attendance.close_page(BOB)
+    assert room.queue.attendance.stop(ANN) == ["Bob"]
+    room.now = seconds - 1
+    assert not room.queue.is_over()
+    room.now = seconds
+    assert room.queue.is_over()
+
+
+def test_someone_who_changes_their_name_leaves_nobody_behind(room):
+    before, after = Visitor("Ana", "tab"), Visitor("Ana B", "tab")
+    assert room.queue.turn(before).card.item == room.queue.turn(after).card.item
+    assert room.queue.attendance.stop(after) == []
+
+
+def test_finish_waits_for_someone_who_is_going_back_and_says_so(room):
+    list(room.answer_all(ANN, BOB))
+    room.queue.status(ANN, is_reviewing=True)
+    assert room.queue.attendance.finish(BOB) == ["Ann"]
+    status = room.queue.status(BOB, is_reviewing=True)
+    assert (status.waits_for, status.closes_in) == (["Ann"], None)
+    assert room.queue.attendance.finish(ANN) == []
 
 
 def test_an_audit_that_was_done_at_the_start_stays_open_and_warns_of_corrections(room):

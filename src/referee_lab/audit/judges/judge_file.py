@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.pool import CheckPool
+from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.labels.matching import ClipIndex
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import JUDGE_FILE, FileKind, Label, LabelReader
@@ -14,22 +14,15 @@ from referee_lab.footage.labels.read import JUDGE_FILE, FileKind, Label, LabelRe
 log = logging.getLogger(__name__)
 
 
-class Answer(NamedTuple):
-    check: str
-    position: int
-    answer: str
-    """One of the check's answers, or "?" for "can't tell"."""
-
-
 def labels_by_check(
-    path: Path, given: AuditInput, pools: Mapping[str, CheckPool], kind: FileKind
+    path: Path, catalogue: Catalogue, pools: Mapping[str, CheckPool], kind: FileKind
 ) -> Iterator[tuple[str, list[Label], ClipIndex]]:
     """Yield each check's name, the file's rows for it, and the index of its clips."""
     if not pools:
         return
     questions = {name: QuestionId(name, tuple(pool.check.answers)) for name, pool in pools.items()}
     cameras = {questions[name]: pool.items.cameras[0] for name, pool in pools.items()}
-    with LabelReader(path, given.catalogue(), cameras, kind) as reader:
+    with LabelReader(path, catalogue, cameras, kind) as reader:
         labels = reader.labels()
     for name, pool in pools.items():
         items = pool.items
@@ -40,7 +33,7 @@ def labels_by_check(
 def read_answers(path: Path, given: AuditInput, pools: Mapping[str, CheckPool]) -> dict[str, dict[int, str]]:
     """Return the file's answers, by check and position."""
     answers, has_rows = {}, False
-    for name, labels, index in labels_by_check(path, given, pools, JUDGE_FILE):
+    for name, labels, index in labels_by_check(path, given.catalogue(), pools, JUDGE_FILE):
         answers[name] = {position: label.answer for position, label in index.covered(path, labels).items()}
         has_rows |= bool(labels)
     if has_rows and not any(answers.values()):

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 from referee_lab.audit.items import prompt_for
-from referee_lab.audit.judges.judge_file import Answer, read_answers
+from referee_lab.audit.judges.judge_file import read_answers
 from referee_lab.audit.pool import CheckPool
-from referee_lab.audit.rounds import Wanted
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.certificate import Certificate
+from referee_lab.audit.wanted import Answer, Wanted
 from referee_lab.errors import UserError
 from referee_lab.footage.labels.read import CANNOT_TELL
 from referee_lab.models.calls import Reply

@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from referee_lab.audit.inputs import AuditInput
-from referee_lab.audit.judges.judge_file import Answer, labels_by_check
+from referee_lab.audit.judges.judge_file import labels_by_check
 from referee_lab.audit.pool import CheckPool
-from referee_lab.audit.rounds import PendingRound, PositionsByCheck, by_clip
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers
+from referee_lab.audit.store.ledger import FILE, PEOPLE
+from referee_lab.audit.store.pending_round import PendingRound
+from referee_lab.audit.store.records import Annotator
+from referee_lab.audit.wanted import Answer, PositionsByCheck, by_clip
 from referee_lab.footage.clips.clip import Clip
+from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.labels.read import WANTED_FILE
 from referee_lab.storage.files import file_sha256, write_csv
 
@@ -23,7 +26,8 @@ _ADVICE = "Restore them or remove the row, and fill in only the answer."
 @dataclass(frozen=True)
 class WantedFile:
     folder: AuditFolder
-    given: AuditInput
+    judge: Annotator
+    open_catalogue: Callable[[], Catalogue]
     pools: Mapping[str, CheckPool]
 
     def take(self, tallies: Mapping[str, JudgeAnswers], record: Callable[[Sequence[Answer]], None]) -> None:
@@ -44,7 +48,7 @@ class WantedFile:
 
     def _answers(self, note: PendingRound, tallies: Mapping[str, JudgeAnswers]) -> Iterator[Answer]:
         """Yield the answers to clips that were asked for, of the same judge and for the same question."""
-        if note.judge != self.given.judge.identity or self.given.judge_model:
+        if note.judge != self.judge.identity or self.judge.identity not in (PEOPLE, FILE):
             return
         listed = {name: set(note.listed.get(tally.question, [])) for name, tally in tallies.items()}
         asked = [
@@ -53,7 +57,7 @@ class WantedFile:
         if not asked:
             return
         path = self.folder.wanted
-        for name, labels, index in labels_by_check(path, self.given, self.pools, WANTED_FILE):
+        for name, labels, index in labels_by_check(path, self.open_catalogue(), self.pools, WANTED_FILE):
             if name in asked:
                 contents = self.pools[name].items.contents
                 for position, label in index.listed(path, labels, _ADVICE).items():
@@ -72,11 +76,11 @@ class WantedFile:
             for name, places in pending.items()
         }
         PendingRound.load(self.folder.asking).saved(
-            self.folder.asking, judge=self.given.judge.identity, listed=listed, blank=file_sha256(path)
+            self.folder.asking, judge=self.judge.identity, listed=listed, blank=file_sha256(path)
         )
 
     def _rows(self, pending: PositionsByCheck) -> Iterator[dict[str, object]]:
-        catalogue = self.given.catalogue()
+        catalogue = self.open_catalogue()
 
         @cache
         def episode_starts(camera: str) -> dict[int | str, float]:

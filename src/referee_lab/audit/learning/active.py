@@ -32,7 +32,7 @@ class Examples(NamedTuple):
     """Clips that earlier audits judged: their components in today's terms, and places among the answers."""
 
     components: Floats
-    verdicts: Positions
+    judgements: Positions
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class TrainingSet:
 
     rows: Positions
     """Each clip's row among the components."""
-    verdicts: Positions
+    judgements: Positions
     passing: NDArray[np.bool_]
     """An entry per answer."""
     readings: Readings | None
@@ -69,8 +69,8 @@ class Learned:
 
 def learn(components: Components, training: TrainingSet) -> MoreAnswers | Learned:
     """Return the next round of training, or the referee once more training would not pay."""
-    unasked = np.flatnonzero(training.verdicts == UNASKED)
-    asked = len(training.verdicts) - len(unasked)
+    unasked = np.flatnonzero(training.judgements == UNASKED)
+    asked = len(training.judgements) - len(unasked)
     room = min(len(unasked), _allowance(training, asked))
     rng = np.random.default_rng([training.seed, asked])
     sample = rng.permutation(unasked)[:_LOOKED_AT]
@@ -99,7 +99,7 @@ def _allowance(training: TrainingSet, asked: int) -> int:
     """Return the most that training may still ask for. A budget has to pay for the draw too."""
     if (left := training.budget_left) is None:
         return MOST_TRAINING - asked
-    spare = left - fewest_answers(len(training.verdicts), training.promises)
+    spare = left - fewest_answers(len(training.judgements), training.promises)
     return min(min(MOST_TRAINING, int(_BUDGET_SHARE * (asked + left))) - asked, max(spare, left // 10))
 
 
@@ -111,9 +111,13 @@ def _doubts(chances: Floats) -> NDArray[np.float64]:
 def forecast(training: TrainingSet, chances: Floats, unasked: int) -> CostForecast:
     """Forecast the rest of the audit from the `chances` of a uniform sample of the unasked clips."""
     failing = chances[:, ~training.passing].sum(axis=1)
-    defects = failing.mean() * unasked + (~training.passing[training.verdicts[training.verdicts >= 0]]).sum()
+    defects = (
+        failing.mean() * unasked + (~training.passing[training.judgements[training.judgements >= 0]]).sum()
+    )
     misses = failing * training.passing[chances.argmax(axis=1)]
-    return CostForecast(_doubts(chances), misses, defects, unasked, len(training.verdicts), training.promises)
+    return CostForecast(
+        _doubts(chances), misses, defects, unasked, len(training.judgements), training.promises
+    )
 
 
 class _Referee:
@@ -121,21 +125,21 @@ class _Referee:
 
     def __init__(self, components: Components, training: TrainingSet, rng: np.random.Generator) -> None:
         self._components, self._training, self._signals = components, training, _signals(training)
-        known = rng.permutation(np.flatnonzero(training.verdicts >= 0))[:_MOST_FITTED]
-        today, verdicts = self.inputs(known), training.verdicts[known]
+        known = rng.permutation(np.flatnonzero(training.judgements >= 0))[:_MOST_FITTED]
+        today, judgements = self.inputs(known), training.judgements[known]
         features, signals = today.features, today.signals
         if earlier := training.earlier:
             kept = slice(_MOST_FITTED - len(known))
-            verdicts = np.append(verdicts, earlier.verdicts[kept])
+            judgements = np.append(judgements, earlier.judgements[kept])
             features = np.vstack([features, _with_constant(earlier.components[kept])])
-            signals = np.pad(signals, [(0, len(verdicts) - len(known)), (0, 0), (0, 0)])
+            signals = np.pad(signals, [(0, len(judgements) - len(known)), (0, 0), (0, 0)])
         view_of, views = components.basis.view_of, len(components.basis.views)
         spreads = np.bincount(view_of, components.sample().var(axis=0)) + 1e-3
         start = np.append(1 / views / spreads, 0.5)
-        self.trained = len(verdicts)
-        # Features can fit any few verdicts, and would then blur a referee model that is better alone.
+        self.trained = len(judgements)
+        # Features can fit any few judgements, and would then blur a referee model that is better alone.
         models = (
-            Logistic.fit(Inputs(features, signals), verdicts, np.append(view_of, views), variance * start)
+            Logistic.fit(Inputs(features, signals), judgements, np.append(view_of, views), variance * start)
             for variance in ([_WIDE_PRIOR, _NARROW_PRIOR] if training.readings else [_WIDE_PRIOR])
         )
         self.model = max(models, key=lambda model: model.evidence)

@@ -30,11 +30,11 @@ class Logistic:
     root: Floats
     """root @ root.T is the covariance of the weights that tell one answer from another."""
     evidence: float
-    """The logarithm of the chance that this kind of model gave to the verdicts."""
+    """The logarithm of the chance that this kind of model gave to the judgements."""
 
     @classmethod
     def fit(
-        cls, inputs: Inputs, verdicts: NDArray[np.intp], views: NDArray[np.intp], start: Floats
+        cls, inputs: Inputs, judgements: NDArray[np.intp], views: NDArray[np.intp], start: Floats
     ) -> "Logistic":
         """Fit the weights, and by MacKay's rule the prior variance of each view, from its `start`."""
         from scipy.linalg import solve_triangular
@@ -45,7 +45,7 @@ class Logistic:
         for _ in range(_REFITS):
             scale = np.sqrt(variances[views, None])
             scaled = Inputs(inputs.features * scale.T, inputs.signals)
-            unit, tied, loss = _most_probable(scaled, verdicts, weights / scale, tied)
+            unit, tied, loss = _most_probable(scaled, judgements, weights / scale, tied)
             weights, chances = unit * scale, softmax(scaled.features @ unit + inputs.signals @ tied, axis=1)
             # One curvature serves all pairs of answers. With two answers it is exact.
             curvature = (1 - np.square(chances).sum(axis=1, keepdims=True)) / (2 * (answers - 1))
@@ -77,7 +77,7 @@ class Logistic:
 
 
 def _most_probable(
-    inputs: Inputs, verdicts: NDArray[np.intp], weights: Floats, tied: Floats
+    inputs: Inputs, judgements: NDArray[np.intp], weights: Floats, tied: Floats
 ) -> tuple[Floats, Floats, float]:
     """Find the most probable weights by L-BFGS, and their loss.
 
@@ -85,7 +85,7 @@ def _most_probable(
     """
     from scipy.optimize import minimize
 
-    given = verdicts[:, None] == np.arange(weights.shape[1])
+    given = judgements[:, None] == np.arange(weights.shape[1])
 
     def split(flat: Floats) -> tuple[Floats, Floats]:
         return flat[: weights.size].reshape(weights.shape), flat[weights.size :] ** 2

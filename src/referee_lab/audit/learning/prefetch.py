@@ -11,7 +11,7 @@ _Key = tuple[str, int | None, str]
 
 def _key(check: str, training: TrainingSet) -> _Key:
     """Identify a training set by the only parts of it that change while its audit is open."""
-    return check, training.budget_left, sha256(training.verdicts.tobytes())
+    return check, training.budget_left, sha256(training.judgements.tobytes())
 
 
 class Prefetcher:

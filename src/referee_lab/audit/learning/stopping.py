@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from referee_lab.audit.learning.pca import Floats
-from referee_lab.audit.method.default_missed import plan_joint_looks
-from referee_lab.audit.method.looks import Look, most_spare, plan_looks
+from referee_lab.audit.method.checkpoints import Checkpoint, most_spare, plan_checkpoints
+from referee_lab.audit.method.default_missed import plan_joint_checkpoints
 from referee_lab.audit.method.promises import Promises, allowed
 
 _DRAW_QUANTILES = np.linspace(0.05, 0.95, 10)
@@ -38,27 +38,27 @@ class CostForecast:
         )
         self._unasked = unasked
         self._misses_below: Floats | float | None = None
-        looks, shown = plan_looks(unasked, clips, promises), int(_DEFECTS_SHOWN * defects)
+        checkpoints, shown = plan_checkpoints(unasked, clips, promises), int(_DEFECTS_SHOWN * defects)
         if promises.max_missed is not None:
             self._misses_below = _MISSES_USED * promises.max_missed * defects
         elif promises.needs_miss_test(shown, clips):
-            joint = plan_joint_looks(unasked, clips, promises)
+            joint = plan_joint_checkpoints(unasked, clips, promises)
             most_errors, most_misses = (
                 allowed(promises.max_error, clips),
                 promises.allowed_misses(shown, clips),
             )
-            looks = tuple(
-                Look(size, most_spare(unasked, most_errors, size, level)) for size, level, _ in joint
+            checkpoints = tuple(
+                Checkpoint(size, most_spare(unasked, most_errors, size, level)) for size, level, _ in joint
             )
             self._misses_below = self._below_cut(
-                [Look(size, most_spare(unasked, most_misses, size, level)) for size, _, level in joint]
+                [Checkpoint(size, most_spare(unasked, most_misses, size, level)) for size, _, level in joint]
             )
-        self._draws = np.array([[max(1, look.size)] for look in looks])
-        self._errors_below = self._below_cut(looks)
+        self._draws = np.array([[max(1, checkpoint.size)] for checkpoint in checkpoints])
+        self._errors_below = self._below_cut(checkpoints)
 
-    def _below_cut(self, looks: Sequence[Look]) -> Floats:
-        """Return quantiles of the marked clips below each look's cut, by the gamma law of waiting times."""
-        sizes, spares = np.array(looks).T[:, :, None]
+    def _below_cut(self, checkpoints: Sequence[Checkpoint]) -> Floats:
+        """Return quantiles of the marked clips below each cut, by the gamma law of waiting times."""
+        sizes, spares = np.array(checkpoints).T[:, :, None]
         drawn_below = np.nan_to_num(gammaincinv(spares + 1, _DRAW_QUANTILES))
         return np.asarray(drawn_below * self._unasked / np.maximum(1, sizes))
 

@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 from referee_lab.audit.earlier import Earlier
 from referee_lab.audit.items import question_keys
 from referee_lab.audit.learning.active import Examples
-from referee_lab.audit.learning.drift import Rig, scene_has_changed
 from referee_lab.audit.learning.pca import Basis, Floats
 from referee_lab.audit.pool import CheckPool
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers
+from referee_lab.audit.store.rig import Rig
 from referee_lab.models.encoder import torch_precision
 from referee_lab.storage.files import replacing
 
 log = logging.getLogger(__name__)
 MAX_EXAMPLES = 2000
+_MOVED_BEYOND, _BY_CHANCE = 0.15, 3
 
 
 class StoredExamples(NamedTuple):
@@ -64,41 +65,42 @@ def _left_by(audit: Earlier, question: str) -> StoredExamples | None:
         )
 
 
-def examples_from(earlier: Sequence[Earlier], material: CheckPool, question: str) -> Examples | None:
+def examples_from(earlier: Sequence[Earlier], pool: CheckPool, question: str) -> Examples | None:
     """Gather the earlier audits' examples in today's components, the newest first.
 
     Clips that today's pool holds too are left out, since their answers are in today's ledger.
     """
-    met, components, verdicts = set(material.items.contents), [], []
+    met, components, judgements = set(pool.items.contents), [], []
     for audit in reversed(earlier):
-        if material.components and (left := _left_by(audit, question)):
-            if left.precision != material.components.precision:
+        if pool.components and (left := _left_by(audit, question)):
+            if left.precision != pool.components.precision:
                 log.warning(
                     'audit.after: "%s" has features of another precision, so it trains nothing.', audit.name
                 )
                 continue
-            rows = material.components.basis.taken_over(left.components, left.basis)
+            rows = pool.components.basis.taken_over(left.components, left.basis)
             for content, answer, row in zip(left.contents, left.answers, rows, strict=True):
                 if content not in met:
                     met.add(content)
                     components.append(row)
-                    verdicts.append(material.check.answers.index(answer))
-    return Examples(np.array(components, np.float32), np.array(verdicts, np.intp)) if verdicts else None
+                    judgements.append(pool.check.answers.index(answer))
+    return Examples(np.array(components, np.float32), np.array(judgements, np.intp)) if judgements else None
 
 
 def write_examples(
-    folder: AuditFolder, material: Mapping[str, CheckPool], answers_by_check: Mapping[str, JudgeAnswers]
+    folder: AuditFolder, pools: Mapping[str, CheckPool], answers_by_check: Mapping[str, JudgeAnswers]
 ) -> None:
     """Store the first clips that were judged: those that trained the referee, and then the draw."""
     arrays: dict[str, Any] = {}
-    for name, pool in material.items():
+    for name, pool in pools.items():
         if pool.components is None:
             continue
         judged, basis = answers_by_check[name], f"{pool.check.per}.{pool.check.camera or ''}"
-        positions = [position for position in judged.history if judged.verdicts[position] >= 0][:MAX_EXAMPLES]
+        said = judged.judgements
+        positions = [position for position in judged.history if said[position] >= 0][:MAX_EXAMPLES]
         kept = StoredExamples(
             contents=np.array([pool.items.contents[position] for position in positions], str),
-            answers=np.array(pool.check.answers)[judged.verdicts[positions]],
+            answers=np.array(pool.check.answers)[said[positions]],
             components=pool.components[pool.rows[positions]].astype(np.float16),
             clips=pool.components.clips,
             basis=pool.components.basis,
@@ -114,11 +116,16 @@ def write_examples(
             np.savez(file, **arrays)
 
 
-def rig_changes(last: Earlier, rig: Rig, material: Mapping[str, CheckPool]) -> Iterator[str]:
+def scene_has_changed(earlier: Basis, today: Basis, clips: Sequence[int]) -> bool:
+    """Tell whether the average clip has moved by more than chance would move it, in pools of these sizes."""
+    return today.distance(earlier) > _MOVED_BEYOND + sum(_BY_CHANCE / count for count in clips)
+
+
+def rig_changes(last: Earlier, rig: Rig, pools: Mapping[str, CheckPool]) -> Iterator[str]:
     """Describe how today's footage differs from the last audit's."""
     yield from rig.changes_since(last.subject.rig)
-    for name, question in question_keys([pool.check for pool in material.values()]).items():
-        if (today := material[name].components) and (left := _left_by(last, question)):
+    for name, question in question_keys([pool.check for pool in pools.values()]).items():
+        if (today := pools[name].components) and (left := _left_by(last, question)):
             if scene_has_changed(left.basis, today.basis, [left.clips, today.clips]):
                 yield "the encoder sees a different scene"
             return

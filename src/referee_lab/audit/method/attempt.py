@@ -12,10 +12,10 @@ from referee_lab.audit.method.promises import DEFAULT_MISSED_SHARE, Promises
 from referee_lab.audit.method.ranking import Flags, JudgeFlags, MethodResult, Positions, Ranking, shuffled
 from referee_lab.audit.method.sequential import ThresholdTests
 
-__all__ = ["NO_ANSWER", "UNASKED", "Attempt", "Bounds", "Promises", "fewest_answers", "fingerprint"]
+__all__ = ["NO_ANSWER", "UNASKED", "Attempt", "Bounds", "Promises", "fewest_answers", "frozen_hash"]
 
-NO_ANSWER = -1  # In `answers`: the referee gave none. In `verdicts`: the judge could not tell.
-UNASKED = -2  # In `verdicts`.
+NO_ANSWER = -1  # In `answers`: the referee gave none. In `judgements`: the judge could not tell.
+UNASKED = -2  # In `judgements`.
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,11 @@ class Bounds:
     strata: NDArray[np.int8]  # `drawn` is uniform within each. Clips in stratum 0 had no such chance.
     drawing: bool  # Whether `wanted` may be part of a test. If not, it is the rest, above the cut.
     confirming: Flags  # Judged to confirm a drop, and in no test.
+    errors: int  # The clips that the tests trust hold at most so many.
+    put_right: int  # Of those, the ones that `confirming` answers have found.
 
 
-def fingerprint(
+def frozen_hash(
     scores: ArrayLike,
     answers: ArrayLike,
     passing: ArrayLike,
@@ -108,12 +110,12 @@ class Attempt:
         self._method = Allocation(self._tests) if budgeted else FixedSample(ranking, promises)
 
     def passes(self, codes: Positions) -> Flags:
-        """Flag which of these answers or verdicts pass. `NO_ANSWER` and `UNASKED` do not."""
+        """Flag which of these answers or judgements pass. `NO_ANSWER` and `UNASKED` do not."""
         return np.append(self.passing, [False, False])[codes]
 
     def standing(
         self,
-        verdicts: ArrayLike,
+        judgements: ArrayLike,
         disputed: ArrayLike | None = None,
         budget_left: int | None = None,
         confirming: ArrayLike | None = None,
@@ -123,7 +125,7 @@ class Attempt:
         A `disputed` clip counts as the referee's error, whatever its verdict. A `confirming` one was asked
         after the draw: it is no longer accepted, and neither enlarges the draw nor moves the cut.
         """
-        found = self._flags(np.asarray(verdicts, np.intp), disputed)
+        found = self._flags(np.asarray(judgements, np.intp), disputed)
         untested = (
             np.zeros_like(self.seen) if confirming is None else np.asarray(confirming, bool) & ~self.seen
         )
@@ -149,6 +151,8 @@ class Attempt:
             strata=strata,
             drawing=result.drawing,
             confirming=untested,
+            errors=result.errors,
+            put_right=int((result.trusted & untested[self._by_rank] & found.wrong & ~found.disputed).sum()),
         )
 
     def _result(self, found: JudgeFlags, confirming: Flags) -> tuple[MethodResult, Flags]:
@@ -162,14 +166,14 @@ class Attempt:
             tested = tested.copy()
             tested[at_hand] = True
 
-    def _flags(self, verdicts: Positions, disputed: ArrayLike | None) -> JudgeFlags:
-        asked = verdicts != UNASKED
+    def _flags(self, judgements: Positions, disputed: ArrayLike | None) -> JudgeFlags:
+        asked = judgements != UNASKED
         doubtful = asked & (False if disputed is None else np.asarray(disputed, bool))
-        cleared = self.passes(verdicts) & ~doubtful
-        failed = (verdicts >= 0) & ~cleared & ~doubtful
+        cleared = self.passes(judgements) & ~doubtful
+        failed = (judgements >= 0) & ~cleared & ~doubtful
         return JudgeFlags(
             asked=asked[self._by_rank],
-            wrong=(asked & (verdicts != self.answers) | doubtful)[self._by_rank],
+            wrong=(asked & (judgements != self.answers) | doubtful)[self._by_rank],
             missed=(asked & ~cleared)[self._by_rank] & self._tests.ranking.passes,
             failed=failed[self._by_rank],
             disputed=doubtful[self._by_rank],

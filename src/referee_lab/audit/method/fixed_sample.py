@@ -5,9 +5,15 @@ from functools import lru_cache
 
 import numpy as np
 
+from referee_lab.audit.method.checkpoints import (
+    DRAW_ROUNDS,
+    MISSED_RISK,
+    balanced_size,
+    below_hit,
+    plan_checkpoints,
+)
 from referee_lab.audit.method.default_missed import limit_misses
 from referee_lab.audit.method.hypergeometric import plausible_counts, rules_out
-from referee_lab.audit.method.looks import DRAW_ROUNDS, MISSED_RISK, balanced_size, below_hit, plan_looks
 from referee_lab.audit.method.promises import Promises, allowed
 from referee_lab.audit.method.ranking import Flags, JudgeFlags, MethodResult, Ranking
 
@@ -59,7 +65,7 @@ class FixedSample:
     def __init__(self, ranking: Ranking, promises: Promises) -> None:
         self.ranking, self.promises = ranking, promises
         self.queue = ranking.answered_queue
-        self.looks = plan_looks(ranking.answered, ranking.clips, promises)
+        self.checkpoints = plan_checkpoints(ranking.answered, ranking.clips, promises)
 
     def result(self, found: JudgeFlags) -> MethodResult:
         """Return what the answers so far support, and what to ask next."""
@@ -74,7 +80,7 @@ class FixedSample:
         errors = allowed(self.promises.max_error, self.ranking.clips)
         if size > depth:
             # Were the draw to go on as it began, this much would lie above the cut.
-            hits = self.looks[-1].spare * depth // max(1, self.looks[-1].size)
+            hits = self.checkpoints[-1].spare * depth // max(1, self.checkpoints[-1].size)
             guess = below_hit(self.queue[:depth], found.wrong, hits) & (strata > 0)
             guess[self.queue[:size]] = False
             remaining = int((~guess & ~found.asked).sum())
@@ -94,17 +100,19 @@ class FixedSample:
         )
 
     def _for_errors(self, found: JudgeFlags, depth: int) -> tuple[int, Flags]:
-        """Return the size of the look at which the draw ends or waits, and the ranks that it trusts."""
-        for look, later in zip(self.looks, self.looks[1:] + self.looks[-1:], strict=True):
-            trusted = below_hit(self.queue[: look.size], found.wrong, look.spare)
-            cost = len(self.queue) - trusted[self.queue[look.size :]].sum()
-            if look.size > depth or cost <= later.size:
+        """Return the size of the checkpoint at which the draw ends or waits, and the ranks that it trusts."""
+        for checkpoint, later in zip(
+            self.checkpoints, self.checkpoints[1:] + self.checkpoints[-1:], strict=True
+        ):
+            trusted = below_hit(self.queue[: checkpoint.size], found.wrong, checkpoint.spare)
+            cost = len(self.queue) - trusted[self.queue[checkpoint.size :]].sum()
+            if checkpoint.size > depth or cost <= later.size:
                 break
-        return look.size, trusted
+        return checkpoint.size, trusted
 
     def _for_misses(self, found: JudgeFlags, depth: int, share: float) -> tuple[int, Flags]:
         """Grow the draw until it holds enough defects for `max_missed`. Their scores have no say in that."""
-        pool, size, level = len(self.queue), self.looks[-1].size, self.promises.risk * MISSED_RISK
+        pool, size, level = len(self.queue), self.checkpoints[-1].size, self.promises.risk * MISSED_RISK
         for rounds_left in reversed(range(DRAW_ROUNDS)):
             if size > depth:
                 break

@@ -17,13 +17,13 @@ MOST_UNREACHED, WIDEST_INTERVAL = 0.1, 1 / 3
 
 @dataclass(frozen=True)
 class Evidence:
-    """One check: its attempt, the verdicts, and the standing that they gave.
+    """One check: its attempt, the judgements, and the standing that they gave.
 
     For a check of whole episodes, `items` gives each clip's position among that check's items.
     """
 
     attempt: Attempt
-    verdicts: NDArray[np.intp]
+    judgements: NDArray[np.intp]
     standing: Bounds
     items: NDArray[np.intp] | None = None
 
@@ -76,7 +76,7 @@ def _estimates(
     for check in sorted(checks, key=lambda check: check.items is not None):
         kinds.setdefault(check.attempt.queue.tobytes() + _items(check).tobytes(), []).append(check)
     surveys = [
-        (Survey([(check.attempt, check.verdicts, check.standing) for check in kind]), _items(kind[0]))
+        (Survey([(check.attempt, check.judgements, check.standing) for check in kind]), _items(kind[0]))
         for kind in kinds.values()
     ]
     drawn = surveys[0][0].drawn[surveys[0][1]]
@@ -96,7 +96,7 @@ def _estimates(
 
 
 def _items(check: Evidence) -> Positions:
-    return np.arange(len(check.verdicts)) if check.items is None else check.items
+    return np.arange(len(check.judgements)) if check.items is None else check.items
 
 
 def _passing_all(
@@ -125,8 +125,8 @@ def _bears_errors(check: Evidence, clips: Positions, level: float) -> bool:
     accepted, strata = check.standing.accepted[items], check.standing.strata[items]
     if not accepted.any():
         return False
-    decided = accepted | (check.verdicts[items] != UNASKED)
+    decided = accepted | (check.judgements[items] != UNASKED)
     bearable = check.attempt.promises.max_error * decided.sum() / accepted.sum()
     draw = items[check.standing.drawn[items] & (strata == strata[accepted].max())]
-    errors = int((check.verdicts[draw] != check.attempt.answers[draw]).sum())
+    errors = int((check.judgements[draw] != check.attempt.answers[draw]).sum())
     return bool(errors and bearable < 1 and bdtrc(errors - 1, len(draw), bearable) <= level)

@@ -30,15 +30,15 @@ class Survey:
         self.certain, self.believed, self.possible = (np.ones(len(queue), bool) for _ in range(3))
         judged, settled, expected, in_draw, reached, below_cut = (np.ones(len(queue), bool) for _ in range(6))
         ruled_out = np.zeros(len(queue), bool)
-        for attempt, verdicts, bounds in checks:
-            asked, passed = verdicts != UNASKED, attempt.passes(verdicts)
+        for attempt, judgements, bounds in checks:
+            asked, passed = judgements != UNASKED, attempt.passes(judgements)
             final = np.where(asked, passed, attempt.passes(attempt.answers))
             # An answer may sort the items only where the draw had no part in our having it.
             whole = asked & ~np.isin(bounds.strata, bounds.strata[~asked & (bounds.strata > 0)])
             self.certain &= passed
             self.believed &= final
-            self.possible &= passed | ~asked | (verdicts == NO_ANSWER)
-            ruled_out |= whole & ~passed & (verdicts != NO_ANSWER)
+            self.possible &= passed | ~asked | (judgements == NO_ANSWER)
+            ruled_out |= whole & ~passed & (judgements != NO_ANSWER)
             judged &= asked
             settled &= whole
             expected &= np.where(whole, passed, attempt.passes(attempt.answers))

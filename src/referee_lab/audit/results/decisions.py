@@ -44,7 +44,7 @@ class AuditDecision:
 class Decided:
     """One check's decisions.
 
-    The arrays up to `seen` have an entry per item, and the others per clip of the timeline.
+    The arrays up to `confirmed` have an entry per item, and the others per clip of the timeline.
     """
 
     check: AnyCheck
@@ -58,6 +58,8 @@ class Decided:
     final: Positions
     seen: Flags
     """By the judge."""
+    confirmed: Flags
+    """The final answer is a measurement's or the judge's, and does not rest on a person's single look."""
     places: Positions
     """The item that covers each clip, or NOT_COVERED."""
     skipped: Flags
@@ -130,8 +132,8 @@ class Decider:
 
     def _by_judge(self, state: CheckState, escalations: Positions | None) -> Decided:
         check, attempt = state.check, state.attempt
-        escalations = np.full_like(state.verdicts, UNASKED) if escalations is None else escalations
-        ways = [state.standing.accepted, state.verdicts >= 0, escalations >= 0]
+        escalations = np.full_like(state.judgements, UNASKED) if escalations is None else escalations
+        ways = [state.standing.accepted, state.judgements >= 0, escalations >= 0]
         return Decided(
             check=check,
             items=self.lists.pool[check.name],
@@ -139,8 +141,9 @@ class Decider:
             proposed=attempt.answers,
             scores=np.where(attempt.answers == NO_ANSWER, np.nan, attempt.scores),
             deciders=np.select(ways, [REFEREE, JUDGE, ESCALATION], OPEN),
-            final=np.select(ways, [attempt.answers, state.verdicts, escalations], NO_ANSWER),
+            final=np.select(ways, [attempt.answers, state.judgements, escalations], NO_ANSWER),
             seen=state.tally.look_counts > 0,
+            confirmed=state.judged.confirmed & (state.judgements >= 0),
             places=self._places[check.name],
             skipped=self._no_task & (check.needs_task and check.without_task == "skip"),
         )
@@ -171,6 +174,7 @@ def _by_measure(
         deciders=np.full(len(items), MEASURE),
         final=np.where(flagged, _MEASURED_ANSWERS.index("yes"), _MEASURED_ANSWERS.index("no")),
         seen=np.zeros(len(items), bool),
+        confirmed=np.ones(len(items), bool),
         places=places,
         skipped=np.zeros(len(places), bool),
     )

@@ -57,7 +57,7 @@ def group_hours(
     by_name = {state.check.name: state for state in states}
     for part in parts:
         evidence = [
-            Evidence(state.attempt, state.verdicts, state.standing, check.places[part])
+            Evidence(state.attempt, state.judgements, state.standing, check.places[part])
             for check in checks
             if (state := by_name.get(check.check.name)) and not check.skipped[part].any()
         ]

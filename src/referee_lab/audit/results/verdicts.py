@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from referee_lab.audit.method.ranking import Flags, Positions
-from referee_lab.audit.results.decisions import JUDGE, Decided
+from referee_lab.audit.results.decisions import Decided
 from referee_lab.audit.store.certificate import AuditMetadata
 from referee_lab.audit.store.clip_lists import Timeline
 from referee_lab.episodes_passing import fewest_good
@@ -70,7 +70,7 @@ class EpisodeVerdicts:
         failing = in_any(check.on_timeline(check.fails) for check in judging)
         self.good = ~(failing | self.undecided | never_moves)
         self.surely_bad = never_moves | in_any(
-            check.on_timeline(check.fails & (check.deciders <= JUDGE)) for check in judging
+            check.on_timeline(check.fails & check.confirmed) for check in judging
         )
 
         barred_names = barred_episodes(subject)

@@ -42,14 +42,14 @@ def _auroc(scores: NDArray[np.float64], wrong: NDArray[np.bool_]) -> float:
 def check_warnings(state: CheckState, result: CheckResult, subject: AuditMetadata) -> Iterator[Caution]:
     for kind, text in [
         *_about_the_referee(state, result, subject.settings),
-        *_about_the_judge(result, subject.settings),
+        *_about_the_judge(result),
     ]:
         yield Caution(kind=kind, text=f'"{result.name}": {text}')
 
 
 def _about_the_referee(state: CheckState, result: CheckResult, settings: Audit) -> Iterator[tuple[str, str]]:
     attempt, readable = state.attempt, state.attempt.answers >= 0
-    sample = state.standing.drawn & (state.verdicts >= 0) & readable
+    sample = state.standing.drawn & (state.judgements >= 0) & readable
     better = "a larger `budget` or a better referee" if settings.learn else "`learn: true`"
     if readable.sum() > 1 and np.ptp(attempt.scores[readable]) == 0:
         cause = (
@@ -59,7 +59,7 @@ def _about_the_referee(state: CheckState, result: CheckResult, settings: Audit) 
         )
         yield "no-scores", f"every clip has the same score, so the audit is valid but dearer: {cause}."
     elif (
-        area := _auroc(attempt.scores[sample], (state.verdicts != attempt.answers)[sample])
+        area := _auroc(attempt.scores[sample], (state.judgements != attempt.answers)[sample])
     ) < _USELESS_BELOW:
         text = (
             f"the scores hardly tell the referee's errors from its right answers (AUROC {area:.2f}), so the "
@@ -74,7 +74,7 @@ def _about_the_referee(state: CheckState, result: CheckResult, settings: Audit) 
         yield "unreadable", text
 
 
-def _about_the_judge(result: CheckResult, settings: Audit) -> Iterator[tuple[str, str]]:
+def _about_the_judge(result: CheckResult) -> Iterator[tuple[str, str]]:
     if result.cannot_tell:
         text = (
             f"the judge could not tell for {counted(result.cannot_tell, 'clip')}. Each stays open, and "
@@ -82,11 +82,10 @@ def _about_the_judge(result: CheckResult, settings: Audit) -> Iterator[tuple[str
         )
         yield "cannot-tell", text
     if (both := result.agreement).differing > result.max_error * both.shared:
-        effect = "" if settings.second_looks else " The later answer stands, and the test counts an error."
         text = (
             f"people differed on {both.differing:,} of the {counted(both.shared, 'clip')} that several of "
-            f"them answered, which is more than the promised {percent(result.max_error)}.{effect} Agree on "
-            "the `guidance`."
+            f"them answered, which is more than the promised {percent(result.max_error)}. Agree on the "
+            "`guidance`."
         )
         yield "people", text
     if result.disputed and result.dispute_cost:
@@ -106,7 +105,9 @@ def unconfirmed_drops(count: int, settings: Audit) -> str:
             "a larger `budget` settles that" if settings.budget else "answering the open clips settles that"
         )
     drops = "1 drop is" if count == 1 else f"{count:,} drops are"
-    return f"{drops} unconfirmed, resting on clips that the judge has not failed itself: {advice}."
+    return (
+        f"{drops} unconfirmed, resting on clips that the judge has not failed, or only in one look: {advice}."
+    )
 
 
 def audit_warnings(
@@ -118,8 +119,8 @@ def audit_warnings(
     attempts: int,
 ) -> Iterator[Caution]:
     """Yield what a reader of the certificate should beware of."""
-    if status != "waiting" and any(result.unanswered for result in results):
-        text = "The budget ran out with clips still open. Raise `budget` to go on with the same draw."
+    if status == "out_of_budget" or (status == "done" and any(result.unanswered for result in results)):
+        text = "The budget ran out before the judge was done. Raise `budget` to go on with the same draw."
         yield Caution(kind="budget", text=text)
     if status != "waiting" and episodes.unconfirmed_drops:
         yield Caution(

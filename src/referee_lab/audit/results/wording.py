@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, Context
 
 from referee_lab.audit.method.promises import DEFAULT_MISSED_FLOOR, DEFAULT_MISSED_SHARE
-from referee_lab.audit.store.certificate import CheckResult
+from referee_lab.audit.store.certificate import CheckResult, EpisodeCounts, KeptEpisodes
 from referee_lab.config import Audit, Check
 from referee_lab.plurals import counted
 
@@ -28,7 +28,9 @@ def _clause(result: CheckResult, check: Check) -> str:
         return f"no {unit} has been decided yet"
     out_of = f" (out of {result.clips:,})" if result.unanswered else ""
     if not result.accepted:
-        return f"the judge was asked about {counted(covered, unit)}{out_of}, and none was accepted"
+        if result.unanswered or result.unsettled:
+            return f"nothing is certified yet, and the judge has seen {counted(covered, unit)}{out_of}"
+        return f"the judge has seen all {counted(covered, unit)}, so no answer rests on the referee"
     clause = (
         f"at most {rounded_up(result.error_bound)} of the {counted(covered, unit)}{out_of} that were "
         "accepted or put to the judge have an answer that the judge would not give"
@@ -60,7 +62,16 @@ def promises(results: Sequence[CheckResult], settings: Audit) -> list[str]:
     ]
 
 
-def statement(results: Sequence[CheckResult], settings: Audit) -> str:
+def kept_clause(kept: KeptEpisodes) -> str:
+    """Say what holds of the episodes that pass."""
+    if not kept.kept:
+        return "no episode passes"
+    passing = "the 1 episode that passes" if kept.kept == 1 else f"the {kept.kept:,} episodes that pass"
+    share = f"at most {rounded_up(kept.bad_bound)}" if kept.bad_bound else "none"
+    return f"{share} of {passing} would fail if the judge saw them whole"
+
+
+def statement(results: Sequence[CheckResult], kept: KeptEpisodes | None, settings: Audit) -> str:
     """Write what the audit certifies, as one sentence."""
     if not results:
         return "Every check is a measurement, so no judge was asked and nothing needs certifying."
@@ -69,10 +80,18 @@ def statement(results: Sequence[CheckResult], settings: Audit) -> str:
     clauses = [_clause(result, check) for result, check in zip(results, settings.questions, strict=True)]
     if len(results) > 1:
         clauses = [f'for "{result.name}", {clause}' for result, clause in zip(results, clauses, strict=True)]
+    if kept and kept.kept and kept.bad_bound < 1:
+        clauses.append(kept_clause(kept))
     return _sentence(clauses, settings.confidence if any(result.accepted for result in results) else None)
 
 
-def unsaid(results: Sequence[CheckResult], settings: Audit, seed_chosen: bool) -> Iterator[str]:
+def unsaid(
+    results: Sequence[CheckResult],
+    episodes: EpisodeCounts,
+    kept: KeptEpisodes | None,
+    settings: Audit,
+    seed_chosen: bool,
+) -> Iterator[str]:
     """Yield a sentence for each thing that the certificate does not promise."""
     if settings.measures:
         yield "A measured check is a threshold on a measurement. It is outside the certificate."
@@ -81,11 +100,17 @@ def unsaid(results: Sequence[CheckResult], settings: Audit, seed_chosen: bool) -
     yield "The judge's answer counts as right. Nothing is promised about the judge's own mistakes."
     if settings.second_looks:
         yield (
-            "The judge is people with second looks: a drawn answer that differs from the referee's is asked "
+            "The judge is people with second looks: a first answer that differs from the referee's is asked "
             "again, and the majority of up to three answers stands."
         )
     yield "It is about this footage as a whole: not about any one episode or group, nor about later footage."
-    yield "An episode that passes may still hold a failing clip. How many do so has no bound."
+    if kept:
+        yield "The bound on episodes covers those that pass whole, and no trimmed, split or overridden one."
+        if escalated := episodes.passing - kept.kept:
+            yield f"It leaves out the {counted(escalated, 'episode')} that only `escalate_to` lets pass."
+    else:
+        yield "An episode that passes may still hold a failing clip. `max_bad_episodes` bounds how many do."
+    yield "The interval of good hours is approximate, and no part of the promise."
     if seed_chosen:
         yield "The draw's seed was chosen. The promises hold only if no other seed was tried first."
     for result in results:
@@ -104,6 +129,9 @@ def _unsaid_of(result: CheckResult, about: str) -> Iterator[str]:
         escalated = ", whatever `escalate_to` said" if result.escalated else ""
         unanswered = counted(result.unanswered, "open clip")
         yield f"{about}Nothing is promised about the {unanswered} that the judge has not answered{escalated}."
+    if result.unsettled:
+        unsettled = counted(result.unsettled, "clip")
+        yield f"{about}Another look is owed at {unsettled}. Such a clip is open, and is not good."
     if result.cannot_tell:
         unsure = counted(result.cannot_tell, "clip")
         yield f"{about}The judge could not tell for {unsure} put to it. Such a clip is open, and is not good."

@@ -42,7 +42,7 @@ def sealed_result(results: AuditResults, needs_spans: bool) -> Certificate | Non
     if folder.stated()["format"] == FORMAT or (stored := read_certificate(folder)).status == "waiting":
         return None
     is_unchanged = (
-        all(check.attempt == results.attempt for check in stored.checks)
+        all(check.attempt == results.evidence.attempt for check in stored.checks)
         and _terms(stored.subject) == _terms(results.subject)
         and read_sums(folder.root / SUMS) == folder.hashes()
         and (read_pool(folder), read_measured(folder)) == (lists.pool, lists.measured)

@@ -11,23 +11,25 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue, ValidationError
 
-from referee_lab.audit.inputs import Annotator, Record
 from referee_lab.audit.method.attempt import NO_ANSWER, Promises
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import sync_folder
+from referee_lab.audit.store.records import Annotator, Record
 from referee_lab.audit.store.upgrades import attempt_in_format_2
 from referee_lab.config import Audit, Check
 from referee_lab.errors import UserError
 from referee_lab.storage.files import replacing
 
 
-def promises_of(check: Check, settings: Audit) -> Promises:
-    """Return a question's promises.
+def risk_of_each_promise(settings: Audit) -> float:
+    """Split the risk evenly among the questions and `max_bad_episodes`, so all hold together (Bonferroni)."""
+    return (1 - settings.confidence) / (len(settings.questions) + (settings.max_bad_episodes is not None))
 
-    The questions split the risk evenly (Bonferroni), so all hold together.
-    """
-    confidence = 1 - (1 - settings.confidence) / len(settings.questions)
-    return Promises.for_check(check.max_error or settings.max_error, check.max_missed, round(confidence, 12))
+
+def promises_of(check: Check, settings: Audit) -> Promises:
+    """Return a question's promises, at its share of the audit's risk."""
+    confidence = round(1 - risk_of_each_promise(settings), 12)
+    return Promises.for_check(check.max_error or settings.max_error, check.max_missed, confidence)
 
 
 def passing_of(check: Check) -> NDArray[np.bool_]:

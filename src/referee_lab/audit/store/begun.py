@@ -5,18 +5,19 @@ The Snakefile imports this, so it reads the folder's records as plain JSON.
 
 from typing import NamedTuple
 
-from pydantic import BaseModel, JsonValue
+from pydantic import Field, JsonValue
 
 from referee_lab.audit.store.folder import AuditFolder
+from referee_lab.audit.store.records import Record
 from referee_lab.audit.store.upgrades import subject_of_attempt, upgraded_certificate
 from referee_lab.config import Audit, Clips
 
 
-class KeptDefaults(BaseModel, frozen=True, defer_build=True):
+class KeptDefaults(Record):
     """The defaults under which an audit began, where they are no longer today's."""
 
-    audit: dict[str, JsonValue] = {}
-    clips: dict[str, JsonValue] = {}
+    audit: dict[str, JsonValue] = Field(default_factory=dict)
+    clips: dict[str, JsonValue] = Field(default_factory=dict)
     """Values for the keys of those two sections that the config leaves out."""
     first_shard_only: bool = False
     default_checks: bool = True

@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
-from referee_lab.audit.inputs import Annotator, Record
-from referee_lab.audit.learning.drift import Rig
 from referee_lab.audit.method.good_hours import GroupHours
 from referee_lab.audit.store.begun import KeptDefaults
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAgreement
+from referee_lab.audit.store.records import Annotator, Record
+from referee_lab.audit.store.rig import Rig
 from referee_lab.audit.store.upgrades import upgraded_certificate
 from referee_lab.config import Audit, Clips
 from referee_lab.errors import UserError
@@ -65,6 +65,8 @@ class CheckResult(Record):
     """The highest score that was accepted."""
     cannot_tell: int
     """Open clips that the judge could not tell."""
+    unsettled: int
+    """Open clips that the judge has seen, and that are owed another look."""
     escalated: int
     """Open clips that `escalate_to` answered."""
     unreadable: int
@@ -72,7 +74,7 @@ class CheckResult(Record):
     training: int | None
     """Clips that were judged before the attempt opened."""
     confirming: int
-    """Clips that were judged to confirm a drop, and the passing ones that were mixed in."""
+    """Clips that were judged after the draw: to confirm a drop, mixed in with those, or in a kept episode."""
     drawn: int
     referee_error: float | None
     """Among the drawn clips. Those stand for the pool, but with a budget only for its least doubted part."""
@@ -89,8 +91,13 @@ class CheckResult(Record):
 
     @property
     def unanswered(self) -> int:
-        """The open clips that the judge has not answered. They are outside the promise."""
-        return self.open - self.cannot_tell
+        """The open clips that the judge has not seen. They are outside the promise."""
+        return self.open - self.cannot_tell - self.unsettled
+
+    @property
+    def lacking(self) -> int:
+        """The open clips that more of the judge's work would decide, and that `escalate_to` has not."""
+        return max(0, self.unanswered + self.unsettled - self.escalated)
 
 
 class MeasureResult(Record):
@@ -108,6 +115,18 @@ class EpisodeCounts(Record):
     unconfirmed_drops: int
     passing_after_trim: int
     unconfirmed_after_trim: int
+
+
+class KeptEpisodes(Record):
+    """The promise of `max_bad_episodes`, on the episodes that pass whole."""
+
+    kept: int
+    watched: int
+    """The episodes of the random draw that the judge has seen whole, or up to the clip that fails them."""
+    found: int
+    """The bad ones among those."""
+    bad_bound: float
+    """At most this share of the kept episodes would fail, if the judge saw them whole."""
 
 
 class AttemptResult(Record):
@@ -129,13 +148,15 @@ class Cost(Record):
 
     referee_calls: int
     judge_answers: int
-    """The sum of the next four."""
+    """The sum of the next five."""
     earlier_answers: int | None
     """Given before the attempt opened: for training, or in earlier attempts."""
     attempt_answers: int | None
     repeated_answers: int | None
     """Second, third and control looks, and other people's answers to the same clips."""
     confirming_answers: int
+    watching_answers: int
+    """For `max_bad_episodes`."""
     inherited_answers: int
     escalation_calls: int
     all_answers: int
@@ -169,6 +190,7 @@ class Certificate(Record):
     unsaid: list[str]
     warnings: list[Caution]
     episodes: EpisodeCounts | None
+    kept_episodes: KeptEpisodes | None
     checks: list[CheckResult]
     measured: list[MeasureResult]
     groups: list[GroupHours]
@@ -178,8 +200,7 @@ class Certificate(Record):
 
     @property
     def out_of_budget(self) -> bool:
-        """Whether the budget left clips with no answer. Format 1 has the status "done" there."""
-        return self.status != "waiting" and any(check.unanswered > check.escalated for check in self.checks)
+        return self.status == "out_of_budget"
 
 
 def read_certificate(folder: AuditFolder) -> Certificate:

@@ -1,5 +1,6 @@
 """What a judge's entries in the ledger amount to, for one question."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED
-from referee_lab.audit.store.ledger import WITHDRAWN, Entry, Purpose
+from referee_lab.audit.store.ledger import AFTER_THE_DRAW, PEOPLE, WITHDRAWN, Entry, Purpose
 from referee_lab.footage.labels.read import CANNOT_TELL
 
-PEOPLE, FILE = "people", "file"
 Look = tuple[Purpose, str]
-"""A kind of look at a clip, and who took it. A later answer in the same look is a correction."""
+"""One viewing of a clip: why it was asked, and of whom. A later entry for the same look is a correction."""
 
 
 def look_of(entry: Entry) -> Look:
-    """Tell people apart. A file or a model is one judge under any name."""
-    return "first" if entry.purpose == "confirm" else entry.purpose, entry.by if entry.judge == PEOPLE else ""
+    """Return the look that an entry belongs to. A file or a model is one judge under any name."""
+    purpose: Purpose = "first" if entry.purpose in AFTER_THE_DRAW else entry.purpose
+    return purpose, entry.by if entry.judge == PEOPLE else ""
 
 
 def paid_entries(entries: Iterable[Entry], judge: str) -> list[int]:
@@ -45,21 +46,76 @@ class JudgeAgreement:
     differing: int
 
 
+class ClipHistory:
+    """One clip's looks, in the order in which they were taken, and the correction that overrules them."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        self.looks: dict[Look, str] = {}
+        self.correction: Entry | None = None
+        self.disputed = False
+        """Whether its answer was changed, other than by a further look, after progress had reflected it.
+
+        The tests count such a clip as an error. Otherwise, correcting only the disagreements with the
+        referee would buy a certificate.
+        """
+        reflected: list[str | None] = []
+        for _, batch in itertools.groupby(entries, lambda entry: entry.batch):
+            looked_again = {entry.by for entry in batch if self._add(entry)}
+            if self.looks:
+                by_a_look = self.correction.by in looked_again if self.correction else bool(looked_again)
+                reflected.append(self.correction.answer if self.correction else self.majority)
+                self.disputed |= len(set(reflected[-2:])) > 1 and not by_a_look
+
+    def _add(self, entry: Entry) -> bool:
+        """Apply an entry, and tell whether it is a further look."""
+        look = look_of(entry)
+        if entry.answer == WITHDRAWN:
+            self.looks, self.correction = {}, None
+        elif look in self.looks:
+            self.correction = entry
+        else:
+            if self.correction and self.correction.by == entry.by:  # Their newer word is this look.
+                self.looks[look_of(self.correction)], self.correction = self.correction.answer, None
+            self.looks[look] = entry.answer
+            return len(self.looks) > 1
+        return False
+
+    @property
+    def majority(self) -> str | None:
+        """The answer of most of the first three looks, or "can't tell". None while two looks differ."""
+        votes = list(self.looks.values())[:3]
+        answer, count = Counter(votes).most_common(1)[0]
+        if 2 * count > len(votes):
+            return answer
+        return None if len(votes) == 2 else CANNOT_TELL
+
+    def last_by(self, person: str) -> Entry | None:
+        """Return the newest entry of this person's, or of a file or a model, unless it was withdrawn."""
+        own = (entry for entry in reversed(self.entries) if look_of(entry)[1] in (person, ""))
+        return next(own, None) if self.looks else None
+
+
 class JudgeAnswers:
-    """Each array has an entry per clip."""
+    """A judge's answers to one question. Each array has an entry per clip, and UNASKED for no answer."""
 
     def __init__(self, contents: Sequence[str], answers: Sequence[str], question: str, judge: str) -> None:
-        self.question, self.judge = question, judge
+        self.question, self.judge, self.answers = question, judge, answers
         self._positions = {content: position for position, content in enumerate(contents)}
         self._codes = {answer: code for code, answer in enumerate(answers)} | {CANNOT_TELL: NO_ANSWER}
-        self.first, self.second, self.third, self.verdicts = np.full((4, len(contents)), UNASKED, np.intp)
-        """The answer of each look, and the one that stands: the majority of three, or else the first."""
-        self.disputed, self.confirming, self.controlled = np.zeros((3, len(contents)), bool)
+        self.first, self.majority, self.correction = np.full((3, len(contents)), UNASKED, np.intp)
+        self.disputed, self.after_the_draw = np.zeros((2, len(contents)), bool)
         self.look_counts, self.last_seen = np.zeros((2, len(contents)), np.intp)
         """How many looks a clip has had, and the value of `looks_taken` after its last."""
-        self.history: dict[int, list[Entry]] = {}
-        self.paid = self.looks_taken = 0
-        self._alone: dict[int, tuple[str, float]] = {}
+        self.history: dict[int, ClipHistory] = {}
+        self.paid = self.looks_taken = self.controls = 0
+        self._seen_once: dict[int, tuple[str, float]] = {}
+
+    @property
+    def judgements(self) -> NDArray[np.intp]:
+        """The best answer so far to each clip, whether or not it is owed another look."""
+        by_looks = np.where(self.majority == UNASKED, self.first, self.majority)
+        return np.where(self.correction == UNASKED, by_looks, self.correction)
 
     def position(self, entry: Entry) -> int | None:
         """Find an entry's clip. It is None for another question, another judge, or other footage."""
@@ -68,102 +124,46 @@ class JudgeAnswers:
         return self._positions.get(entry.content)
 
     def add(self, entry: Entry) -> None:
+        """Take in the ledger's next entry, if it is about one of these clips."""
         if (position := self.position(entry)) is None:
             return
-        history = self.history.setdefault(position, [])
-        self.paid -= len(paid_entries(history, self.judge))
-        history.append(entry)
-        self.paid += len(paid_entries(history, self.judge))
-        if len(history) == 1 and self.judge == PEOPLE and not entry.inherited_from:
-            self._alone[position] = entry.by, int(entry.content[:8], 16) / 16**8
-        elif entry.by != history[0].by or entry.purpose != history[0].purpose:
-            self._alone.pop(position, None)
-        looks = self.looks(position)
-        if len(looks) > self.look_counts[position]:
+        before = self.history[position].entries if position in self.history else []
+        clip = self.history[position] = ClipHistory([*before, entry])
+        self.paid += len(paid_entries(clip.entries, self.judge)) - len(paid_entries(before, self.judge))
+        if len(clip.looks) > self.look_counts[position]:
             self.looks_taken += 1
+            self.controls += entry.purpose == "control"
             self.last_seen[position] = self.looks_taken
-        self.look_counts[position] = len(looks)
-        self._settle(position, looks)
+        self.look_counts[position] = len(clip.looks)
+        self.first[position] = self._code(next(iter(clip.looks.values()), None))
+        self.majority[position] = self._code(clip.majority if clip.looks else None)
+        self.correction[position] = self._code(clip.correction.answer if clip.correction else None)
+        self.disputed[position] = bool(clip.looks) and clip.disputed
+        self.after_the_draw[position] = bool(clip.looks) and clip.entries[0].purpose in AFTER_THE_DRAW
+        if not before and self.judge == PEOPLE and not entry.inherited_from:
+            self._seen_once[position] = entry.by, int(entry.content[:8], 16) / 16**8
+        else:
+            self._seen_once.pop(position, None)
 
-    def _settle(self, position: int, looks: dict[Look, Entry]) -> None:
-        """Work out one clip's verdict.
+    def _code(self, answer: str | None) -> int:
+        return UNASKED if answer is None else self._codes[answer]
 
-        Among several people's answers in one look, the newest definite stands.
-        """
-        history, said = self.history[position], dict[Purpose, int]()
-        for (purpose, _), entry in looks.items():
-            if entry.answer != CANNOT_TELL or purpose not in said:
-                said[purpose] = self._codes[entry.answer]
-        votes = [said.get(purpose, UNASKED) for purpose in ("first", "second", "third")]
-        self.first[position], self.second[position], self.third[position] = votes
-        self.confirming[position] = bool(looks) and history[0].purpose == "confirm"
-        self.controlled[position] = "control" in said
-        disputes = _disputed_looks(history) if len(history) > 1 else set()
-        self.disputed[position] = bool(looks) and bool(disputes)
-        self.verdicts[position] = votes[0]
-        if votes[2] != UNASKED and "first" not in disputes:
-            answer, count = Counter(votes).most_common(1)[0]
-            self.verdicts[position] = answer if count > 1 else NO_ANSWER
-
-    def looks(self, position: int) -> dict[Look, Entry]:
-        """Return the last entry of each look at a clip, the newest last."""
-        looks: dict[Look, Entry] = {}
-        for entry in self.history.get(position, ()):
-            looks.pop(look_of(entry), None)
-            if entry.answer != WITHDRAWN:
-                looks[look_of(entry)] = entry
-        return looks
-
-    def last_by(self, position: int, by: str) -> Entry | None:
-        """Return the standing answer of this person's last look at a clip."""
-        order = dict.fromkeys(map(look_of, self.history.get(position, ())))
-        looks, person = self.looks(position), by if self.judge == PEOPLE else ""
-        return next((looks[look] for look in reversed(order) if look[1] == person and look in looks), None)
-
-    def not_only_by(self, by: str, positions: NDArray[np.intp]) -> NDArray[np.intp]:
+    def not_only_by(self, person: str, positions: NDArray[np.intp]) -> NDArray[np.intp]:
         """Leave out the clips that this person has answered, and nobody else."""
         answered = positions[self.look_counts[positions] > 0].tolist()
-        own = [position for position in answered if {person for _, person in self.looks(position)} == {by}]
+        own = [place for place in answered if {by for _, by in self.history[place].looks} == {person}]
         return positions[~np.isin(positions, own)]
 
     def overlap_for(self, person: str, overlap: float) -> NDArray[np.intp]:
-        """Pick, by their hash, that share of the clips which one other person has answered once."""
-        picked = [place for place, (by, chance) in self._alone.items() if by != person and chance < overlap]
-        return np.array(picked, np.intp)
+        """Pick, by their hash, the share `overlap` of the clips that one other person has answered once."""
+        places = [place for place, (by, luck) in self._seen_once.items() if by != person and luck < overlap]
+        return np.array(places, np.intp)
 
-    def _unbiased_looks(self) -> Iterable[dict[Look, Entry]]:
-        """Leave out second and third looks, which are asked because of a disagreement."""
+    def agreement(self, same_person: bool) -> JudgeAgreement:
+        """Compare first looks with control looks, which no disagreement has prompted."""
+        differing = []
         for position in np.flatnonzero(self.look_counts > 1).tolist():
-            yield {
-                look: entry for look, entry in self.looks(position).items() if look[0] in ("first", "control")
-            }
-
-    def agreement(self) -> JudgeAgreement:
-        """Count the clips that several people answered, and those on which they differ."""
-        return _agreement(looks for looks in self._unbiased_looks() if len({by for _, by in looks}) > 1)
-
-    def slips(self) -> JudgeAgreement:
-        """Count the clips that had a control look, and those on which it differs from the first."""
-        return _agreement(looks for looks in self._unbiased_looks() if "control" in dict(looks.keys()))
-
-
-def _agreement(clips: Iterable[dict[Look, Entry]]) -> JudgeAgreement:
-    differing = [len({entry.answer for entry in looks.values()}) > 1 for looks in clips]
-    return JudgeAgreement(len(differing), sum(differing))
-
-
-def _disputed_looks(history: Sequence[Entry]) -> set[Purpose]:
-    """Find the looks in which two answers were both reflected.
-
-    An answer is taken back only within its batch. After that, correcting the disagreements alone would buy a
-    certificate.
-    """
-    reflected = {
-        (look_of(entry), entry.batch): entry.answer
-        for entry in history
-        if entry.answer != WITHDRAWN and entry.purpose != "control"
-    }
-    answers = Counter(
-        purpose for purpose, _ in {(look[0], answer) for (look, _), answer in reflected.items()}
-    )
-    return {purpose for purpose, count in answers.items() if count > 1}
+            ((_, one), first), ((purpose, another), second), *_ = self.history[position].looks.items()
+            if purpose in ("first", "control") and (one == another) == same_person:
+                differing.append(first != second)
+        return JudgeAgreement(len(differing), sum(differing))

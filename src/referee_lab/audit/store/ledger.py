@@ -13,8 +13,12 @@ from referee_lab.errors import UserError
 
 WITHDRAWN = ""
 """As an answer, it takes back the judge's earlier ones, and the clip is wanted again."""
-Purpose = Literal["first", "confirm", "second", "third", "control"]
-"""Why a clip was asked. `confirm` is a first look too, which was not asked for the promises."""
+PEOPLE, FILE = "people", "file"
+"""The identities of the judges that are no model."""
+Purpose = Literal["first", "confirm", "watch", "second", "third", "control"]
+"""Why a clip was asked. A correction has the purpose of the look that it corrects."""
+AFTER_THE_DRAW = ("confirm", "watch")
+"""First looks that are in no test of the clips: to confirm a drop, and to watch a kept episode whole."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,7 +42,14 @@ def _defaults(first_format: int, settings: Json) -> Json:
 def _certificate_in_format_3(stored: Json) -> Json:
     subject = dict(stored["subject"])
     subject["defaults"] = _defaults(subject.pop("first_format"), subject["settings"])
-    return stored | {"subject": subject}
+    is_short = any(check["open"] - check["cannot_tell"] > check["escalated"] for check in stored["checks"])
+    return stored | {
+        "status": "out_of_budget" if stored["status"] == "done" and is_short else stored["status"],
+        "subject": subject,
+        "kept_episodes": None,
+        "checks": [check | {"unsettled": 0} for check in stored["checks"]],
+        "cost": stored["cost"] | {"watching_answers": 0},
+    }
 
 
 def _settings_in_format_2(stored: Json) -> Json:

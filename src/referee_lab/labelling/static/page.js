@@ -36,16 +36,17 @@ function keyframes(addresses) {
 }
 
 class Page {
-  answered = []; // Oldest first.
+  given = []; // The cards that were answered, oldest first.
   fresh = null; // The card that is next to be answered.
   shown = null;
   busy = false;
   #revisiting = false;
   #seenAt = Infinity; // From when an answer to the card that is shown counts.
   #draws = 0;
+  #loaded = null; // Resolves once all of the clip that is shown has arrived.
 
   // keeper.save(card, answer) gives the next card, and whether this answer counted.
-  // keeper.display(media) puts a clip on the screen.
+  // keeper.display(media) puts a clip on the screen. Its `loaded` may promise the rest.
   constructor(keeper) {
     this.keeper = keeper;
     const moves = { undo: this.#back, forward: this.#forward, resume: this.#resume, revisit: this.#revisit };
@@ -86,17 +87,29 @@ class Page {
     };
     this.#seenAt = Infinity;
     this.#setBusy(this.busy);
-    requestAnimationFrame(() => setTimeout(seen, LOOK_MS));
+    const loaded = Promise.resolve(this.shown && this.#loaded);
+    loaded.then(() => requestAnimationFrame(() => setTimeout(seen, LOOK_MS)));
   }
 
   // A person who is asked about a clip again must not find their first answer to it.
-  setFresh(card) {
-    this.fresh = card;
-    if (card?.item) this.answered = this.answered.filter((earlier) => earlier.item !== card.item);
+  get answered() {
+    return this.given.filter((earlier) => !earlier.item || earlier.item !== this.fresh?.item);
   }
 
   get isReviewing() {
-    return Boolean(this.shown?.given) || this.answered.some(isUnsure);
+    return Boolean(this.shown?.given) || byId("history").open || this.answered.some(isUnsure);
+  }
+
+  // The newest correction of a clip is its final answer, whoever made it.
+  showCorrections(corrections) {
+    for (const card of this.given) {
+      const { answer, is_own: isOwn } = corrections[card.item] ?? {};
+      if (!answer || (card.given === answer && card.overruled === !isOwn)) continue;
+      const isNews = card.given !== answer || !isOwn;
+      Object.assign(card, { given: answer, overruled: !isOwn });
+      if (isNews && card === this.shown) this.#draw();
+      else if (isNews) this.#list();
+    }
   }
 
   showCorrectionCost(text) {
@@ -105,7 +118,7 @@ class Page {
 
   async show(card) {
     try {
-      if (card) await this.keeper.display(card.media);
+      if (card) this.#loaded = (await this.keeper.display(card.media))?.loaded;
     } catch (error) {
       card = null;
       throw error;
@@ -146,11 +159,16 @@ class Page {
   async answer(answer) {
     const [card, place] = [this.shown, this.#place];
     const { next, counted } = await this.keeper.save(card, answer);
-    if (counted) this.answered[place] = { ...card, given: answer };
     const later = this.answered.slice(place + 1);
-    this.setFresh(next);
+    if (counted) this.#remember(card, answer);
+    this.fresh = next;
     const unsure = this.#revisiting && later.find((other) => isUnsure(other) && this.answered.includes(other));
     await (unsure ? this.show(unsure) : this.#resume());
+  }
+
+  #remember(card, given) {
+    if (card.given) return Object.assign(card, { given, overruled: false });
+    this.given = [...this.given.filter((earlier) => !card.item || earlier.item !== card.item), { ...card, given }];
   }
 
   #press(event) {
@@ -190,7 +208,7 @@ class Page {
       step: card?.given ? "" : card?.step,
       question: card?.question.text,
       guidance: card?.question.guidance,
-      said: card?.given && `You said: ${worded(card.given)}. You can change that.`,
+      said: card?.given && `${card.overruled ? "Someone else corrected this to" : "You said"}: ${worded(card.given)}. You can change that.`,
       revisit: `Revisit unsure (${unsure})`,
     };
     const visible = { words: card, media: card, idle: !card, revisit: unsure && !card?.given };

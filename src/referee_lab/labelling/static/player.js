@@ -8,6 +8,7 @@ const CANNOT_PLAY = "This browser cannot play it.";
 // Downloads of the clip on the screen and of those to come, by the video's address.
 const loads = new Map();
 let onScreen = null;
+let loaded = null;
 
 // Resolves to the video, or to the reason why there is none.
 function fetchVideo(address, signal) {
@@ -44,22 +45,29 @@ function play(clip) {
 }
 
 function playWhenLoaded(address, loading) {
-  loading.then((clip) => onScreen === address && play(clip));
+  const late = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS, new Error("It is still loading.")));
+  const show = (clip) => onScreen === address && play(clip);
+  return Promise.race([loading, late]).then((first) => {
+    show(first);
+    loading.then((clip) => clip !== first && show(clip));
+  });
 }
 
+// The keyframes are shown at once, but no answer counts until the video has `loaded`, or is known to fail.
 async function display(media) {
-  if (onScreen === media.video) return;
+  if (onScreen === media.video) return { loaded };
   const { frames, clip } = load(media);
   const images = await Promise.race([frames, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
   if (!images) {
     loads.delete(media.video);
-    throw new NoReply("The next clip did not arrive.");
+    throw new NoReply("The next clip's keyframes did not arrive.");
   }
   onScreen = media.video;
   byId("frames").replaceChildren(...images);
   video.poster = images[0].src;
   play(null);
-  playWhenLoaded(media.video, clip);
+  loaded = playWhenLoaded(media.video, clip);
+  return { loaded };
 }
 
 // A browser may claim a format that it cannot play. The next format then serves this clip and all later ones.

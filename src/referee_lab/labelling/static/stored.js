@@ -125,8 +125,8 @@ const page = new Page({
 
 function showCards() {
   const hasNothing = !cards.size && !offPage().length && !data.filed.length;
-  page.answered = [...cards.values()].map((card) => ({ ...card, given: answerTo(card.id) })).filter((card) => card.given);
-  page.setFresh(nextCard());
+  page.given = [...cards.values()].map((card) => ({ ...card, given: answerTo(card.id) })).filter((card) => card.given);
+  page.fresh = nextCard();
   byId("off-page").hidden = !offPage().length;
   byId("download").hidden = hasNothing;
   setText("last-step", hasNothing ? "There is nothing to download." : `Download ${data.download} with the button above.`);

@@ -19,9 +19,9 @@ _KINDS = {
 
 def doubt_plot(state: CheckState) -> Markup:
     """Draw what became of the clips as stacked columns, from the least doubted to the most."""
-    attempt, verdicts, accepted = state.attempt, state.verdicts, state.standing.accepted
-    count, order = len(verdicts), attempt.order
-    kinds = np.select([state.open, accepted, verdicts == attempt.answers], [3, 2, 1], 0)[order]
+    attempt, judgements, accepted = state.attempt, state.judgements, state.standing.accepted
+    count, order = len(judgements), attempt.order
+    kinds = np.select([state.open, accepted, judgements == attempt.answers], [3, 2, 1], 0)[order]
     cut = int(np.flatnonzero(accepted[order]).max(initial=-1)) + 1
 
     unit = f"{state.check.per}s"

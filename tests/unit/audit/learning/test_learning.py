@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from referee_lab import certify_pool
 from referee_lab.audit.learning import logistic
 from referee_lab.audit.learning.active import FIRST_ROUND, MoreAnswers, TrainingSet, learn
-from referee_lab.audit.learning.drift import scene_has_changed
 from referee_lab.audit.learning.pca import Basis, Components
+from referee_lab.audit.learning.transfer import scene_has_changed
 from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED, Promises
 from referee_lab.audit.readings import Readings
 from referee_lab.footage.clips.clip import ClipFolder
@@ -29,18 +29,18 @@ def clusters(truth, apart, width=32):
 def train(tmp_path):
     def trained(features, truth, answers=2, **changes):
         np.save(tmp_path / "pool.npy", features)
-        verdicts, passing = np.full(len(truth), UNASKED), np.arange(answers) == 0
+        judgements, passing = np.full(len(truth), UNASKED), np.arange(answers) == 0
         lesson = TrainingSet(
-            np.arange(len(truth)), verdicts, passing, None, None, Promises(0.05, None, 0.95), None, 0
+            np.arange(len(truth)), judgements, passing, None, None, Promises(0.05, None, 0.95), None, 0
         )
         lesson = replace(lesson, **changes)
         while isinstance(step := learn(Components(tmp_path / "pool.npy"), lesson), MoreAnswers):
             assert 0 < len(set(step.positions)) == len(step.positions) <= step.expected
-            assert (verdicts[step.positions] == UNASKED).all()
-            verdicts[step.positions] = truth[step.positions]
+            assert (judgements[step.positions] == UNASKED).all()
+            judgements[step.positions] = truth[step.positions]
             if lesson.budget_left is not None:
                 lesson = replace(lesson, budget_left=lesson.budget_left - len(step.positions))
-        return step, verdicts != UNASKED
+        return step, judgements != UNASKED
 
     return trained
 

@@ -8,7 +8,7 @@ from referee_lab.audit.method.attempt import (
     UNASKED,
     Attempt,
     Promises,
-    fingerprint,
+    frozen_hash,
 )
 from tests.support.pools import audited, perfect, square
 
@@ -25,31 +25,31 @@ def test_answers_given_a_few_at_a_time_to_fresh_attempts_end_as_whole_rounds_do(
         budgeted,
         [False] * 500,
     )
-    verdicts = np.full(500, UNASKED)
-    while len(wanted := Attempt(*frozen, "0").standing(verdicts).wanted[:17]):
-        verdicts[wanted] = pool.truth[wanted]
+    judgements = np.full(500, UNASKED)
+    while len(wanted := Attempt(*frozen, "0").standing(judgements).wanted[:17]):
+        judgements[wanted] = pool.truth[wanted]
     if budgeted:  # It can be done before its last round is.
-        assert (whole.verdicts == verdicts)[verdicts != UNASKED].all()
+        assert (whole.judgements == judgements)[judgements != UNASKED].all()
     else:
-        assert (whole.verdicts == verdicts).all()
+        assert (whole.judgements == judgements).all()
 
 
 def test_one_gap_in_the_draw_keeps_everything_from_being_accepted():
-    *_, (attempt, verdicts, standing) = audited(square(), 0)
+    *_, (attempt, judgements, standing) = audited(square(), 0)
     first = attempt.queue[0]
-    verdicts[first] = UNASKED
-    waiting = attempt.standing(verdicts)
+    judgements[first] = UNASKED
+    waiting = attempt.standing(judgements)
     assert standing.accepted.any()
     assert not waiting.accepted.any()
     assert waiting.wanted.tolist() == [first]
 
 
 def test_a_dispute_or_cannot_tell_counts_as_the_referees_error():
-    *_, (attempt, verdicts, standing) = audited(perfect(400), 0)
+    *_, (attempt, judgements, standing) = audited(perfect(400), 0)
     assert (standing.accepted | standing.drawn).all()
     for doubted in (
-        attempt.standing(verdicts, standing.drawn),
-        attempt.standing(np.minimum(verdicts, NO_ANSWER)),
+        attempt.standing(judgements, standing.drawn),
+        attempt.standing(np.minimum(judgements, NO_ANSWER)),
     ):
         assert doubted.accepted.sum() < 20
 
@@ -71,32 +71,32 @@ def test_checks_with_one_seed_share_their_draw():
 
 
 def test_defects_that_training_has_already_found_do_not_cost_the_whole_pool():
-    clips, verdicts = 2000, np.full(2000, UNASKED)
+    clips, judgements = 2000, np.full(2000, UNASKED)
     truth, seen = (np.arange(clips) >= 40).astype(int), np.arange(clips) < 300
-    verdicts[seen] = truth[seen]
+    judgements[seen] = truth[seen]
     attempt = Attempt(
         np.zeros(clips), truth, np.array([False, True]), Promises(0.05, 0.2, 0.95), False, seen, "0"
     )
-    while len(wanted := attempt.standing(verdicts).wanted):
-        verdicts[wanted] = truth[wanted]
-    assert (verdicts != UNASKED).mean() < 0.85
+    while len(wanted := attempt.standing(judgements).wanted):
+        judgements[wanted] = truth[wanted]
+    assert (judgements != UNASKED).mean() < 0.85
 
 
 def test_a_change_to_anything_frozen_changes_the_fingerprint():
     frozen = ([0.0, 1], [0, 1], [True, False], Promises(0.05, None, 0.95), False, [False, False])
     others = ([0.0, 2], [1, 1], [True, True], Promises(0.05, 0.1, 0.95), True, [True, False])
-    changed = {fingerprint(*frozen[:at], other, *frozen[at + 1 :]) for at, other in enumerate(others)}
-    assert len(changed - {fingerprint(*frozen)}) == 6
-    assert fingerprint([-0.0, 1], *frozen[1:]) == fingerprint(*frozen)
+    changed = {frozen_hash(*frozen[:at], other, *frozen[at + 1 :]) for at, other in enumerate(others)}
+    assert len(changed - {frozen_hash(*frozen)}) == 6
+    assert frozen_hash([-0.0, 1], *frozen[1:]) == frozen_hash(*frozen)
 
 
 @pytest.mark.parametrize("budgets", [None, [3000]])
 @pytest.mark.parametrize("max_missed", [None, 0.2, 1])
 def test_confirming_answers_leave_the_draw_and_the_cut_as_they_were(budgets, max_missed):
     pool = square()
-    *_, (attempt, verdicts, before) = audited(pool, 0, budgets, max_missed=max_missed)
+    *_, (attempt, judgements, before) = audited(pool, 0, budgets, max_missed=max_missed)
     confirming = before.accepted & (pool.answers == 0)
-    after = attempt.standing(np.where(confirming, pool.truth, verdicts), confirming=confirming)
+    after = attempt.standing(np.where(confirming, pool.truth, judgements), confirming=confirming)
     assert confirming.any()
     assert (after.accepted == before.accepted & ~confirming).all()
     assert (after.drawn == before.drawn).all()
@@ -106,8 +106,8 @@ def test_confirming_answers_leave_the_draw_and_the_cut_as_they_were(budgets, max
 
 @pytest.mark.parametrize("budgets", [None, [3000]])
 def test_a_confirming_answer_that_the_draw_wants_counts_as_drawn(budgets):
-    *_, (attempt, verdicts, plain) = audited(square(), 0, budgets)
-    bounds = attempt.standing(verdicts, confirming=plain.drawn & (np.arange(3000) % 2 == 0))
+    *_, (attempt, judgements, plain) = audited(square(), 0, budgets)
+    bounds = attempt.standing(judgements, confirming=plain.drawn & (np.arange(3000) % 2 == 0))
     assert not len(bounds.wanted)
     assert (bounds.accepted == plain.accepted).all()
 

@@ -10,7 +10,7 @@ from referee_lab.audit.method.attempt import (
     Attempt,
     Promises,
     fewest_answers,
-    fingerprint,
+    frozen_hash,
 )
 from referee_lab.audit.method.good_hours import Evidence, good_hours
 from referee_lab.audit.method.ranking import shuffled
@@ -26,19 +26,19 @@ def history(clips, defects, seen, budget, promises):
     answers = truth ^ (uniform("wrong") < scores**2 / 4)
     answers[uniform("silent") > 0.99], truth[uniform("unclear") > 0.995] = NO_ANSWER, NO_ANSWER
     frozen = scores, answers, [False, True], promises, budget is not None, uniform("seen") < seen
-    attempt, verdicts = Attempt(*frozen, "0"), np.where(frozen[-1], truth, UNASKED)
-    yield fingerprint(*frozen), fewest_answers(clips, promises)
+    attempt, judgements = Attempt(*frozen, "0"), np.where(frozen[-1], truth, UNASKED)
+    yield frozen_hash(*frozen), fewest_answers(clips, promises)
     while True:
-        left = budget and budget - (verdicts != UNASKED).sum()
-        bounds = attempt.standing(verdicts, uniform("disputed") > 0.997, left)
+        left = budget and budget - (judgements != UNASKED).sum()
+        bounds = attempt.standing(judgements, uniform("disputed") > 0.997, left)
         yield [array.tolist() for array in (bounds.accepted, bounds.wanted, bounds.drawn, bounds.strata)]
         yield f"{bounds.error_bound:.9f} {bounds.missed_bound:.9f} {bounds.remaining} {bounds.cut}"
         if not len(bounds.wanted):
             break
-        verdicts[bounds.wanted] = truth[bounds.wanted]
+        judgements[bounds.wanted] = truth[bounds.wanted]
     groups = np.where(uniform("group") < 0.3, "a", "b")
     for row in good_hours(
-        3600 * (1 + uniform("seconds")), groups, [Evidence(attempt, verdicts, bounds)], 0.95
+        3600 * (1 + uniform("seconds")), groups, [Evidence(attempt, judgements, bounds)], 0.95
     ):
         yield f"{row.good_hours:.5f} {row.good_hours_low:.5f} {row.good_hours_high:.5f} {row.bears_errors}"
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.audit.formats.v1.stored import StoredCheck, StoredTerms
-from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED, Attempt, Bounds, Promises, fingerprint
+from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED, Attempt, Bounds, Promises, frozen_hash
 from referee_lab.audit.store.ledger import Entry
 from referee_lab.storage.files import digest
 
@@ -98,7 +98,7 @@ def replay_draw(
         passing = np.isin(check.answers, check.passing)
         promised = Promises(check.max_error, check.max_missed, confidence), budgeted, seen
         promised_passing = np.asarray(passing & bool(check.max_missed))
-        prints.append(fingerprint(scores, answers, promised_passing, *promised))
+        prints.append(frozen_hash(scores, answers, promised_passing, *promised))
         frozen.append((check, ledger_verdicts(entries, *asked), (scores, answers, passing, *promised)))
     queue_seed = digest(settings.seed, sorted(prints))
     left = None if settings.budget is None else max(0, settings.budget - paid_for(entries, judge))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.audit.formats.v2.stored import StoredQuestion, StoredTerms
-from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED, Attempt, Bounds, Promises, fingerprint
+from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED, Attempt, Bounds, Promises, frozen_hash
 from referee_lab.audit.method.ranking import Flags, Positions
 from referee_lab.audit.store.ledger import Entry
 from referee_lab.storage.files import digest
@@ -177,7 +177,7 @@ def replay_draw(
             np.isin(check.answers, check.passing),
             (promises, settings.budget is not None, seen),
         )
-        prints.append(fingerprint(scores, answers, passing & promises.limits_misses, *promised))
+        prints.append(frozen_hash(scores, answers, passing & promises.limits_misses, *promised))
         frozen.append((check, Tally(entries, *asked), (scores, answers, passing, *promised)))
     queue_seed, replayed = digest(*draw_key, sorted(prints)), []
     for check, tally, arguments in frozen:

@@ -1,20 +1,26 @@
-"""The clips that are wanted next, and the note that lets a restart finish the round that it was in."""
+"""What passes between an audit and its judge: the clips that are wanted, and the answers."""
 
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, ValidationError
 
-from referee_lab.audit.inputs import Record
 from referee_lab.audit.pool import CheckPool
 from referee_lab.footage.clips.clip import Clip
-from referee_lab.storage.files import write_text
 
 PositionsByCheck = Mapping[str, NDArray[np.intp]]
+
+
+class Answer(NamedTuple):
+    """What the judge says of the clip at a position in a question's pool."""
+
+    check: str
+    position: int
+    answer: str
+    """One of the check's answers, or "?" for "can't tell"."""
 
 
 @dataclass(frozen=True)
@@ -57,26 +63,3 @@ def by_clip(positions: PositionsByCheck, pools: Mapping[str, CheckPool]) -> Iter
                 if pools[other].folder is pool.folder and places[row] >= 0:
                     checks[other], places[row] = int(places[row]), -1
             yield Wanted(pool.all_clips[row], checks)
-
-
-class PendingRound(Record):
-    recipe: dict[str, str] = Field(default_factory=dict)
-    training: dict[str, list[int]] = Field(default_factory=dict)
-    """The training round under that recipe. Asking the learner in the middle of it would change the draw."""
-    judge: str = ""
-    listed: dict[str, list[str]] = Field(default_factory=dict)
-    """By question, the contents that wanted.csv lists for that judge."""
-    blank: str = ""
-    """The hash of wanted.csv as it was written."""
-
-    @classmethod
-    def load(cls, path: Path) -> "PendingRound":
-        try:
-            return cls.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return cls()
-
-    def saved(self, path: Path, **changes: object) -> "PendingRound":
-        changed = self.model_copy(update=changes)
-        write_text(path, changed.model_dump_json())
-        return changed

@@ -1,4 +1,4 @@
-"""Looks: exact hypergeometric tests on a draw of fixed size, each of which sets a cut."""
+"""Checkpoints: exact hypergeometric tests on a draw of fixed size, each of which sets a cut."""
 
 from bisect import bisect_left
 from functools import lru_cache
@@ -14,7 +14,7 @@ DRAW_ROUNDS = 5  # The sixth judges the rest.
 MISSED_RISK = 0.75  # Of the risk, with `max_missed`. Defects are scarce, so their test is the dearer one.
 
 
-class Look(NamedTuple):
+class Checkpoint(NamedTuple):
     """Of the first `size` clips of the queue, `spare` errors may lie below the cut."""
 
     size: int
@@ -42,36 +42,36 @@ def most_spare(pool: int, allowance: int, size: int, level: float) -> int:
     return bisect_left(range(size + 1), True, key=fails) - 1
 
 
-def _look(pool: int, errors: int, about: int, level: float) -> Look:
+def _checkpoint(pool: int, errors: int, about: int, level: float) -> Checkpoint:
     """Find the most spare errors for which `about` clips do, or none, and then the fewest clips for those."""
 
     def fails(spare: int) -> bool:
         return not rules_out(pool, errors + 1 + spare, about, spare, level)
 
     spare = bisect_left(range(min(about, pool - errors)), True, 1, key=fails) - 1
-    return Look(fewest_drawn(pool, errors, spare, level), spare)
+    return Checkpoint(fewest_drawn(pool, errors, spare, level), spare)
 
 
 @lru_cache
-def plan_looks(pool: int, clips: int, promises: Promises) -> tuple[Look, ...]:
-    """Plan the looks at errors. The last is the main one, and the earlier let a good referee off early."""
+def plan_checkpoints(pool: int, clips: int, promises: Promises) -> tuple[Checkpoint, ...]:
+    """Plan the tests of errors. The last is the main one, and the earlier let a good referee off early."""
     errors = allowed(promises.max_error, clips)
     about = balanced_size(pool, clips, promises.max_error)
     # Earlier answers went to the most doubted clips. Few errors are then left, and a spare one is worth less.
     if pool == clips:
         about = min(pool, about + min(about // 6, round(0.5 / promises.max_error)))
     if promises.max_missed is not None:
-        return (_look(pool, errors, about, promises.risk * (1 - MISSED_RISK)),)
-    early: list[Look] = []
+        return (_checkpoint(pool, errors, about, promises.risk * (1 - MISSED_RISK)),)
+    early: list[Checkpoint] = []
     size, left = about, promises.risk
     for number in range(DRAW_ROUNDS - 1):
         level = promises.risk / 2 ** (number + 3)
-        look = _look(pool, errors, size // 3, level)
-        if 3 * look.size >= 2 * size:
+        checkpoint = _checkpoint(pool, errors, size // 3, level)
+        if 3 * checkpoint.size >= 2 * size:
             break
-        early.insert(0, look)
-        size, left = look.size, left - level
-    return (*early, _look(pool, errors, about, left))
+        early.insert(0, checkpoint)
+        size, left = checkpoint.size, left - level
+    return (*early, _checkpoint(pool, errors, about, left))
 
 
 def below_hit(draw: Positions, marks: Flags, spare: int) -> Flags:

@@ -1,16 +1,14 @@
-"""Whether today's footage looks like an earlier audit's. It explains a cost. No promise rests on it."""
+"""What a pool's footage looks like, to compare with a later audit's. No promise rests on it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from referee_lab.audit.inputs import Record
-from referee_lab.audit.learning.pca import Basis
+from referee_lab.audit.store.records import Record
 from referee_lab.footage.clips.clip import Clip
 
 _QUANTILES = [0.05, 0.5, 0.95]
 _SMALLEST_CHANGE = 0.1
-_MOVED_BEYOND, _BY_CHANCE = 0.15, 3
 
 
 class Rig(Record):
@@ -23,8 +21,8 @@ class Rig(Record):
 
     @classmethod
     def of(cls, clips: Sequence[Clip]) -> "Rig":
-        looks = np.fromiter(((clip.brightness, clip.sharpness) for clip in clips), (float, 2))
-        brightness, sharpness = np.quantile(looks, _QUANTILES, axis=0).round(4).T.tolist()
+        pictures = np.fromiter(((clip.brightness, clip.sharpness) for clip in clips), (float, 2))
+        brightness, sharpness = np.quantile(pictures, _QUANTILES, axis=0).round(4).T.tolist()
         first = next(iter(clips))
         return cls(
             camera=first.camera, keyframes=len(first.sha256), brightness=brightness, sharpness=sharpness
@@ -47,8 +45,3 @@ class Rig(Record):
             if not low <= today <= high and abs(today - usual) > _SMALLEST_CHANGE * abs(usual):
                 changes.append(f"the median {name} was {usual:.3g} and is {today:.3g}")
         return changes
-
-
-def scene_has_changed(earlier: Basis, today: Basis, clips: Sequence[int]) -> bool:
-    """Tell whether the average clip has moved by more than chance would move it, in pools of these sizes."""
-    return today.distance(earlier) > _MOVED_BEYOND + sum(_BY_CHANCE / count for count in clips)

@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Mapping, Sequence
 
 from referee_lab.audit.earlier import Earlier
-from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
 from referee_lab.audit.learning.active import Examples, MoreAnswers, TrainingSet
 from referee_lab.audit.learning.prefetch import Prefetcher
@@ -31,14 +30,18 @@ def _terms(check: Check) -> tuple[object, ...]:
 
 
 class Scorer:
-    def __init__(self, given: AuditInput, pools: Mapping[str, CheckPool], earlier: Sequence[Earlier]) -> None:
-        self._given, self._pools, self._earlier = given, pools, earlier
+    """Gives each question its referee's answers and scores, and trains that referee if it is learned."""
+
+    def __init__(
+        self, subject: AuditMetadata, pools: Mapping[str, CheckPool], earlier: Sequence[Earlier]
+    ) -> None:
+        self._subject, self._pools, self._earlier = subject, pools, earlier
         self._examples: dict[str, Examples | None] = {}
         self._prefetcher = Prefetcher()
 
     def recipe(self) -> dict[str, str]:
         """Digest all that an attempt is opened for, under the names by which a change is reported."""
-        given, settings = self._given, self._given.settings
+        subject, settings = self._subject, self._subject.settings
         questions = settings.questions
         readings = {
             name: pool.readings and sha256(pool.readings.answers.tobytes() + pool.readings.scores.tobytes())
@@ -47,22 +50,24 @@ class Scorer:
         recipe = {
             _FOOTAGE: digest(sorted({digest(pool.items.contents) for pool in self._pools.values()})),
             _QUESTIONS: digest(question_keys(questions), {check.name: check.answers for check in questions}),
-            _REFEREE: digest(readings, settings.learn and (given.encoder, settings.after)),
-            "the judge": given.judge.identity,
+            _REFEREE: digest(readings, settings.learn and (subject.encoder, settings.after)),
+            "the judge": subject.judge.identity,
             "the promises": digest({check.name: _terms(check) for check in questions}, settings.confidence),
             "having a budget": digest(settings.budget is not None),
         }
         if settings.second_looks:
             recipe["having second looks"] = digest(True)
+        if settings.max_bad_episodes:
+            recipe["the promise on kept episodes"] = digest(settings.max_bad_episodes)
         return recipe
 
     def step(self, state: State) -> dict[str, Scored | MoreAnswers]:
         """Return each question's scores, or the clips that its training wants next."""
-        shares = state.shares(sorted(self._pools))
+        shares = state.split_budget(sorted(self._pools))
         return {name: self._score(pool, state, shares[name]) for name, pool in self._pools.items()}
 
     def _score(self, pool: CheckPool, state: State, budget_left: int | None) -> Scored | MoreAnswers:
-        settings, name = self._given.settings, pool.check.name
+        settings, name = self._subject.settings, pool.check.name
         if not settings.learn and pool.readings:
             return Scored(pool.items.contents, pool.readings.answers, pool.readings.scores)
         if not settings.learn or pool.components is None:
@@ -72,14 +77,14 @@ class Scorer:
             return step
         return Scored(pool.items.contents, step.answers, step.scores, step.referee)
 
-    def foresee(self, state: State, last: Mapping[str, int]) -> None:
+    def prefetch(self, state: State, last: Mapping[str, int]) -> None:
         """Begin the next step for each answer to come. `last` has the one clip that a check waits for."""
-        shares = state.shares(sorted(self._pools), owing=last)
+        shares = state.split_budget(sorted(self._pools), owing=last)
         for name, pool in self._pools.items():
             for answer in range(len(pool.check.answers) if name in last else 1):
                 training = self._training_set(pool, state, shares[name])
                 if name in last:
-                    training.verdicts[last[name]] = answer
+                    training.judgements[last[name]] = answer
                 if pool.components:
                     self._prefetcher.prepare(name, pool.components, training)
 
@@ -87,12 +92,12 @@ class Scorer:
         self._prefetcher.close()
 
     def _training_set(self, pool: CheckPool, state: State, budget_left: int | None) -> TrainingSet:
-        settings, tally = self._given.settings, state.tallies[name := pool.check.name]
+        settings, tally = self._subject.settings, state.tallies[name := pool.check.name]
         if name not in self._examples:
             self._examples[name] = examples_from(self._earlier, pool, tally.question)
         return TrainingSet(
             rows=pool.rows,
-            verdicts=tally.verdicts.copy(),
+            judgements=tally.judgements,
             passing=passing_of(pool.check),
             readings=pool.readings,
             earlier=self._examples[name],

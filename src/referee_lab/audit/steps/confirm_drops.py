@@ -1,65 +1,75 @@
-"""Confirming drops: once the promises are met, the judge sees the accepted clips for which episodes fail.
+"""Confirming drops: once the promises are met, the judge sees the clips for which episodes fail.
 
-Each such answer replaces one of the referee's, and so can only remove an error. The certificate stands.
+Those are clips that only the referee has failed, or that people have failed in a single look.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from referee_lab.audit.method.ranking import Flags, Positions
-from referee_lab.audit.results.decisions import REFEREE, Decided, Decider
+from referee_lab.audit.results.decisions import JUDGE, Decided
 from referee_lab.audit.results.verdicts import EpisodeVerdicts
-from referee_lab.audit.state import CheckState, State
-from referee_lab.audit.store.judge_answers import PEOPLE
+from referee_lab.audit.state import CheckState
+from referee_lab.audit.store.ledger import PEOPLE
 from referee_lab.episodes_passing import fewest_good
 
 PASSING_PER_FAILING = 0.5
 """For each clip that the referee failed, people get so many that it passed, so that they cannot guess."""
 
 
-def next_rounds(state: State, decider: Decider) -> list[CheckState]:
-    """Return each question's state with its next round: for the promises first, and then to confirm drops."""
-    states = state.checks()
-    if state.settings.confirm_drops and not any(len(check.wanted) for check in states):
-        states = _confirming(states, decider)
-    return state.within_budget(states)
+class Decisions(NamedTuple):
+    """The questions' states at one moment, with the decisions and verdicts that follow from them."""
+
+    states: Sequence[CheckState]
+    checks: Sequence[Decided]
+    verdicts: EpisodeVerdicts
+
+    def episodes_with(self, flags: Sequence[Flags]) -> Flags:
+        """Flag the episodes that have a flagged clip. `flags` has an array for each of the `states`."""
+        by_name = {check.check.name: check for check in self.checks}
+        clips = [by_name[s.check.name].on_timeline(own) for s, own in zip(self.states, flags, strict=True)]
+        return np.asarray(self.verdicts.whole.count(np.logical_or.reduce(clips)) > 0)
+
+    @property
+    def owed(self) -> Flags:
+        """Flag the episodes in which a clip waits for another look."""
+        return self.episodes_with([state.judged.owed for state in self.states])
 
 
-def _confirming(states: Sequence[CheckState], decider: Decider) -> list[CheckState]:
-    checks = decider.decide(states, {})
-    verdicts = EpisodeVerdicts(decider.lists.timeline, checks, decider.subject)
-    rounds = dict(zip((check.check.name for check in checks), _surest_failing(checks, verdicts), strict=True))
-    confirming = []
-    for state in states:
-        wanted = rounds[state.check.name]
-        if len(wanted) and state.tally.judge == PEOPLE:
-            wanted = np.append(wanted, _passing_to_mix_in(state, len(wanted)))
-        queue = state.attempt.queue
-        confirming.append(replace(state, wanted=queue[np.isin(queue, wanted)], confirms=True))
+def clips_to_confirm(now: Decisions) -> dict[str, Positions]:
+    """Return each question's next clips, in the queue's order. An episode that is owed a look waits."""
+    failing = _surest_failing(now.checks, now.verdicts, waiting=now.owed)
+    rounds = dict(zip((check.check.name for check in now.checks), failing, strict=True))
+    confirming = {}
+    for state in now.states:
+        wanted, queue = rounds[state.check.name], state.attempt.queue
+        if (new := int(state.standing.accepted[wanted].sum())) and state.tally.judge == PEOPLE:
+            wanted = np.append(wanted, _passing_to_mix_in(state, new))
+        confirming[state.check.name] = queue[np.isin(queue, wanted)]
     return confirming
 
 
-def _surest_failing(checks: Sequence[Decided], verdicts: EpisodeVerdicts) -> list[Positions]:
-    """Pick each check's next accepted failing items: in each episode, the fewest that could settle it."""
+def _surest_failing(checks: Sequence[Decided], verdicts: EpisodeVerdicts, waiting: Flags) -> list[Positions]:
+    """Pick each check's next unconfirmed failing items: in each episode, the fewest that could settle it."""
     episode_of = verdicts.episode_of
     helps = _helps_the_trimmed_verdict(verdicts)
     # Where the trim would cut the judged clips off, only a clip within what it leaves can settle the matter.
     any_will_do = verdicts.unconfirmed | (verdicts.unconfirmed_trimmed & ~verdicts.trim_hides_the_cause)
     worth_asking = any_will_do[episode_of] | (verdicts.unconfirmed_trimmed[episode_of] & helps)
-    worth_asking &= ~verdicts.surely_bad
+    worth_asking &= ~verdicts.surely_bad & ~waiting[episode_of]
     later = verdicts.unconfirmed_trimmed[episode_of] & ~helps
     columns = []
     for number, check in enumerate(checks):
-        clips = np.flatnonzero(worth_asking & check.on_timeline(check.fails & (check.deciders == REFEREE)))
+        clips = np.flatnonzero(worth_asking & check.on_timeline(check.fails & ~check.confirmed))
         clips = clips[np.argsort(later[clips], kind="stable")]
         items, first = np.unique(check.places[clips], return_index=True)
         clips = clips[first]
-        columns.append(
-            (items, np.full(len(items), number), check.scores[items], later[clips], episode_of[clips])
-        )
+        # One that the judge has failed once takes one more look, and any other takes two.
+        doubts = np.where(check.deciders[items] == JUDGE, -np.inf, check.scores[items])
+        columns.append((items, np.full(len(items), number), doubts, later[clips], episode_of[clips]))
     items, numbers, scores, lateness, episodes = (
         np.concatenate(column) for column in zip(*columns, strict=True)
     )
@@ -90,7 +100,7 @@ def _answers_to_settle(verdicts: EpisodeVerdicts) -> Positions:
 def _passing_to_mix_in(state: CheckState, failing: int) -> Positions:
     """Pick the most doubted of the accepted clips that pass, which are the likeliest to hide a defect."""
     attempt = state.attempt
-    passes, answered = attempt.passes(attempt.answers), state.tally.confirming & ~attempt.seen
+    passes, answered = attempt.passes(attempt.answers), state.tally.after_the_draw & ~attempt.seen
     due = math.ceil(PASSING_PER_FAILING * (failing + (answered & ~passes).sum())) - (answered & passes).sum()
     by_doubt = attempt.order[::-1]
     return by_doubt[(state.standing.accepted & passes)[by_doubt]][: max(0, due)]

@@ -1,0 +1,1 @@
+"""The four steps of an open audit: prepare the pools, choose clips, record answers, derive results."""

@@ -1,0 +1,29 @@
+"""Step 1: turns an audit's input into its pools, and into the values that the other steps need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from referee_lab.audit.earlier import Earlier, earlier_audits
+from referee_lab.audit.inputs import AuditInput
+from referee_lab.audit.learning.transfer import rig_changes
+from referee_lab.audit.pool import AuditFootage
+from referee_lab.audit.results.decisions import Decider
+from referee_lab.audit.validate import describe_audit
+
+
+@dataclass(frozen=True)
+class Prepared:
+    footage: AuditFootage
+    earlier: Sequence[Earlier]
+    decider: Decider
+    """It holds the clips' lists, and what the certificate says of its subject."""
+
+
+def prepare(given: AuditInput) -> Prepared:
+    """Load the clips and the earlier audits, and refuse bad input. It writes nothing."""
+    footage, earlier = AuditFootage(given), earlier_audits(given)
+    subject = describe_audit(given, footage)
+    if earlier:
+        changes = list(rig_changes(earlier[-1], subject.rig, footage.pools))
+        subject = subject.model_copy(update={"rig_changes": changes})
+    return Prepared(footage, earlier, Decider(footage.clip_lists(), subject))
