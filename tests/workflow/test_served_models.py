@@ -122,6 +122,37 @@ def test_weights_too_large_for_the_gpu_are_refused_unless_memory_is_unified(mach
     check_ready(machine)
 
 
+SHARDS = {"model-1-of-2.safetensors": 24, "model-2-of-2.safetensors": 24}
+
+
+@pytest.mark.parametrize(
+    ("files", "config", "settings", "gigabytes"),
+    [
+        (SHARDS | {"consolidated.safetensors": 48}, {}, {}, 48),
+        ({"consolidated.safetensors": 48}, {}, {}, 48),
+        (SHARDS | {"model.fp16.safetensors": 48}, {}, {}, 48),
+        (SHARDS, {}, {"quantization": "fp8"}, 24),
+        (SHARDS, {}, {"extra_args": ["--quantization=fp8"]}, 24),
+        (SHARDS, {}, {"quantization": "bitsandbytes"}, 12),
+        (SHARDS, {"quantization_config": {"bits": 4}}, {"quantization": "awq"}, 48),
+        (SHARDS, {"quantization_config": {"bits": 8}}, {"quantization": "fp8"}, 48),
+        (SHARDS, {"torch_dtype": "float32"}, {}, 24),
+        (SHARDS, {"text_config": {"dtype": "bfloat16"}}, {"dtype": "float32"}, 96),
+        (SHARDS, {}, {"extra_args": ["--cpu-offload-gb", "28"]}, 18),
+    ],
+)
+def test_memory_is_checked_for_what_vllm_would_load(machine, files, config, settings, gigabytes):
+    for name, size in files.items():
+        with (machine / "weights" / name).open("wb") as file:
+            file.truncate(size * 10**9)  # Sparse.
+    (machine / "weights/config.json").write_text(json.dumps(config))
+    if "model.fp16.safetensors" in files:
+        index = {"weight_map": dict(enumerate(SHARDS))}
+        (machine / "weights/model.safetensors.index.json").write_text(json.dumps(index))
+    with pytest.raises(ModelUnavailableError, match=f"its weights take {gigabytes} GB"):
+        check_ready(machine, gpu_memory_share=0.1, **settings)
+
+
 def test_a_gpu_that_another_program_fills_is_passed_over_or_refused(machine):
     def report_free(first, second):
         (machine / "bin/nvidia-smi").write_text(

@@ -11,6 +11,7 @@ import psutil
 from referee_lab.config import Clips, TransformersModel, VllmModel, is_hub_id, local_folder, public_name
 from referee_lab.errors import UserError
 from referee_lab.models.backends.base import Backend, Resources
+from referee_lab.models.backends.memory import checkpoint_bytes
 from referee_lab.models.calls import Identity, ModelUnavailableError
 from referee_lab.models.gpus import Gpu, visible_gpus
 from referee_lab.models.identity import FILES, keep_replies_of, recorded_identity
@@ -22,10 +23,17 @@ from referee_lab.storage.hub import call_hub, known_commit, resolve_commit
 # Activations and a first few sequences of KV cache. Deliberately low: this refuses only the hopeless.
 _OVERHEAD_BYTES = 2e9
 _CLIPS_PER_GPU = 250
+_INDEX = "model.safetensors.index.json"
+
+
+def _sizes_in(folder: Path) -> dict[str, int]:
+    return {file.name: file.stat().st_size for file in folder.glob("*.safetensors*")}
 
 
 @dataclass(frozen=True)
 class WeightsBackend(Backend):
+    """A backend that loads weights on this machine, from a folder or from the Hub."""
+
     model: VllmModel | TransformersModel
     config_key: str = "weights"
     """The key that names the weights, for messages."""
@@ -109,7 +117,7 @@ class WeightsBackend(Backend):
             return
         gpus = self._gpus()
         self._check_software()
-        self._check_memory(self._weights_size(), gpus)
+        self._check_memory(self._in_memory(self._weights_size()), gpus)
 
     @abstractmethod
     def _check_software(self) -> None: ...
@@ -147,14 +155,13 @@ class WeightsBackend(Backend):
     def _weights_size(self) -> int:
         """Return their size in bytes, or 0 where the Hub does not say, after checking access and disk."""
         if folder := self.folder:
-            return sum(file.stat().st_size for file in folder.glob("*.safetensors"))
+            return self._one_copy(_sizes_in(folder))
         from huggingface_hub import HfApi, constants, hf_hub_download, try_to_load_from_cache
 
         repo, commit = self.model.weights, self.commit()
-        if isinstance(config := try_to_load_from_cache(repo, "config.json", revision=commit), str) and (
-            held := list(Path(config).parent.glob("*.safetensors"))
-        ):
-            return sum(file.stat().st_size for file in held)
+        config = try_to_load_from_cache(repo, "config.json", revision=commit)
+        if isinstance(config, str) and (held := self._one_copy(_sizes_in(Path(config).parent))):
+            return held
         try:  # A gated repository shows its listing to anyone, but not its files.
             call_hub(repo, lambda: hf_hub_download(repo, "config.json", revision=commit))
         except FileNotFoundError:
@@ -162,10 +169,17 @@ class WeightsBackend(Backend):
         info = call_hub(
             repo, lambda: HfApi().model_info(repo, revision=commit, files_metadata=True, timeout=30)
         )
-        files = [file for file in info.siblings or [] if "/" not in file.rfilename]
-        size = sum(file.size or 0 for file in files if file.rfilename.endswith(".safetensors"))
+        size = self._one_copy({file.rfilename: file.size or 0 for file in info.siblings or []})
         require_disk(Path(constants.HF_HUB_CACHE), size)
         return size
+
+    def _one_copy(self, sizes: dict[str, int]) -> int:
+        index = self.settings_file(_INDEX) if _INDEX in sizes else {}
+        return checkpoint_bytes(sizes, set((index.get("weight_map") or {}).values()))
+
+    @abstractmethod
+    def _in_memory(self, size: int) -> int:
+        """Return the bytes that a checkpoint of this size takes once it is loaded."""
 
     def memory_share(self, gpu: Gpu) -> float:
         """Return the share of a GPU's memory that the model may take."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from referee_lab.config import TransformersModel
 from referee_lab.models.backends.base import FrameLimits
+from referee_lab.models.backends.memory import loaded_bytes
 from referee_lab.models.backends.transformers.engine import Engine
 from referee_lab.models.backends.weights import WeightsBackend
 from referee_lab.models.calls import Connection, Identity
@@ -32,6 +33,9 @@ class TransformersBackend(WeightsBackend):
     def callers(self, jobs: int, asks_per_clip: int) -> int:
         # With one clip to spare, no clip enters a batch before all its questions have been put.
         return (self.model.batch_size + 1) * asks_per_clip
+
+    def _in_memory(self, size: int) -> int:
+        return loaded_bytes(size, self.settings_file("config.json"), self.dtype)
 
     def _check_software(self) -> None:
         require_torch("the transformers backend")

@@ -18,6 +18,7 @@ from referee_lab.config import Clips, OpenAIModel, VllmModel
 from referee_lab.config.secrets import holds_secret
 from referee_lab.errors import MissingExtraError, UserError
 from referee_lab.models.backends.base import FrameLimits
+from referee_lab.models.backends.memory import loaded_bytes
 from referee_lab.models.backends.vllm.frame_tokens import frame_tokens
 from referee_lab.models.backends.weights import WeightsBackend
 from referee_lab.models.calls import Connection, Identity, ModelUnavailableError
@@ -91,7 +92,7 @@ class VllmBackend(WeightsBackend):
 
     def _check_context(self, sizes: Sequence[tuple[int, int]]) -> None:
         model = self.model
-        if any(re.match("--max[-_]model[-_]len", flag) for flag in model.extra_args):
+        if self._extra_arg("max[-_]model[-_]len"):
             return  # That one overrides ours.
         processor = self.settings_file("preprocessor_config.json") | model.image
         config = self.settings_file("config.json")
@@ -113,8 +114,20 @@ class VllmBackend(WeightsBackend):
                 raise UserError(f"{lack} If your build of vLLM does without, give its path in `command`.")
             logger.warning("%s may not start: %s", self.name, lack)
 
+    def _in_memory(self, size: int) -> int:
+        dtype = self._extra_arg("dtype") or self.model.dtype
+        quantization = self._extra_arg("quantization|q") or self.model.quantization
+        size = loaded_bytes(size, self.settings_file("config.json"), dtype, quantization)
+        offloaded = self._extra_arg("cpu[-_]offload[-_]gb", r"\d+") or 0
+        return max(0, size - int(offloaded) * 2**30 * self.gpus_needed)
+
+    def _extra_arg(self, flag: str, value: str = r"\S+") -> str | None:
+        """Return the last value that `extra_args` gives a flag. Both are regular expressions."""
+        given = re.findall(rf"(?:^| )--?(?:{flag})[ =]({value})", " ".join(self.model.extra_args))
+        return given[-1] if given else None
+
     def _check_memory(self, size: int, gpus: list[Gpu]) -> None:
-        super()._check_memory(size // 4 if self.model.quantization else size, gpus)
+        super()._check_memory(size, gpus)
         if len(roomy := self._gpus_with_room()) < self.gpus_needed:
             free = free_memory()
             gpu = max((gpu for gpu in gpus if gpu not in roomy), key=lambda gpu: free[gpu.device])
@@ -207,7 +220,7 @@ class VllmBackend(WeightsBackend):
     @asynccontextmanager
     async def open(self, frames: FrameLimits, log: Path, account: Account) -> AsyncIterator[Connection]:
         from referee_lab.models.backends.openai.endpoint import open_endpoint
-        from referee_lab.models.backends.vllm.server import VllmServer, free_port, kept_running
+        from referee_lab.models.backends.vllm.server import VllmServer, free_port, kept_running, log_hit_rates
 
         folder = self._download()
         with lease(self.gpus_needed, self._gpus_with_room()) as (gpus, locks):
@@ -222,6 +235,7 @@ class VllmBackend(WeightsBackend):
                     server = VllmServer(watchdog, endpoint, log)
                     await server.wait_until_healthy(port, self.model.startup_timeout)
                     yield server
+                    await log_hit_rates(port)
 
 
 def _what_the_wheel_lacks() -> str | None:

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,9 @@ from referee_lab.models.calls import ModelUnavailableError, Prompt, Reply, Sampl
 
 log = logging.getLogger(__name__)
 _LAST_LINES = 30
+_PATIENCE = aiohttp.ClientTimeout(total=5)
+_CACHES = {"mm": ("image", "frames"), "prefix": ("prefix", "prompt tokens")}
+_CACHE_COUNTER = re.compile(r"^vllm:(mm|prefix)_cache_(hits|queries)_total\S* (\S+)$", re.MULTILINE)
 _EXCEPTION = re.compile(r"\b(?:[\w.]*(?:Error|Exception)|error): \S.*")
 _POINTS_ELSEWHERE = re.compile(r"initialization failed|root cause|See stack trace|EngineDeadError")
 
@@ -43,7 +47,21 @@ def free_port(wanted: int | None) -> int:
         return int(probe.getsockname()[1])
 
 
+async def log_hit_rates(port: int) -> None:
+    """Log how often the server's caches spared it work, by its own metrics."""
+    with suppress(aiohttp.ClientError, TimeoutError):
+        async with aiohttp.request("GET", f"http://127.0.0.1:{port}/metrics", timeout=_PATIENCE) as response:
+            counts = Counter[tuple[str, str]]()
+            for cache, kind, count in _CACHE_COUNTER.findall(await response.text()):
+                counts[cache, kind] += round(float(count))
+        for cache, (name, unit) in _CACHES.items():
+            if queries := counts[cache, "queries"]:
+                log.info("vLLM's %s cache held %d of %d %s.", name, counts[cache, "hits"], queries, unit)
+
+
 class VllmServer:
+    """A running server. A call that fails because it died ends the asking, with its last words."""
+
     def __init__(self, watchdog: "subprocess.Popen[bytes]", endpoint: Endpoint, log_file: Path) -> None:
         self._watchdog, self._endpoint, self._log_file = watchdog, endpoint, log_file
 
@@ -56,7 +74,7 @@ class VllmServer:
 
     async def wait_until_healthy(self, port: int, timeout: float) -> None:
         deadline = time.monotonic() + timeout
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session:
+        async with aiohttp.ClientSession(timeout=_PATIENCE) as session:
             while self._watchdog.poll() is None:
                 with suppress(aiohttp.ClientError, TimeoutError):
                     async with session.get(f"http://127.0.0.1:{port}/health") as response:
