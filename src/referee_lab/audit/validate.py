@@ -17,6 +17,7 @@ from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import now
 from referee_lab.audit.store.rig import Rig
 from referee_lab.config import FromFile
+from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import LeftOut
 
@@ -104,5 +105,8 @@ def _check_budget(given: AuditInput, footage: AuditFootage) -> None:
 def _check_own_files(given: AuditInput, folder: AuditFolder) -> None:
     written = set(map(Path.resolve, [*folder.ours(), *folder.added_by_format_2(), folder.wanted]))
     for key in ("judge", "group_by"):
-        if isinstance(named := getattr(given.settings, key), FromFile) and named.file.resolve() in written:
+        if (
+            isinstance(named := getattr(given.settings, key), FromFile | LabelFile)
+            and named.file.resolve() in written
+        ):
             raise UserError(f"audit.{key}: the audit writes {named.file} itself. Keep your file elsewhere.")

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from referee_lab.config.footage import MEASUREMENTS, Clips
+from referee_lab.config.label_file import LabelFile
 from referee_lab.config.question import WORDINGS, Question
 from referee_lab.config.section import Answers, Count, Location, Names, Section, Share, as_list
 from referee_lab.errors import UserError
@@ -123,7 +124,7 @@ def _with_camera(name: str, camera: str) -> str:
 
 class Audit(Section):
     name: AuditName = "main"
-    judge: Literal["people"] | ByModel | FromFile = "people"
+    judge: Literal["people"] | ByModel | LabelFile = "people"
     max_error: Share = 0.05
     max_missed: MissedShare | None = None
     max_bad_episodes: Share | None = None
@@ -148,7 +149,7 @@ class Audit(Section):
         word, keys = ("people", ["model", "file"]) if field.field_name == "judge" else ("folder", ["file"])
         if isinstance(value, str) and value.strip().lower() == word:
             return word
-        if isinstance(value, Section) or (isinstance(value, dict) and [*value] in ([key] for key in keys)):
+        if isinstance(value, Section) or (isinstance(value, dict) and len({*value} & {*keys}) == 1):
             return value
         forms = [f"{{{key}: {'NAME' if key == 'model' else 'PATH'}}}" for key in keys]
         raise ValueError(f"write {' or '.join([word, *forms])}")
@@ -208,7 +209,7 @@ class Audit(Section):
 
     @property
     def judge_file(self) -> Path | None:
-        return self.judge.file if isinstance(self.judge, FromFile) else None
+        return self.judge.file if isinstance(self.judge, LabelFile) else None
 
     def with_question(self, question: Question) -> "Audit":
         """Make the study's question the one check of an audit that lists none."""

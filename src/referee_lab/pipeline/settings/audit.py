@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from referee_lab.audit.settings import audit_clips, audit_settings, require_checks_apply
 from referee_lab.config import Audit, Check, Clips, Dataset, FromFile, Probe, Study
+from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.models.backends import Backend, Resources
 from referee_lab.pipeline.settings.audit_footage import audited_footage, measured_footage
@@ -43,7 +44,9 @@ class AuditTerms:
     @property
     def _users_files(self) -> list[Path]:
         return [
-            named.file for named in (self.audit.judge, self.audit.group_by) if isinstance(named, FromFile)
+            named.file
+            for named in (self.audit.judge, self.audit.group_by)
+            if isinstance(named, FromFile | LabelFile)
         ]
 
     def files(self) -> list[Path]:
