@@ -5,7 +5,7 @@ from snakemake.utils import min_version
 min_version("9.27")
 
 # A study given with --configfile replaces the default one, and is not merged into it.
-if not workflow.config_settings.configfiles and os.path.exists("config/config.yaml"):
+if not workflow.configfiles and os.path.exists("config/config.yaml"):
 
     configfile: "config/config.yaml"
 
@@ -15,8 +15,8 @@ include: "workflow/rules/inputs.smk"
 include: "workflow/rules/hooks.smk"
 include: "workflow/rules/footage.smk"
 include: "workflow/rules/ask.smk"
-include: "workflow/rules/train.smk"
 include: "workflow/rules/family.smk"
+include: "workflow/rules/bench.smk"
 include: "workflow/rules/routers.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/seal.smk"
@@ -24,6 +24,7 @@ include: "workflow/rules/label.smk"
 include: "workflow/rules/route.smk"
 include: "workflow/rules/audit.smk"
 include: "workflow/rules/export.smk"
+include: "workflow/rules/estimate.smk"
 
 
 rule all:

@@ -3,7 +3,6 @@
 Starting Python is most of what a small job costs. Nothing else differs from a user's run.
 """
 
-import atexit
 import json
 import os
 import runpy
@@ -45,10 +44,7 @@ def _snakemake(arguments, folder, environment, missing, output):
         os.dup2(descriptor, stream)
     PythonScript.execute_script = _fork_job
     sys.argv = ["snakemake", *arguments]
-    try:
-        main(arguments)
-    finally:
-        atexit._run_exitfuncs()
+    main(arguments)
 
 
 def _fork_job(script, file, edit=False):

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -65,9 +66,14 @@ def jsonl(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+def _without_job_listings(output):
+    noise = r"\[\w{3} \w{3} |localrule|Select|Execute|Finished|Benchmark|Removing temp|Touching|\d+ of \d+ st"
+    return re.sub(rf"^((?:{noise}).*\n(    .*\n)*|\n)", "", output, flags=re.MULTILINE)
+
+
 def _checked(output, status, fails):
-    assert (status != 0) == fails, output
-    assert "Traceback" not in output, output
+    assert (status != 0) == fails, _without_job_listings(output)
+    assert "Traceback" not in output, _without_job_listings(output)
     return output
 
 

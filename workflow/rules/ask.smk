@@ -1,52 +1,57 @@
 # Reads keyframes. Writes results/runs/TASK/MODEL.jsonl, the raw replies, and results/asked/.
-# `ask` makes the calls, in batches. A rule for each role then collects its batches, which are temporary:
-# forcing that rule asks again, and the cache answers all but the calls that had failed.
+# `ask` makes one model's calls, for every question and both splits. A rule for each role then collects its
+# batches, which are temporary: forcing that rule asks again, and the cache answers all but the failed calls.
 
-
-# What each role's models are asked about.
+# What each role's models are asked about. The files of `route` and of the audit add theirs.
 ASKED_ABOUT = {
-    "truth": {"clips": clips_of("study")},
+    "truth": {"clips": [clips_of(sample) for sample in SAMPLES]},
     "referee": {"clips": LABELLED_CLIPS},
-    "candidates": {"clips": LABELLED_CLIPS, "gold": results / "gold.csv"},
-    "escalate": {"clips": LABELLED_CLIPS},
-    "route_referee": {"clips": clips_of("route"), "router": OWN_ROUTER},
-    "route_escalate": {"clips": work / "footage/route/escalated.jsonl"},
-    "audit_referee": {"clips": checked(questioned_clips), "after": AUDIT_IS_CHECKED},
+    "candidates": {"clips": DEV_CLIPS, "gold": results / "gold.csv"},
+    "escalate": {"clips": DEV_CLIPS},
 }
-# A model with both roles is never asked by two jobs at once.
-if study.escalate_to in study.candidates:
+# A model with two roles loads once: its first job answers the later one's calls too.
+if study.escalate_to in study.referees:
+    ASKED_ABOUT["escalate"]["after"] = work / "asked/referee"
+if study.escalate_to in [candidate.asked_model for candidate in study.prompted_candidates]:
     ASKED_ABOUT["escalate"]["after"] = work / "asked/candidates"
+
+
+def asked_about(wildcards):
+    inputs = ASKED_ABOUT[wildcards.role]
+    return {name: files(wildcards) if callable(files) else files for name, files in inputs.items()}
+
+
+def needs_of_model(wildcards):
+    return asking(wildcards.role).backends[wildcards.model].resources(GPUS)
 
 
 rule ask:
     """Ask one model about one batch of clips. A server starts on the first cache miss."""
     input:
-        guard("ask.{role}.{model}.{batch}"),
         unpack(asked_about),
+        settings=settings_file("{role}"),
     output:
         replies=temp(directory(work / "parts/ask/{role}/{model}/{batch}")),
     log:
         logs / "ask.{role}.{model}.{batch}.log",
     benchmark:
         logs / "benchmarks/ask.{role}.{model}.{batch}.tsv"
-    threads: lambda wildcards: ask_needs(wildcards).threads
+    threads: lambda wildcards: needs_of_model(wildcards).threads
     resources:
-        gpu=lambda wildcards: ask_needs(wildcards).gpu,
-        mem_mb=lambda wildcards: ask_needs(wildcards).mem_mb,
+        gpu=lambda wildcards: needs_of_model(wildcards).gpu,
+        mem_mb=lambda wildcards: needs_of_model(wildcards).mem_mb,
     params:
-        asking=setting(asking, "{role}"),
-        code=code_hash("questions"),
-        workspace=workspace,
+        settings=settings("ask", "{role}"),
     script:
         "../scripts/ask.py"
 
 
 rule referee:
-    """Collect the referee's repeats."""
+    """Collect each referee's repeats."""
     input:
-        guard("referee"),
         batches=ask_batches("referee"),
         clips=LABELLED_CLIPS,
+        settings=settings_file("referee"),
     output:
         replies=[update(file) for file in replies_of("referee")],
         done=touch(work / "asked/referee"),
@@ -55,10 +60,7 @@ rule referee:
     benchmark:
         logs / "benchmarks/referee.tsv"
     params:
-        asking=setting(asking, "referee"),
-        weights=fingerprint(asking, "referee"),
-        code=code_hash("questions"),
-        workspace=workspace,
+        settings=settings("referee"),
     script:
         "../scripts/collect.py"
 
@@ -66,10 +68,10 @@ rule referee:
 # Collect each candidate's prediction of easy or hard.
 use rule referee as candidates with:
     input:
-        guard("candidates"),
         batches=ask_batches("candidates"),
-        clips=LABELLED_CLIPS,
+        clips=DEV_CLIPS,
         gold=results / "gold.csv",
+        settings=settings_file("candidates"),
     output:
         replies=[update(file) for file in replies_of("candidates")],
         done=touch(work / "asked/candidates"),
@@ -78,18 +80,15 @@ use rule referee as candidates with:
     benchmark:
         logs / "benchmarks/candidates.tsv"
     params:
-        asking=setting(asking, "candidates"),
-        weights=fingerprint(asking, "candidates"),
-        code=code_hash("questions"),
-        workspace=workspace,
+        settings=settings("candidates"),
 
 
 # Collect the stronger model's answers, for the cascade's curve.
 use rule referee as escalate with:
     input:
-        guard("escalate"),
         batches=ask_batches("escalate"),
-        clips=LABELLED_CLIPS,
+        clips=DEV_CLIPS,
+        settings=settings_file("escalate"),
     output:
         replies=[update(file) for file in replies_of("escalate")],
         done=touch(work / "asked/escalate"),
@@ -98,31 +97,39 @@ use rule referee as escalate with:
     benchmark:
         logs / "benchmarks/escalate.tsv"
     params:
-        asking=setting(asking, "escalate"),
-        weights=fingerprint(asking, "escalate"),
-        code=code_hash("questions"),
-        workspace=workspace,
+        settings=settings("escalate"),
 
 
 rule truth:
     """Label the clips with a stronger model's answers."""
     input:
-        guard("truth"),
         batches=ask_batches("truth"),
-        clips=clips_of("study"),
+        clips=ASKED_ABOUT["truth"]["clips"],
+        settings=settings_file("truth"),
     output:
         replies=[update(file) for file in replies_of("truth")],
         done=touch(work / "asked/truth"),
-        labelled=work / "footage/study/labelled.jsonl",
-        unlabelled=work / "footage/study/unlabelled.csv",
+        labelled=[table for table in LABELLED_CLIPS if table.name == "labelled.jsonl"],
+        unlabelled=unlabelled_clips(LABELLED_CLIPS),
     log:
         logs / "truth.log",
     benchmark:
         logs / "benchmarks/truth.tsv"
     params:
-        asking=setting(asking, "truth"),
-        weights=fingerprint(asking, "truth"),
-        code=code_hash("family"),
-        workspace=workspace,
+        settings=settings("truth"),
     script:
         "../scripts/truth.py"
+
+
+rule train_referee:
+    """Ask as `referee` does, which covers both splits, and retry its failed calls."""
+    input:
+        ask_batches("referee"),
+        work / "asked/referee",
+
+
+rule train_truth:
+    """The same for `truth`."""
+    input:
+        ask_batches("truth"),
+        work / "asked/truth",

@@ -1,14 +1,48 @@
 # Reads the footage and the judge's answers. Writes audits/NAME/.
 # What a person or a paid model said there is no rule's output, so no rerun can delete it.
 
+from referee_lab.pipeline.settings.audit_footage import audited_footage, checks_footage, measured_footage
+
+AUDIT_IS_CHECKED = work / "audits" / AUDIT / "checked"
 AUDIT_TABLES = ("report.html", "audit.json", "decisions.csv", "episodes.csv", "groups.csv")
+
+
+def audited_clips(wildcards):
+    return sorted({clips_of(footage) for footage in plan().pick(checks_footage)})
+
+
+def questioned_clips(wildcards):
+    return sorted({clips_of(footage) for footage in plan().pick(audited_footage).values()})
+
+
+def audited_features(wildcards):
+    return [table.with_name("components.npy") for table in questioned_clips(wildcards) if study.audit.learn]
+
+
+def audited_measures(wildcards):
+    return sorted({clips_of(footage).with_name("measures.npz") for footage in plan().pick(measured_footage)})
+
+
+def needs_of(rule):
+    return plan().settings(rule).values["models"].resources(GPUS)
+
+
+def require_keep_file(folder, log_file):
+    """Stop with a plain message if the audit cannot yet say what to keep."""
+    from referee_lab import load_audit
+
+    with reporting(Path(log_file)):
+        return load_audit(folder).keep
+
+
+ASKED_ABOUT["audit_referee"] = {"clips": with_plain_errors(questioned_clips), "after": AUDIT_IS_CHECKED}
 
 
 rule audit_input:
     """Check the judge's file, the groups, the budget and earlier audits, before anything is spent."""
     input:
-        guard("audit_input"),
-        clips=checked(audited_clips),
+        clips=with_plain_errors(audited_clips),
+        settings=settings_file("audit_input"),
     output:
         checked=touch(work / "audits" / AUDIT / "checked"),
     log:
@@ -16,12 +50,7 @@ rule audit_input:
     benchmark:
         logs / "benchmarks/audit_input.tsv"
     params:
-        # Snakemake does not compare this object, so the rule reruns only with those that spend.
-        terms=checked(lambda wildcards: picked(audit_terms)),
-        referee=setting(asking, "audit_referee"),
-        encoder=setting(lambda study: audit_terms(study).encoder),
-        code=code_hash("audit"),
-        workspace=workspace,
+        settings=settings("audit_input"),
     script:
         "../scripts/audit_input.py"
 
@@ -29,9 +58,9 @@ rule audit_input:
 rule audit_referee:
     """Collect the referee's answer to each check about each clip."""
     input:
-        guard("audit_referee"),
         batches=ask_batches("audit_referee"),
-        clips=checked(questioned_clips),
+        clips=with_plain_errors(questioned_clips),
+        settings=settings_file("audit_referee"),
     output:
         readings=update(work / "audits" / AUDIT / "readings.npz"),
     log:
@@ -39,10 +68,7 @@ rule audit_referee:
     benchmark:
         logs / "benchmarks/audit_referee.tsv"
     params:
-        asking=setting(asking, "audit_referee"),
-        weights=fingerprint(asking, "audit_referee"),
-        code=code_hash("audit"),
-        workspace=workspace,
+        settings=settings("audit_referee"),
     script:
         "../scripts/audit_referee.py"
 
@@ -50,9 +76,9 @@ rule audit_referee:
 rule audit_features:
     """Reduce each clip's image features to the components from which a referee is learned."""
     input:
-        guard("audit_features.{footage}"),
         clips=work / "footage/{footage}/clips.jsonl",
         batches=embed_batches("{footage}"),
+        settings=settings_file("audit_features", "{footage}"),
     output:
         components=update(work / "footage/{footage}/components.npy"),
         basis=update(work / "footage/{footage}/components.basis.npz"),
@@ -61,10 +87,7 @@ rule audit_features:
     benchmark:
         logs / "benchmarks/audit_features.{footage}.tsv"
     params:
-        embedding=setting(embedding, "{footage}"),
-        encoder=fingerprint(embedding, "{footage}"),
-        code=code_hash("audit"),
-        workspace=workspace,
+        settings=settings("audit_features", "{footage}"),
     script:
         "../scripts/audit_features.py"
 
@@ -72,8 +95,8 @@ rule audit_features:
 rule audit_measure:
     """Measure how dark, frozen, blurred or idle each of one camera's clips is."""
     input:
-        guard("audit_measure.{footage}"),
         clips=work / "footage/{footage}/clips.jsonl",
+        settings=settings_file("audit_measure", "{footage}"),
     output:
         measures=update(work / "footage/{footage}/measures.npz"),
     log:
@@ -81,11 +104,7 @@ rule audit_measure:
     benchmark:
         logs / "benchmarks/audit_measure.{footage}.tsv"
     params:
-        checks=setting(measured_checks, "{footage}"),
-        dataset=setting(lambda study: study.dataset),
-        content=fingerprint(footage_settings, "{footage}"),
-        code=code_hash("audit"),
-        workspace=workspace,
+        settings=settings("audit_measure", "{footage}"),
     script:
         "../scripts/audit_measure.py"
 
@@ -93,31 +112,26 @@ rule audit_measure:
 rule audit:
     """Have the judge answer the draw, and certify what its answers support."""
     input:
-        guard("audit"),
-        clips=checked(audited_clips),
-        footage=checked(
+        clips=with_plain_errors(audited_clips),
+        footage=with_plain_errors(
             lambda wildcards: [table.with_name("footage.json") for table in audited_clips(wildcards)]
         ),
         readings=work / "audits" / AUDIT / "readings.npz" if study.audit_referee else [],
-        features=checked(audited_features),
-        measures=checked(audited_measures),
+        features=with_plain_errors(audited_features),
+        measures=with_plain_errors(audited_measures),
+        settings=settings_file("audit"),
     output:
         input=update(work / "audits" / AUDIT / "input.json"),
     log:
         logs / "audit.log",
     benchmark:
         logs / "benchmarks/audit.tsv"
-    threads: lambda wildcards: picked(audit_models).resources(GPUS).threads
+    threads: lambda wildcards: needs_of("audit").threads
     resources:
-        gpu=lambda wildcards: picked(audit_models).resources(GPUS).gpu,
-        mem_mb=lambda wildcards: picked(audit_models).resources(GPUS).mem_mb,
+        gpu=lambda wildcards: needs_of("audit").gpu,
+        mem_mb=lambda wildcards: needs_of("audit").mem_mb,
     params:
-        terms=setting(audit_terms),
-        files=fingerprint(audit_terms),
-        models=setting(audit_models),
-        weights=fingerprint(audit_models),
-        code=code_hash("report"),
-        workspace=workspace,
+        settings=settings("audit"),
     script:
         "../scripts/audit.py"
 
@@ -148,25 +162,19 @@ rule audit_keep:
 rule referees:
     """Ask every model about the audit's judged sample, and say which would be the cheapest referee."""
     input:
-        guard("referees"),
         audit=work / "audits" / AUDIT / "input.json",
+        settings=settings_file("referees"),
     output:
         referees=report(update(results / "referees.csv"), category="Audit"),
     log:
         logs / "referees.log",
     benchmark:
         logs / "benchmarks/referees.tsv"
-    threads: lambda wildcards: picked(possible_referees).resources(GPUS).threads
+    threads: lambda wildcards: needs_of("referees").threads
     resources:
-        gpu=lambda wildcards: picked(possible_referees).resources(GPUS).gpu,
-        mem_mb=lambda wildcards: picked(possible_referees).resources(GPUS).mem_mb,
+        gpu=lambda wildcards: needs_of("referees").gpu,
+        mem_mb=lambda wildcards: needs_of("referees").mem_mb,
     params:
-        terms=setting(audit_terms),
-        files=fingerprint(audit_terms),
-        models=setting(possible_referees),
-        weights=fingerprint(possible_referees),
-        answers=fingerprint(lambda study: [study.audits_folder / AUDIT / "judged.jsonl"]),
-        code=code_hash("audit"),
-        workspace=workspace,
+        settings=settings("referees"),
     script:
         "../scripts/referees.py"

@@ -1,5 +1,7 @@
 # Reads decisions and the dataset. Writes failed_episodes.csv and a new LeRobot dataset.
 
+from referee_lab.pipeline.settings.footage import exported_footage
+
 EXPORTED = exported_footage(study)
 if not study.export.audit:
     DECISIONS = [results / "decisions.csv"]
@@ -12,10 +14,10 @@ else:  # An earlier audit, which this config does not run.
 rule verdicts:
     """List the episodes that fail."""
     input:
-        guard("verdicts"),
         clips=clips_of(EXPORTED),
         footage=work / "footage" / EXPORTED / "footage.json",
         decisions=DECISIONS,
+        settings=settings_file("verdicts"),
     output:
         failed=report(update(results / "failed_episodes.csv"), category="Export"),
         passed=work / "passed_episodes.json",
@@ -24,10 +26,7 @@ rule verdicts:
     benchmark:
         logs / "benchmarks/verdicts.tsv"
     params:
-        decider=setting(verdict_rule),
-        files=fingerprint(verdict_rule),
-        code=code_hash("routing", "audit"),
-        workspace=workspace,
+        settings=settings("verdicts"),
     script:
         "../scripts/verdicts.py"
 
@@ -35,9 +34,9 @@ rule verdicts:
 rule export:
     """Write the episodes that passed, whole or trimmed, as a LeRobot v3.0 dataset."""
     input:
-        guard("export"),
         episodes=work / "footage" / EXPORTED / "episodes.jsonl",
         passed=work / "passed_episodes.json",
+        settings=settings_file("export"),
     output:
         done=touch(work / "exported"),
     log:
@@ -47,12 +46,7 @@ rule export:
     resources:
         mem_mb=4000,
     params:
-        footage=setting(footage_settings, EXPORTED),
-        content=fingerprint(lambda study: footage_settings(study, EXPORTED).whole_dataset()),
-        export=setting(lambda study: study.export),
-        audits=setting(lambda study: study.audits_folder),
-        code=code_hash("footage"),
-        workspace=workspace,
+        settings=settings("export"),
     script:
         "../scripts/export.py"
 
@@ -60,8 +54,8 @@ rule export:
 rule check_frames:
     """Compare the study's keyframes with what LeRobotDataset returns."""
     input:
-        guard("check_frames"),
-        clips=clips_of("study"),
+        clips=clips_of(SAMPLES[0]),
+        settings=settings_file("check_frames"),
     output:
         done=touch(work / "frames_match"),
     log:
@@ -71,8 +65,6 @@ rule check_frames:
     resources:
         mem_mb=4000,
     params:
-        footage=setting(footage_settings, "study"),
-        code=code_hash("footage"),
-        workspace=workspace,
+        settings=settings("check_frames"),
     script:
         "../scripts/check_frames.py"

@@ -1,9 +1,13 @@
-# Reads results/runs/. Writes gold.csv, baselines.csv, study.json, left_out.csv and environments/.
+# Reads results/runs/. Writes gold.csv, study.json, left_out.csv, environments/ and validation.json.
 
-MANIFESTS = [f"assets/{split}/manifest.jsonl" for split in (["dev", "train"] if study.train else ["dev"])]
-EVAL_FILES = [
+# Among several referees, one that cannot run has no router eval. So those evals are not named here.
+EVALS = {pair.question_task for pair in PAIRS} | {
+    pair.router_task for pair in PAIRS if not pair.among_referees
+}
+MANIFESTS = [f"assets/{split}/manifest.jsonl" for split in study.splits]
+EVAL_FILES = [results / "environments/README.md"] + [
     results / "environments" / task / name
-    for task in (QUESTION, ROUTER)
+    for task in sorted(EVALS)
     for name in ("README.md", "ATTRIBUTION.md", "pyproject.toml", *MANIFESTS)
 ]
 
@@ -11,8 +15,8 @@ EVAL_FILES = [
 rule gold:
     """Call a clip easy where every repeat of the referee was right, and hard otherwise."""
     input:
-        guard("gold"),
-        runs=results / "runs" / QUESTION / f"{REFEREE}.jsonl",
+        runs=replies_of("referee"),
+        settings=settings_file("gold"),
     output:
         gold=report(update(results / "gold.csv"), category="Tables"),
     log:
@@ -20,47 +24,21 @@ rule gold:
     benchmark:
         logs / "benchmarks/gold.tsv"
     params:
-        code=code_hash("family"),
-        workspace=workspace,
+        settings=settings("gold"),
     script:
         "../scripts/gold.py"
 
 
-rule baselines:
-    """Score how well each candidate predicts gold, beside a constant answer."""
-    input:
-        guard("baselines"),
-        clips=LABELLED_CLIPS,
-        gold=results / "gold.csv",
-        replies=replies_of("candidates"),
-        learned=LEARNED_FILES,
-    output:
-        baselines=report(update(results / "baselines.csv"), category="Tables"),
-    log:
-        logs / "baselines.log",
-    benchmark:
-        logs / "benchmarks/baselines.tsv"
-    params:
-        candidates=setting(candidates),
-        precision=study.precision,
-        code=code_hash("family"),
-        workspace=workspace,
-    script:
-        "../scripts/baselines.py"
-
-
 rule environments:
-    """Write the two evals as installable folders, and give the study its content id."""
+    """Write each eval as an installable folder, and give the study its content id."""
     input:
-        guard("environments"),
         clips=LABELLED_CLIPS,
-        footage=work / "footage/study/footage.json",
-        unlabelled=UNLABELLED_CLIPS,
-        train=[TRAIN_CLIPS, work / "footage/train/footage.json"] if study.train else [],
-        replies=replies_of("truth", "referee", "candidates", "train_truth", "train_referee"),
-        learned=LEARNED_FILES,
+        footage=[clips_of(sample).with_name("footage.json") for sample in SAMPLES],
+        unlabelled=unlabelled_clips(DEV_CLIPS),
+        replies=replies_of("truth", "referee", "candidates"),
         gold=results / "gold.csv",
         baselines=results / "baselines.csv",
+        settings=settings_file("environments"),
     output:
         study=update(results / "study.json"),
         left_out=report(update(results / "left_out.csv"), category="Tables"),
@@ -71,8 +49,6 @@ rule environments:
     benchmark:
         logs / "benchmarks/environments.tsv"
     params:
-        design=setting(design),
-        code=code_hash("family"),
-        workspace=workspace,
+        settings=settings("environments"),
     script:
         "../scripts/environments.py"

@@ -1,24 +1,22 @@
-# Reads the dataset and any label file. Writes clips, their keyframes and their image features
-# to the working folder. The study's clips are named "study"; `label`, `route` and each audit have their own.
+# Reads the dataset and any label files. Writes clips, their keyframes and their image features
+# to the working folder. Each question has its own clips for each split. So have `label`, `route` and each audit.
+
+FETCHED = ("episodes.jsonl", "labels.jsonl", "source.json")
+DRAWN = ("clips.jsonl", "frames.index", "footage.json")
 
 
 rule fetch:
-    """List the episodes, read the label file, and download the shards that are wanted whole."""
+    """List the episodes, read the label files, and download the shards that are wanted whole."""
     input:
-        guard("fetch"),
+        settings=settings_file("fetch"),
     output:
-        episodes=work / "footage/study/episodes.jsonl",
-        labels=work / "footage/study/labels.jsonl",
-        source=work / "footage/study/source.json",
+        [work / "footage" / sample / name for sample in SAMPLES for name in FETCHED],
     log:
         logs / "fetch.log",
     benchmark:
         logs / "benchmarks/fetch.tsv"
     params:
-        footage=setting(footage_settings, "study"),
-        content=fingerprint(footage_settings, "study"),
-        code=code_hash("footage"),
-        workspace=workspace,
+        settings=settings("fetch"),
     script:
         "../scripts/fetch.py"
 
@@ -26,10 +24,10 @@ rule fetch:
 rule cut:
     """Cut one batch of clips into the cache."""
     input:
-        guard("cut.{clips}.{batch}"),
         episodes=work / "footage/{clips}/episodes.jsonl",
         labels=work / "footage/{clips}/labels.jsonl",
         source=work / "footage/{clips}/source.json",
+        settings=settings_file("cut", "{clips}"),
     output:
         losses=temp(work / "parts/cut/{clips}/{batch}"),
     log:
@@ -37,35 +35,25 @@ rule cut:
     benchmark:
         logs / "benchmarks/cut.{clips}.{batch}.tsv"
     params:
-        footage=setting(footage_settings, "{clips}"),
-        content=fingerprint(footage_settings, "{clips}"),
-        code=code_hash("footage"),
-        workspace=workspace,
+        settings=settings("cut", "{clips}"),
     script:
         "../scripts/cut.py"
 
 
 rule keyframes:
-    """Draw the seeded sample from the cut clips, and list it with its keyframes."""
+    """Draw each question's seeded sample, and list it with its keyframes."""
     input:
-        guard("keyframes"),
-        episodes=work / "footage/study/episodes.jsonl",
-        labels=work / "footage/study/labels.jsonl",
-        source=work / "footage/study/source.json",
-        batches=cut_batches("study"),
+        fetched=[work / "footage" / sample / name for sample in SAMPLES for name in FETCHED],
+        batches=cut_batches(*SAMPLES),
+        settings=settings_file("keyframes"),
     output:
-        clips=update(work / "footage/study/clips.jsonl"),
-        index=update(work / "footage/study/frames.index"),
-        summary=update(work / "footage/study/footage.json"),
+        [update(work / "footage" / sample / name) for sample in SAMPLES for name in DRAWN],
     log:
         logs / "keyframes.log",
     benchmark:
         logs / "benchmarks/keyframes.tsv"
     params:
-        footage=setting(footage_settings, "study"),
-        content=fingerprint(footage_settings, "study"),
-        code=code_hash("footage"),
-        workspace=workspace,
+        settings=settings("keyframes"),
     script:
         "../scripts/keyframes.py"
 
@@ -73,51 +61,39 @@ rule keyframes:
 # The same two steps for all other clips.
 use rule fetch as fetch_for with:
     input:
-        guard("fetch_for.{footage}"),
+        settings=settings_file("fetch_for", "{footage}"),
     output:
-        episodes=work / "footage/{footage}/episodes.jsonl",
-        labels=work / "footage/{footage}/labels.jsonl",
-        source=work / "footage/{footage}/source.json",
+        [work / "footage/{footage}" / name for name in FETCHED],
     log:
         logs / "fetch_for.{footage}.log",
     benchmark:
         logs / "benchmarks/fetch_for.{footage}.tsv"
     params:
-        footage=setting(footage_settings, "{footage}"),
-        content=fingerprint(footage_settings, "{footage}"),
-        code=code_hash("footage"),
-        workspace=workspace,
+        settings=settings("fetch_for", "{footage}"),
 
 
 use rule keyframes as keyframes_for with:
     input:
-        guard("keyframes_for.{footage}"),
-        episodes=work / "footage/{footage}/episodes.jsonl",
-        labels=work / "footage/{footage}/labels.jsonl",
-        source=work / "footage/{footage}/source.json",
+        fetched=[work / "footage/{footage}" / name for name in FETCHED],
         batches=cut_batches("{footage}"),
+        settings=settings_file("keyframes_for", "{footage}"),
     output:
-        clips=update(work / "footage/{footage}/clips.jsonl"),
-        index=update(work / "footage/{footage}/frames.index"),
-        summary=update(work / "footage/{footage}/footage.json"),
+        [update(work / "footage/{footage}" / name) for name in DRAWN],
     log:
         logs / "keyframes_for.{footage}.log",
     benchmark:
         logs / "benchmarks/keyframes_for.{footage}.tsv"
     params:
-        footage=setting(footage_settings, "{footage}"),
-        content=fingerprint(footage_settings, "{footage}"),
-        code=code_hash("footage"),
-        workspace=workspace,
+        settings=settings("keyframes_for", "{footage}"),
 
 
 rule embed:
     """Run the image encoder on one batch of clips, into the cache."""
     input:
-        guard("embed.{clips}.{batch}"),
         clips=work / "footage/{clips}/clips.jsonl",
         router=lambda wildcards: OWN_ROUTER if wildcards.clips == "route" else [],
         after=lambda wildcards: AUDIT_IS_CHECKED if wildcards.clips.startswith("audit-") else [],
+        settings=settings_file("embed", "{clips}"),
     output:
         precision=temp(work / "parts/embed/{clips}/{batch}"),
     log:
@@ -126,11 +102,9 @@ rule embed:
         logs / "benchmarks/embed.{clips}.{batch}.tsv"
     threads: 4
     resources:
-        gpu=lambda wildcards: picked(embedding, wildcards.clips).gpus(GPUS),
+        gpu=lambda wildcards: plan().pick(embedding, wildcards.clips).gpus(GPUS),
         mem_mb=3000,
     params:
-        embedding=setting(embedding, "{clips}"),
-        code=code_hash("routing"),
-        workspace=workspace,
+        settings=settings("embed", "{clips}"),
     script:
         "../scripts/embed.py"

@@ -1,137 +1,84 @@
 # The functions that list a rule's files, where the config decides how many there are.
 
-from referee_lab.pipeline.batches import batch_names, cpu_batches, is_small_pool
-from referee_lab.pipeline.sealing import seal_holds
-from referee_lab.provenance.ownership import Ownership
+from referee_lab.config import DEV, ByModel
+from referee_lab.family.pairs import pairs_of
+from referee_lab.pipeline.batches import ask_batch_names, cpu_batch_names
+from referee_lab.pipeline.settings.footage import footage_settings, sample_footage
+from referee_lab.pipeline.settings.rules import RULES, embedding
+
+PAIRS = pairs_of(study) if study.referee else []
 
 
 def clips_of(footage):
     return work / "footage" / footage / "clips.jsonl"
 
 
-def audited_clips(wildcards):
-    return sorted({clips_of(footage) for footage in picked(checks_footage)})
+def labelled_clips(question, split=DEV):
+    """Name the table of a question's clips that holds their true answers."""
+    by_model = isinstance(study.labels_of(question.name, split), ByModel)
+    table = clips_of(sample_footage(question, split))
+    return table.with_name("labelled.jsonl") if by_model else table
 
 
-def questioned_clips(wildcards):
-    return sorted({clips_of(footage) for footage in picked(audited_footage).values()})
+def unlabelled_clips(tables):
+    """Name the lists of the clips that a labelling model gave no answer."""
+    return [table.with_name("unlabelled.csv") for table in tables if table.name == "labelled.jsonl"]
 
 
-def audited_features(wildcards):
-    return [table.with_name("components.npy") for table in questioned_clips(wildcards) if study.audit.learn]
-
-
-def audited_measures(wildcards):
-    return sorted({clips_of(footage).with_name("measures.npz") for footage in picked(measured_footage)})
-
-
-def require_keep_file(folder, log_file):
-    """Stop with a plain message if the audit cannot yet say what to keep."""
-    from referee_lab import load_audit
-
-    with reporting(Path(log_file)):
-        return load_audit(folder).keep
-
-
-@functools.cache
-def takes_one_job(footage):
-    return not study.batches and is_small_pool(picked(footage_settings, footage))
+SAMPLES = [sample_footage(question, split) for question in study.questions for split in study.splits]
+LABELLED_CLIPS = [labelled_clips(question, split) for question in study.questions for split in study.splits]
+DEV_CLIPS = [labelled_clips(question) for question in study.questions]
 
 
 def batches_of(footage):
-    if takes_one_job(footage):
-        return batch_names(1)
-    return batch_names(cpu_batches(picked(footage_settings, footage).expected_clips, study.batches))
+    return cpu_batch_names(plan().pick(footage_settings, footage), study.batches)
 
 
-def cut_batches(footage):
-    """Return the input function for the batches that cut these clips. `keyframes` cuts what they leave."""
+def cut_batches(*footage):
+    """Return the input function for the batches that cut these clips. Few clips need none."""
 
     def parts(wildcards):
-        [name] = filled([footage], wildcards)
-        return [work / "parts/cut" / name / batch for batch in batches_of(name) if not takes_one_job(name)]
+        batches = {name: batches_of(name) for name in with_wildcards(footage, wildcards)}
+        return [
+            work / "parts/cut" / name / batch for name, its in batches.items() if its[1:] for batch in its
+        ]
 
-    return checked(parts)
+    return with_plain_errors(parts)
 
 
-def embed_batches(footage):
+def embed_batches(*footage):
     """Return the input function for the batches that embed these clips, if anything needs that."""
 
     def parts(wildcards):
-        [name] = filled([footage], wildcards)
-        return [work / "parts/embed" / name / batch for batch in batches_of(name) if picked(embedding, name)]
+        names = [name for name in with_wildcards(footage, wildcards) if plan().pick(embedding, name)]
+        return [work / "parts/embed" / name / batch for name in names for batch in batches_of(name)]
 
-    return checked(parts)
+    return with_plain_errors(parts)
+
+
+def asking(role):
+    return plan().settings(role).values["asking"]
 
 
 def ask_batches(role):
     """Return the input function for the batches that ask this rule's models."""
 
     def parts(wildcards):
-        asked = picked(asking, role)
         return [
-            work / "parts/ask" / role / model / batch
-            for model, backend in asked.backends.items()
-            for batch in batch_names(backend.jobs(asked.expected_clips, GPUS, study.batches))
+            work / "parts/ask" / role / name for name in ask_batch_names(asking(role), GPUS, study.batches)
         ]
 
-    return checked(parts)
-
-
-def asked_about(wildcards):
-    inputs = ASKED_ABOUT[wildcards.role]
-    return {name: files(wildcards) if callable(files) else files for name, files in inputs.items()}
-
-
-def ask_needs(wildcards):
-    return picked(asking, wildcards.role).backends[wildcards.model].resources(GPUS)
+    return with_plain_errors(parts)
 
 
 def replies_of(*roles):
-    """Return the files under runs/ and asked/ that these rules write: two for each model and task."""
-    names = [name for role in roles for name in reply_files(study, role)]
-    if (
-        "referee" in roles and not names
-    ):  # So that asking for gold reaches the rule, which says what is wrong.
-        names = [f"runs/{QUESTION}/{REFEREE}.jsonl"]
-    return [results / name for name in names]
+    """Name the files under runs/ and asked/ that these rules write. A rule that cannot run has none."""
+    return [results / name for role in roles for name in _reply_names(role)]
 
 
-def leftovers(*roles):
-    """Return an output of each rule that the config no longer needs. Running it clears its old files."""
-    return [
-        work / "asked" / role for role in roles if not replies_of(role) and Ownership(paths).has_written(role)
-    ]
-
-
-def seal_guard(wildcards):
-    """Guard the seal, which any run renews, and which so may cover no whole study."""
-    if workflow.is_main_process and (study.results / "SHA256SUMS").exists():
-        if not (study.results / "report.html").exists():
-            force("seal", rules.seal.output, "the study that it covers is not finished")
-        elif "report" in (now := current()) and not seal_holds(study, records, now):
-            force("seal", rules.seal.output, "the results or the config have changed")
-    return []
-
-
-def other_targets(wildcards):
-    """Return the results that the run makes besides the study's, so that the seal waits for them."""
-    if not workflow.is_main_process:
+@functools.cache
+def _reply_names(role):
+    try:
+        return [name for query in RULES[role].picks["asking"](study).queries for name in query.files]
+    except UserError:
         return []
-    forced = workflow.dag_settings.forcerun
-    asked = {*workflow.dag_settings.targets, *forced}
-    if "export" in asked:
-        asked.add("verdicts")
-    # Dropping an input that the last seal had would rerun it for nothing. It stays while it costs no job.
-    earlier = workflow.persistence.input(rules.seal.output.sums) or []
-    is_quiet = not (
-        forced or workflow.dag_settings.forceall or any(job.retry for job in records.all().values())
-    )
-    wanted = []
-    for name in ("label", "route_referee", "route_escalate", "route", "verdicts", "referees"):
-        target = rule_of(name)
-        if asked & {target.rule.name, *target.output} or (
-            target.output[0] in earlier and is_quiet and name in current()
-        ):
-            wanted += map(str, target.output)
-    return [local(path) for path in wanted]

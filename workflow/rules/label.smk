@@ -1,23 +1,20 @@
-# Reads a random sample of uncropped clips. Writes label.html.
+# Reads a random sample of uncropped clips. Writes label.html, and a page for each further question.
+
+from referee_lab.pipeline.settings.footage import label_footage, label_pages
 
 
 rule label:
     """Write a page on which to label the sample, with no server."""
     input:
-        guard("label"),
-        clips=clips_of("label"),
+        clips=[clips_of(label_footage(question)) for question in label_pages(study).values()],
+        settings=settings_file("label"),
     output:
-        page=update(results / "label.html"),
+        pages=[update(results / page) for page in label_pages(study)],
     log:
         logs / "label.log",
     benchmark:
         logs / "benchmarks/label.tsv"
     params:
-        question=setting(lambda study: study.question),
-        dataset=setting(lambda study: study.dataset),
-        label_file=setting(lambda study: study.label_file),
-        labels=fingerprint(lambda study: [study.label_file] if study.label_file else []),
-        code=code_hash("labelling"),
-        workspace=workspace,
+        settings=settings("label"),
     script:
         "../scripts/label.py"

@@ -1,15 +1,17 @@
 # Reads keyframes, results/runs/ and gold.csv. Writes routers.csv and router.json.
 
+ROUTED_CLIPS = labelled_clips(next(q for q in study.questions if study.routing.question in (None, q.name)))
+
 
 rule routers:
     """Compare the routers out of fold, choose one, and certify its threshold."""
     input:
-        guard("routers"),
-        clips=LABELLED_CLIPS,
-        unlabelled=UNLABELLED_CLIPS,
+        clips=ROUTED_CLIPS,
+        unlabelled=unlabelled_clips([ROUTED_CLIPS]),
         gold=results / "gold.csv",
         replies=replies_of("referee", "candidates", "escalate"),
-        batches=embed_batches("study"),
+        batches=embed_batches(ROUTED_CLIPS.parent.name),
+        settings=settings_file("routers"),
     output:
         routers=report(update(results / "routers.csv"), category="Tables"),
         router=update(results / "router.json"),
@@ -19,11 +21,6 @@ rule routers:
     benchmark:
         logs / "benchmarks/routers.tsv"
     params:
-        study=setting(router_study),
-        labels=fingerprint(router_study),
-        embedding=setting(embedding, "study"),
-        encoder=fingerprint(embedding, "study"),
-        code=code_hash("routing"),
-        workspace=workspace,
+        settings=settings("routers"),
     script:
         "../scripts/routers.py"

@@ -1,14 +1,17 @@
 # Reads all of the results. Writes SHA256SUMS and what describes them, and the archive beside them.
+# Both rules take every core and the lowest priority, so that they start after a run's other targets.
 
 
 rule seal:
-    """Describe and hash every file of ours, once the run's other targets are done."""
+    """Compare each file of ours with its job's record, and then describe and hash them all."""
     input:
-        checked(seal_guard),
-        checked(other_targets),
-        leftovers("truth", "candidates", "escalate", "train_truth", "train_referee"),
-        [work / "learned"] if not LEARNED_FILES and Ownership(paths).has_written("learn") else [],
+        replies=replies_of("truth", "referee", "candidates", "escalate"),
+        evals=EVAL_FILES,
+        tables=[results / name for name in ("gold.csv", "baselines.csv", "routers.csv", "left_out.csv")],
+        records=[results / name for name in ("study.json", "router.json", "validation.json")],
+        shards=work / "shard_hashes.json",
         page=results / "report.html",
+        settings=settings_file("seal"),
     output:
         sums=update(results / "SHA256SUMS"),
         record=update(results / "seal.json"),
@@ -18,11 +21,11 @@ rule seal:
         logs / "seal.log",
     benchmark:
         logs / "benchmarks/seal.tsv"
+    priority: -1
+    localrule: True
+    threads: workflow.cores
     params:
-        study=study,
-        current=lambda wildcards, input: current(),
-        code=code_hash("provenance"),
-        workspace=workspace,
+        settings=settings("seal"),
     script:
         "../scripts/seal.py"
 
@@ -30,19 +33,13 @@ rule seal:
 rule archive:
     """Verify the results, and pack the current ones as one file named by the content id."""
     input:
-        guard("archive"),
         sums=results / "SHA256SUMS",
-    output:
-        where=work / "archive_path.txt",
     log:
         logs / "archive.log",
-    benchmark:
-        logs / "benchmarks/archive.tsv"
+    priority: -1
+    localrule: True
+    threads: workflow.cores
     params:
-        study=study,
-        archives=str(study.archives_folder),
-        current=lambda wildcards, input: current(),
-        code=code_hash("provenance"),
-        workspace=workspace,
+        settings=settings("archive"),
     script:
         "../scripts/archive.py"

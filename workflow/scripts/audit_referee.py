@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 with running(snakemake) as job:
     asking, replies, readings = job.params.asking, Results(job.output.readings.with_name("replies")), {}
-    job.retry = collect_replies(asking.queries, job.input.batches, replies, job.name, asking.max_lost)
+    job.retry = collect_replies(asking.queries, job.input.batches, replies, job.name, asking.tolerance)
     for query in asking.queries:
         runs = read_runs(replies.runs(query.task, query.model))
         readings[query.task] = Readings.of(

@@ -11,10 +11,5 @@ if TYPE_CHECKING:
 with running(snakemake) as job:
     asking = job.params.asking
     job.retry = collect_replies(
-        asking.all_queries(),
-        job.input.batches,
-        job.staged,
-        job.name,
-        asking.max_lost,
-        asking.stops_if_turned_away,
+        asking.all_queries(), job.input.batches, job.staged, job.name, asking.tolerance
     )

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from referee_lab import events
-from referee_lab.pipeline.job import clips_in, unrecorded
+from referee_lab.pipeline.job import clips_by_name, unrecorded
 from referee_lab.report.estimate import estimate_lines
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 with unrecorded(snakemake, "estimate") as job:
     planned = job.params.planned
-    folders = {table.parent.name: clips_in(table) for table in job.input.clips}
+    folders = clips_by_name(job.input.clips)
     events.finding("\n".join(estimate_lines(planned, folders)))
     cap = "set `max_cost` to cap what is spent, and " if planned.asks_a_model else ""
     events.next_step(f"{cap}run `referee-lab run`.")

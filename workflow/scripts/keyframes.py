@@ -3,14 +3,20 @@
 from typing import TYPE_CHECKING
 
 from referee_lab import events
-from referee_lab.footage.clips.extract import gather_clips
-from referee_lab.pipeline.job import clips_in, running
+from referee_lab.family.sampling import draw_sample
+from referee_lab.pipeline.job import running
+from referee_lab.plurals import counted
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
 with running(snakemake) as job:
-    folder = job.output.clips.parent
-    gather_clips(job.params.footage.footage, job.input.episodes.parent, job.input.batches, folder)
-    job.also_wrote.append(folder / "packs")
-    events.summary(f"{len(clips_in(job.output.clips)):,} clips")
+    count = 0
+    for its in job.params.sets:
+        folder = job.paths.clips(its.name).parent
+        batches = [batch for batch in job.input.batches if batch.parent.name == its.name]
+        dev = job.paths.clips(its.dev).parent if its.dev else None
+        count += len(draw_sample(its.footage, folder, batches, dev, its.keeps_dev))
+        job.also_wrote.append(folder / "packs")
+    camera = f" of {its.footage.camera}" if its.footage.camera else ""
+    events.summary(counted(count, "clip") + camera)

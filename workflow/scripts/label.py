@@ -1,4 +1,4 @@
-"""Write the page on which to label a sample with no server."""
+"""Write the pages on which to label a sample with no server."""
 
 import itertools
 from typing import TYPE_CHECKING
@@ -17,18 +17,23 @@ if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
 with running(snakemake) as job:
-    folder, label_file = clips_in(job.input.clips), job.params.label_file
-    clips = list(itertools.islice(folder, MAX_PAGE_CLIPS))
-    title = f"Label {len(clips):,} clips"
-    question, dataset, filed = job.params.question, job.params.dataset, LabelTable()
-    if label_file:
-        catalogue = Catalogue.open(open_source(dataset, job.cache))
-        filed = LabelTable.read(
-            label_file, catalogue, dataset.camera, QuestionId.of(question), clips, LABEL_FILE
+    dataset, steps = job.params.dataset, []
+    for (page, question), table in zip(job.params.pages.items(), job.input.clips, strict=True):
+        folder, label_file, filed = clips_in(table), job.params.label_files[question.name], LabelTable()
+        clips = list(itertools.islice(folder, MAX_PAGE_CLIPS))
+        if label_file:
+            catalogue = Catalogue.open(open_source(dataset, job.cache))
+            filed = LabelTable.read(
+                label_file, catalogue, dataset.camera, QuestionId.of(question), clips, LABEL_FILE
+            )
+        title, download = (
+            f"Label {len(clips):,} clips",
+            page.replace("label", "labels", 1).replace(".html", ".csv"),
         )
-    write_text(job.output.page, label_page(title, "labels.csv", question, clips, folder, filed))
-    then = f"save its download as {label_file}" if label_file else "point `labels` at its download"
+        write_text(job.staged / page, label_page(title, download, question, clips, folder, filed))
+        then = f"save its download as {label_file}" if label_file else "point `labels` at its download"
+        steps.append(f"label the clips in {job.results / page}, {then}")
     events.next_step(
-        f"label the clips in {job.results / 'label.html'}, {then}, and run `referee-lab run`. "
+        f"{'; '.join(steps)}, and run `referee-lab run`. "
         "`referee-lab label` plays them as video instead, and saves as you go."
     )

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from referee_lab import events
-from referee_lab.family.findings import Split
 from referee_lab.family.learned import clip_vector, fit_candidate, save_candidates, training_clips
+from referee_lab.family.replies import Split
 from referee_lab.models.encoder import encoder_identity
 from referee_lab.models.features import clip_features, precision_of
 from referee_lab.pipeline.job import clips_in, running
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 with running(snakemake) as job:
     if job.params.names:
-        probe, asked = job.params.embedding.probe, job.params.referee.referee
+        probe, asked = job.params.embedding.probe, job.params.referee
         train, dev = clips_in(job.input.train), clips_in(job.input.dev)
         train_features, dev_features = (
             np.array(

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from referee_lab import events
-from referee_lab.family.validation.family import Family
+from referee_lab.family.validation.folders import open_pairs
 from referee_lab.pipeline.job import running
 from referee_lab.report.study.page import report_page
 from referee_lab.routing.comparison import Comparison
@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
 with running(snakemake) as job:
-    evals, validation = Family.open(job.results.root), read_json(job.input.validation)
+    evals = next(pair for pair in open_pairs(job.results.root) if pair.key == job.params.pair.key)
+    validation = read_json(job.input.validation)
     page = report_page(
         job.results, evals, validation, Comparison.load(job.input.comparison), job.params.models
     )

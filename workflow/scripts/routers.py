@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from referee_lab import events
 from referee_lab.family.design import Omission
-from referee_lab.family.gold import gold_answers, read_gold
+from referee_lab.family.gold import gold_answers, gold_by_pair
 from referee_lab.models.encoder import encoder_identity
 from referee_lab.models.features import pooled_features
 from referee_lab.pipeline.job import clips_in, running
@@ -21,7 +21,7 @@ with running(snakemake) as job:
     clips, embedding = clips_in(job.input.clips), job.params.embedding
     features = pooled_features(embedding.probe, job.cache, clips) if embedding else None
     encoder = encoder_identity(embedding.probe, job.cache, "pooled") if embedding else None
-    gold = gold_answers(read_gold(job.input.gold))
+    gold = gold_answers(gold_by_pair(job.input.gold)[job.params.pair.key])
     unlabelled = [row.episode for table in job.input.unlabelled for row in read_records(table, Omission)]
     router, comparison = fit_routers(
         job.params.study, job.results, clips, gold, unlabelled, features, encoder

@@ -1,4 +1,4 @@
-"""Check both evals: python validate_family.py [RESULTS] [--output validation.json]
+"""Check every eval of a study: python validate_family.py [RESULTS] [--output validation.json]
 
 It exits with 1 if a check fails, and with 0 if there are only warnings. It is also the `validate` rule.
 """
@@ -11,10 +11,10 @@ from pathlib import Path
 
 from referee_lab import events
 from referee_lab.errors import UserError, exit_on_user_error
-from referee_lab.family.validation.family import Family
+from referee_lab.family.validation.folders import open_pairs
 from referee_lab.family.validation.run import Validation, describe, failed, validate
 from referee_lab.pipeline.job import Job, running
-from referee_lab.provenance.seal_record import require_current_evals
+from referee_lab.pipeline.lineage import require_current_evals
 from referee_lab.storage.files import write_json, write_text
 
 
@@ -25,7 +25,7 @@ def main() -> None:
     options = parser.parse_args()
     with exit_on_user_error():
         require_current_evals(options.results)
-        validation = validate(Family.open(options.results))
+        validation = validate(open_pairs(options.results))
         if options.output:
             write_json(options.output, validation)
     print(describe(validation["checks"]))
@@ -33,11 +33,10 @@ def main() -> None:
 
 
 def run_rule(job: Job) -> None:
-    evals = Family.open(job.results.root)
-    validation = validate(evals)
+    validation = validate(open_pairs(job.results.root))
     logging.getLogger("referee_lab").info("%s", describe(validation["checks"]))
     if broken := failed(validation["checks"]):
-        explain(job, evals, validation)
+        explain(job, validation)
         raise UserError(
             f"the family fails {', '.join(broken)}: see {job.results / 'report.html'}. "
             "If its files were changed, `--forcerun environments` writes them again."
@@ -47,11 +46,12 @@ def run_rule(job: Job) -> None:
     events.summary(f"{counts['pass']} checks pass, {counts['warn']} warn")
 
 
-def explain(job: Job, evals: Family, validation: Validation) -> None:
+def explain(job: Job, validation: Validation) -> None:
     """Leave the checks and a report for the results, which a failed job cannot write to."""
     from referee_lab.report.study.page import report_page
     from referee_lab.routing.comparison import Comparison
 
+    evals = next(pair for pair in open_pairs(job.results.root) if pair.key == job.params.pair.key)
     page = report_page(
         job.results, evals, validation, Comparison.load(job.input.comparison), job.params.models
     )

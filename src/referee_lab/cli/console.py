@@ -83,10 +83,18 @@ def with_same_config(advice: str, command: Sequence[str]) -> str:
     return re.sub(r"(`referee-lab (?:run|label)\b[^`]*)`", lambda found: f"{found[1]} {same}`", advice)
 
 
+def step_name(job: str) -> str:
+    """Name a job as the manual does, without its wildcards or the words that only tell rules apart."""
+    rule = job.partition(".")[0].removesuffix("_for")
+    return {"audit_input": "check", "audit_features": "features", "audit_measure": "measure"}.get(rule, rule)
+
+
 class Display:
+    """Shows a run's events on the console, and keeps those that belong at its end."""
+
     def __init__(self, log: Path) -> None:
         self._log = log
-        self.planned = self.idle = self.stopped = False
+        self.planned = self.stopped = False
         self.errors: list[str] = []
         self.findings: list[events.Event] = []
         self.next_step: events.Event | None = None
@@ -109,8 +117,6 @@ class Display:
                 self.planned = True
             case "notice":
                 self.say(event.text)
-            case "idle":
-                self.idle = True
             case "started":
                 self._began.setdefault(event.job, time.monotonic())
             case "summary":
@@ -120,7 +126,7 @@ class Display:
             case "done":
                 seconds = time.monotonic() - self._began.get(event.job, time.monotonic())
                 took, summary = tqdm.format_interval(seconds), self._summaries.get(event.job, "")
-                self.say(f"{event.job:<18}{took:>8}  {summary}".rstrip())
+                self.say(f"{step_name(event.job):<14}{took:>8}  {summary}".rstrip())
             case "warning":
                 self._warn(event.text)
             case "error" if event.text not in self.errors:
@@ -143,7 +149,7 @@ class Display:
         jobs = self._counts.setdefault((event.job, event.text), {})
         jobs[event.process] = event.done, event.total
         count, total = map(sum, zip(*jobs.values(), strict=True))
-        name = f"{event.job}: {event.text}"
+        name = f"{step_name(event.job)}: {event.text}"
         if not sys.stdout.isatty():
             if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
                 self.say(f"{name}: {count:,}{f' of {total:,}' if total else ''}")
@@ -223,7 +229,7 @@ def run(arguments: Sequence[str], with_next_step: bool = True) -> int:
 def _conclude(display: Display, status: int, output: str, log: Path, with_next_step: bool) -> None:
     if display.errors and status:
         print(*display.errors[:3], sep="\n", file=sys.stderr)
-    elif display.idle:
+    elif not (display.planned or status) and "Nothing to be done" in output:
         display.say("Everything is up to date.")
     elif not display.planned:  # A dry run, a listing, or Snakemake's own refusal.
         display.say(output.rstrip())

@@ -2,13 +2,19 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import shutil
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from referee_lab.errors import UserError
 from referee_lab.storage.paths import workflow_root
+
+if TYPE_CHECKING:
+    from referee_lab.config import Study
+    from referee_lab.provenance.sealed_study import SealedStudy
 
 CONFIG = Path("config/config.yaml")
 _SAMPLE, _TRUTH = "examples/simulated-wrist", "examples/simulated-wrist-closed.csv"
@@ -70,12 +76,9 @@ def _from_archive(archive: Path, folder: Path, source: str | None, train_source:
     """Check the footage against the archive, write its labels, seed the cache, and return its config."""
     import yaml
 
-    from referee_lab.config import local_folder
-    from referee_lab.family.splits import DEV, TRAIN
-    from referee_lab.footage.clips.clip import ClipFolder
-    from referee_lab.footage.clips.extract import fetch, gather_clips
+    from referee_lab.config import DEV, TRAIN, local_folder
+    from referee_lab.family.predictors.files import export_scores
     from referee_lab.pipeline.loading import load_study
-    from referee_lab.pipeline.settings.footage import STUDY, footage_settings
     from referee_lab.provenance import reproduce
     from referee_lab.provenance.sealed_study import open_study
     from referee_lab.provenance.seeding import seed_cache
@@ -87,7 +90,7 @@ def _from_archive(archive: Path, folder: Path, source: str | None, train_source:
         again = reproduce.reproduction(sealed, {DEV: source, TRAIN: train_source})
         if videos := local_folder(again.config["dataset"]["source"]):
             reproduce.require_same_videos(sealed, videos)
-        if taken := [name for name in again.labels if (folder / name).exists()]:
+        if taken := [name for name in [*again.labels, *again.scores.values()] if (folder / name).exists()]:
             raise UserError(
                 f"{folder / taken[0]} already exists. Move it away, or give `init` another folder."
             )
@@ -96,18 +99,35 @@ def _from_archive(archive: Path, folder: Path, source: str | None, train_source:
             for name, rows in again.labels.items():
                 write_csv(Path(name), reproduce.LABEL_COLUMNS, rows)
                 undo.callback(Path(name).unlink)
+            for candidate, name in again.scores.items():
+                if export_scores(sealed.results, candidate, Path(name)):
+                    undo.callback(Path(name).unlink)
+                else:  # It never ran.
+                    again.config["candidates"].remove({"name": candidate, "file": name})
             study = load_study(again.config)
-            for split in sealed.splits:
-                footage = footage_settings(study, STUDY if split == DEV else TRAIN).footage
-                if local_folder(footage.dataset.source):  # On the Hub, the commit vouches for it.
-                    with tempfile.TemporaryDirectory(dir=".") as scratch:
-                        fetch(footage, Path(scratch))
-                        gather_clips(footage, Path(scratch), [], Path(scratch))
-                        reproduce.require_same_clips(
-                            sealed, split, ClipFolder(Path(scratch)), footage.dataset.source
-                        )
+            _require_same_clips(study, sealed)
             seed_cache(archive, study.cache)
             undo.pop_all()
     heading = f"# The study {content_id}, from its archive. README.md beside this file describes every key.\n"
     heading += "# Its replies are in the cache. A model needs its `url` or its weights only for new calls.\n"
     return heading + yaml.safe_dump(again.config, sort_keys=False, allow_unicode=True)
+
+
+def _require_same_clips(study: "Study", sealed: "SealedStudy") -> None:
+    """Cut the clips from footage on disk, and compare them. On the Hub, the commit vouches for them."""
+    from referee_lab.config import local_folder
+    from referee_lab.family.sampling import draw_sample
+    from referee_lab.footage.clips.extract import fetch
+    from referee_lab.pipeline.settings.footage import footage_settings, sample_footage
+    from referee_lab.provenance.reproduce import require_same_clips
+
+    pairs = {pair.key[0]: pair for pair in sealed.pairs}
+    with tempfile.TemporaryDirectory(dir=".") as scratch:
+        for question, split in itertools.product(study.questions, study.splits):
+            sample = footage_settings(study, sample_footage(question, split))
+            if not local_folder(source := sample.footage.dataset.source):
+                continue
+            dev = Path(scratch, sample.dev) if sample.dev and Path(scratch, sample.dev).exists() else None
+            fetch(sample.footage, Path(scratch, sample.name))
+            clips = draw_sample(sample.footage, Path(scratch, sample.name), [], dev, sample.keeps_dev)
+            require_same_clips(pairs[question.name], split, clips, source)

@@ -17,7 +17,10 @@ def _run(arguments: list[str]) -> int:
 def _label(options: argparse.Namespace) -> int:
     from referee_lab.cli.label import LabellingSession
 
-    return LabellingSession(options.configfile, options.host, options.port, not options.no_browser).label()
+    opens_browser = not options.no_browser
+    return LabellingSession(
+        options.configfile, options.host, options.port, opens_browser, options.question
+    ).label()
 
 
 def _app_arguments() -> argparse.ArgumentParser:
@@ -39,6 +42,7 @@ def _parser() -> argparse.ArgumentParser:
 
     label = commands.add_parser("label", parents=app, help="open the labelling app for a study")
     label.add_argument("--configfile", type=Path, default=Path("config/config.yaml"))
+    label.add_argument("--question", metavar="NAME", help="which to label, where the study has several")
     label.set_defaults(command=_label)
 
     init.add_arguments(commands.add_parser("init", help="write a study to config/config.yaml"))

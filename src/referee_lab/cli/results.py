@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +36,7 @@ def _compare(options: argparse.Namespace) -> int:
     from referee_lab.provenance.compare import compare_studies, describe_comparison
 
     comparison = compare_studies(options.a, options.b)
-    print(json.dumps(asdict(comparison), indent=2) if options.json else describe_comparison(comparison))
+    print(json.dumps(comparison.as_json(), indent=2) if options.json else describe_comparison(comparison))
     return 0
 
 

@@ -9,12 +9,14 @@ from referee_lab.config.models import Model, OpenAIModel, TransformersModel, Vll
 from referee_lab.config.question import HANDS_VISIBLE, WORDINGS, Question
 from referee_lab.config.routing import Agreement, Probe, Route
 from referee_lab.config.section import MAX_REPEATS, Section, is_hub_id, local_folder, public_name
-from referee_lab.config.study import Referee, Study, Train
+from referee_lab.config.study import DEV, TRAIN, Referee, Study, Train
 
 __all__ = [
+    "DEV",
     "HANDS_VISIBLE",
     "MAX_CLIPS",
     "MAX_REPEATS",
+    "TRAIN",
     "WORDINGS",
     "Agreement",
     "Audit",

@@ -28,6 +28,8 @@ Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
 class Section(BaseModel):
+    """A mapping of the config. It refuses unknown keys, and cannot be changed."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -35,6 +37,7 @@ class Section(BaseModel):
         str_strip_whitespace=True,
         allow_inf_nan=False,
         defer_build=True,
+        serialize_by_alias=True,
     )
 
     @model_validator(mode="before")
@@ -42,7 +45,12 @@ class Section(BaseModel):
     def _empty_key_takes_its_default(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+        return {key: value for key, value in data.items() if value is not None or key not in cls.key_names()}
+
+    @classmethod
+    def key_names(cls) -> list[str]:
+        """List the keys as users type them."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
 
 
 def local_folder(source: str) -> Path | None:

@@ -1,45 +1,47 @@
 """A whole study."""
 
+import shlex
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
-    field_validator,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    WrapSerializer,
     model_validator,
 )
 
-from referee_lab.config.audit import Audit, ByModel
+from referee_lab.config.audit import Audit
 from referee_lab.config.candidates import CANDIDATE_PROMPT, AnyCandidate, Candidate, CandidatePrompt
+from referee_lab.config.condition import Condition
 from referee_lab.config.export import Export
 from referee_lab.config.footage import MAX_CLIPS, Clips, Dataset
+from referee_lab.config.labels import CONSTRUCTED, Labels, StudyQuestion, labeller_of
 from referee_lab.config.models import Model, ModelName, file_name
-from referee_lab.config.question import WORDINGS, Question
+from referee_lab.config.question import Question
 from referee_lab.config.routing import Agreement, Probe, Route
-from referee_lab.config.section import (
-    MAX_REPEATS,
-    Location,
-    Section,
-    Share,
-    as_list,
-    beside,
-    local_folder,
-)
-from referee_lab.errors import UserError
+from referee_lab.config.section import MAX_REPEATS, Location, Section, Share, as_list, beside, local_folder
+
+DEFAULT_CONFIG = Path("config/config.yaml")
+MAX_PAIRS = 400
+"""Of a question and a referee."""
+DEV, TRAIN = "dev", "train"
+"""The splits: the scored clips, and those to learn from."""
 
 
-def _check_kind_of_labels(labels: object) -> object:
-    if not isinstance(labels, str | Path | ByModel | dict):
-        raise ValueError("write constructed, the path of one label file, or {model: NAME}")
-    return labels
+def _one_or_many(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
 
 
-Labels = Annotated[
-    Literal["constructed"] | ByModel | Location,
-    Field(union_mode="left_to_right"),
-    BeforeValidator(_check_kind_of_labels),
-]
+def _one_as_itself(values: list[Any], dump: SerializerFunctionWrapHandler) -> Any:
+    dumped = dump(values)
+    return dumped[0] if len(dumped) == 1 else dumped
+
+
+_OneOrMany = (BeforeValidator(_one_or_many), WrapSerializer(_one_as_itself))
 
 
 class Train(Section):
@@ -47,30 +49,42 @@ class Train(Section):
 
     count: int = Field(ge=2, le=MAX_CLIPS)
     share: Share = 0.7
+    keep_dev: bool = False
     dataset: Dataset | None = None
     labels: Labels | None = None
 
 
 class Referee(Section):
-    model: str
+    """The cheap models, and how they are sampled."""
+
+    models: Annotated[list[str], *_OneOrMany] = Field(alias="model", min_length=1)
     repeats: int = Field(2, ge=1, le=MAX_REPEATS)
     temperature: float = Field(0.7, ge=0, le=2)
     max_lost: float = Field(0.25, ge=0, le=1)
 
+    @property
+    def model(self) -> str:
+        """The first referee."""
+        return self.models[0]
+
 
 class Study(Section):
+    """Everything that a config file says. config/README.md describes each key."""
+
     results: Location = Path("results")
     cache: Location = Path(".cache/referee-lab")
     archives: Location | None = None
     audits: Location | None = None
     dataset: Dataset
     clips: Clips = Clips()
-    question: Question = Field("gripper", validate_default=True)
+    entries: Annotated[list[StudyQuestion], *_OneOrMany] = Field(
+        "gripper", alias="question", min_length=1, validate_default=True
+    )
     labels: Labels = "constructed"
     labelled_by: str | None = None
     referee: Referee | None = None
     train: Train | None = None
-    candidates: list[AnyCandidate] = Field(default_factory=list)
+    candidates: Annotated[list[AnyCandidate], BeforeValidator(_one_or_many)] = Field([])
     candidate_prompt: CandidatePrompt = CANDIDATE_PROMPT
     precision: Share = 0.05
     routers: Annotated[list[Literal["probe", "agreement"]], BeforeValidator(as_list)] = Field([])
@@ -83,18 +97,35 @@ class Study(Section):
     max_cost: float | None = Field(None, ge=0)
     batches: int | None = Field(None, ge=1, le=256)
     models: dict[ModelName, Annotated[Model, Field(discriminator="backend")]] = Field(default_factory=dict)
+    _config_files: list[str] = PrivateAttr(default_factory=list)
 
-    @field_validator("question", mode="before")
-    @classmethod
-    def _shipped_wording(cls, question: object) -> object:
-        if isinstance(question, str) and question not in WORDINGS:
-            raise ValueError(f"use {' or '.join(WORDINGS)}, or write your own as {{name: ..., text: ...}}")
-        return WORDINGS[question] if isinstance(question, str) else question
-
-    @field_validator("candidates", mode="before")
-    @classmethod
-    def _one_candidate_or_many(cls, candidates: object) -> object:
-        return [candidates] if isinstance(candidates, dict) else as_list(candidates)
+    @model_validator(mode="after")
+    def _check_family(self) -> Self:
+        names = [entry.name for entry in self.entries]
+        for key, listed in (("question", names), ("referee.model", self.referees)):
+            if twice := [name for name in listed if listed.count(name) > 1]:
+                raise ValueError(f'{key}: two are named "{twice[0]}". Keep one, or give each its own name')
+        if (pairs := len(names) * max(1, len(self.referees))) > MAX_PAIRS:
+            raise ValueError(
+                f"its questions and referees make {pairs:,} pairs, and a study may have {MAX_PAIRS}. "
+                "Divide them among studies that share a cache"
+            )
+        chosen = [
+            ("route.question", self.routing.question, names),
+            ("route.referee", self.routing.referee, self.referees),
+            ("audit.referee", getattr(self.audit, "referee", None), self.referees),
+        ]
+        for key, name, known in chosen:
+            if name and name not in known:
+                raise ValueError(f'{key}: the study has no "{name}". Use one of: {", ".join(known)}')
+        for entry in self.entries:
+            by_column = any(isinstance(self.labels_of(entry.name, s), Condition) for s in self.splits)
+            if by_column and set(entry.answers) != {"yes", "no"}:
+                raise ValueError(
+                    f'a column can only say yes or no, and "{entry.name}" has other answers. '
+                    "Give it a label file, or a model, under `labels`"
+                )
+        return self
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -108,19 +139,18 @@ class Study(Section):
                 raise ValueError(f'"{name}" is not under `models`. Add it{others}')
         if len({file_name(name).lower() for name in self.models}) < len(self.models):
             raise ValueError("two names under `models` differ only in case or punctuation. Rename one")
-        if self.referee and self.referee.model in (
-            self.labeller,
-            self._train_labeller,
-            self.escalate_to,
-            self._judge,
-        ):
+        checks_itself = (
+            not set(self.referees).isdisjoint(self._labellers())
+            or (self.escalate_to and self.escalate_to == self.routed_referee)
+            or (self._judge and self._judge == self._audits_referee)
+        )
+        if checks_itself:
             raise ValueError(
                 "the referee cannot check itself. Give `labels`, `escalate_to` and audit.judge another model"
             )
-        questions = [self.question, *(self.audit.questions if self.audit else [])]
-        if unknown := set(self.export.passing or []) - {
-            a for question in questions for a in question.answers
-        }:
+        questions = [*self.entries, *(self.audit.questions if self.audit else [])]
+        answers = {answer for question in questions for answer in question.answers}
+        if unknown := set(self.export.passing or []) - answers:
             raise ValueError(f'export.passing: "{unknown.pop()}" is not among the question\'s answers')
         unpriced = [name for name in self.used_models if self.models[name].cost is None]
         if self.max_cost is not None and unpriced:
@@ -139,7 +169,8 @@ class Study(Section):
             if as_file in taken:
                 raise ValueError(f'candidates: "{name}" is listed twice. Give each candidate its own `name`')
             taken[as_file] = name
-            if as_file in models and (candidate.learn or candidate.asked_model != models[as_file]):
+            is_that_model = candidate.kind == "prompted" and candidate.asked_model == models.get(as_file)
+            if as_file in models and not is_that_model:
                 raise ValueError(f'candidates: "{name}" is also the name of a model. Choose another `name`')
             if candidate.learn and not self.train:
                 raise ValueError(
@@ -147,61 +178,122 @@ class Study(Section):
                 )
         return self
 
+    def named_by(self, files: Iterable[Path]) -> Self:
+        """Return the study, with the files that a command must name to run it."""
+        study, here = self.model_copy(), Path.cwd()
+        # Results are handed on, so a file from elsewhere keeps only its name.
+        named = (file.absolute() for file in files)
+        study._config_files = [str(f.relative_to(here)) if f.is_relative_to(here) else f.name for f in named]
+        return study
+
+    def run_command(self, targets: str) -> str:
+        """Return the command that runs these targets of this study."""
+        is_default = self._config_files in ([], [str(DEFAULT_CONFIG)])
+        flag = [] if is_default else [shlex.join(["--configfile", *self._config_files])]
+        return " ".join(["referee-lab run", *filter(None, [targets]), *flag])
+
+    @property
+    def questions(self) -> list[Question]:
+        return [entry.asked for entry in self.entries]
+
+    @property
+    def question(self) -> Question:
+        """The first question."""
+        return self.entries[0].asked
+
+    @property
+    def referees(self) -> list[str]:
+        return self.referee.models if self.referee else []
+
+    @property
+    def splits(self) -> list[str]:
+        return [DEV, TRAIN] if self.train else [DEV]
+
+    def labels_of(self, question: str, split: str = DEV) -> Labels:
+        """Return where the true answers to the question of this name come from."""
+        entry = next(entry for entry in self.entries if entry.name == question)
+        own = entry.labels
+        # The study's labels are a sensor question's only where no other question would take them.
+        others_take_them = any(not (other.labels or other.sensor_labels) for other in self.entries)
+        if not own and (self.labels == CONSTRUCTED or others_take_them):
+            own = entry.sensor_labels
+        if split == TRAIN and self.train and self.train.labels and (not own or isinstance(own, Path)):
+            return self.train.labels
+        return own or self.labels
+
+    def label_file_of(self, question: str, split: str = DEV) -> Path | None:
+        labels = self.labels_of(question, split)
+        return labels if isinstance(labels, Path) else None
+
+    def dataset_of(self, split: str) -> Dataset:
+        return self.train.dataset if split == TRAIN and self.train and self.train.dataset else self.dataset
+
+    def clips_of(self, split: str) -> Clips:
+        if split == TRAIN and self.train:
+            return self.clips.model_copy(update={"count": self.train.count})
+        return self.clips
+
+    @property
+    def splits_share_footage(self) -> bool:
+        """Whether there is a training split, and it comes from the footage of the scored clips."""
+        sources = [self.dataset_of(split).source for split in self.splits]
+        places = {folder.resolve() if (folder := local_folder(source)) else source for source in sources}
+        return bool(self.train) and len(places) == 1
+
+    def _labellers(self) -> Iterator[str]:
+        named = (labeller_of(self.labels_of(entry.name, s)) for entry in self.entries for s in self.splits)
+        return filter(None, named)
+
     @property
     def all_candidates(self) -> list[Candidate]:
         return [Candidate(name=entry) if isinstance(entry, str) else entry for entry in self.candidates]
 
     @property
+    def prompted_candidates(self) -> list[Candidate]:
+        return [candidate for candidate in self.all_candidates if candidate.kind == "prompted"]
+
+    @property
     def learned_candidates(self) -> list[str]:
         return [candidate.name for candidate in self.all_candidates if candidate.learn]
 
-    def for_training(self) -> "Study":
-        """Return this study with the footage, the labels and the count of its training split."""
-        if not self.train:
-            raise UserError("this target needs a training split. Add train: {count: 1000} to the config.")
-        update = {
-            "dataset": self.train.dataset or self.dataset,
-            "clips": self.clips.model_copy(update={"count": self.train.count}),
-        }
-        return self.model_copy(update=update | ({"labels": self.train.labels} if self.train.labels else {}))
-
     @property
-    def train_share(self) -> float | None:
-        """The share of the episodes that is set aside for training, where that takes the study's footage."""
-        if not self.train:
-            return None
-        sources = {
-            local_folder(d.source) or d.source for d in (self.dataset, self.train.dataset or self.dataset)
-        }
-        places = {source.resolve() if isinstance(source, Path) else source for source in sources}
-        return self.train.share if len(places) == 1 else None
-
-    @property
-    def _train_labeller(self) -> str | None:
-        return self.for_training().labeller if self.train else None
-
-    @property
-    def labeller(self) -> str | None:
-        return self.labels.model if isinstance(self.labels, ByModel) else None
-
-    @property
-    def label_file(self) -> Path | None:
-        return self.labels if isinstance(self.labels, Path) else None
-
-    @property
-    def label_source(self) -> str:
-        """Where the true answers come from, as the manifests state it."""
-        if self.label_file:
-            return f"file:{self.label_file.name}"
-        return f"model:{self.labeller}" if self.labeller else "constructed"
+    def routing(self) -> Route:
+        return self.route or Route()
 
     @property
     def routed_dataset(self) -> Dataset:
         return self.routing.dataset or self.dataset
 
     @property
+    def routed_referee(self) -> str | None:
+        """The referee whose answers `route` accepts or escalates."""
+        return self.routing.referee or next(iter(self.referees), None)
+
+    @property
+    def asks_route_call(self) -> bool:
+        """Whether the referee also gives the one answer at temperature 0 that `route` relies on."""
+        return bool(self.route or self.routers or self.escalate_to)
+
+    @property
     def _judge(self) -> str | None:
         return self.audit.judge_model if self.audit else None
+
+    @property
+    def _audits_referee(self) -> str | None:
+        return getattr(self.audit, "referee", None) or next(iter(self.referees), None)
+
+    @property
+    def audit_referee(self) -> Referee | None:
+        """The one referee that the audit asks, if it asks any."""
+        if self.referee and self.audit and self.audit.ask_referee and not self.audit.only_measures:
+            return self.referee.model_copy(update={"models": [self._audits_referee]})
+        return None
+
+    @property
+    def audit_clips(self) -> Clips:
+        """Every clip is audited, so neither a count nor a seed applies."""
+        stated = (self.audit and self.audit.clips) or self.clips
+        return stated.model_copy(update={"count": None, "seed": 0})
 
     @property
     def archives_folder(self) -> Path:
@@ -214,35 +306,13 @@ class Study(Section):
     @property
     def default_targets(self) -> list[str]:
         """What `all` stands for. A config for an audit, or for another study's router, needs no labels."""
-        has_labels = "labels" in self.model_fields_set
+        has_labels = "labels" in self.model_fields_set or any(entry.labels for entry in self.entries)
         if self.audit:
             return ["seal", "audit"] if has_labels and self.referee else ["audit"]
         return ["route"] if self.routing.router and not has_labels else ["seal"]
 
     @property
-    def audit_referee(self) -> Referee | None:
-        return (
-            self.referee if self.audit and self.audit.ask_referee and not self.audit.only_measures else None
-        )
-
-    @property
-    def audit_clips(self) -> Clips:
-        """Every clip is audited, so neither a count nor a seed applies."""
-        stated = (self.audit and self.audit.clips) or self.clips
-        return stated.model_copy(update={"count": None, "seed": 0})
-
-    @property
     def used_models(self) -> list[str]:
-        referee = self.referee.model if self.referee else None
-        candidates = [candidate.asked_model for candidate in self.all_candidates if not candidate.learn]
-        names = [self.labeller, self._train_labeller, referee, *candidates, self.escalate_to, self._judge]
+        candidates = [candidate.asked_model for candidate in self.prompted_candidates]
+        names = [*self._labellers(), *self.referees, *candidates, self.escalate_to, self._judge]
         return list(dict.fromkeys(name for name in names if name))
-
-    @property
-    def asks_route_call(self) -> bool:
-        """Whether the referee also gives the one answer at temperature 0 that `route` relies on."""
-        return bool(self.route or self.routers or self.escalate_to)
-
-    @property
-    def routing(self) -> Route:
-        return self.route or Route()

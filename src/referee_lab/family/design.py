@@ -3,18 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from referee_lab.config import Question
+from referee_lab.family.pairs import Pair
 from referee_lab.footage.clips.clip import Clip
 from referee_lab.models.calls import Prompt
 from referee_lab.questions.queries import Query
-
-
-@dataclass(frozen=True)
-class Candidates:
-    names: Sequence[str]
-    """In the config's order."""
-    prompted: Sequence[Query]
-    learned: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -28,12 +20,12 @@ class SplitDesign:
 
 @dataclass(frozen=True)
 class Design:
-    """What a study asks of whom."""
+    """What a study asks of whom, for one question and one referee."""
 
-    question: Question
+    pair: Pair
     dev: SplitDesign
     train: SplitDesign | None
-    candidates: Candidates
+    candidates: Sequence[Query]
     candidate_prompt: Prompt
     labelled_by: str | None
     precision: float

@@ -6,7 +6,7 @@ from importlib.resources.abc import Traversable
 
 from referee_lab.family.evals import EASY, HARD
 from referee_lab.questions.runs import Run, by_clip
-from referee_lab.storage.records import read_records
+from referee_lab.storage.records import PairKey, read_by_pair
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,12 @@ def derive_gold(runs: Iterable[Run]) -> list[Gold]:
 
 
 def read_gold(path: Traversable) -> list[Gold]:
-    return list(read_records(path, Gold))
+    return [row for rows in gold_by_pair(path).values() for row in rows]
+
+
+def gold_by_pair(path: Traversable) -> dict[PairKey, list[Gold]]:
+    """Read gold.csv. A pair whose referee could not run is absent."""
+    return read_by_pair(path, Gold)
 
 
 def gold_answers(gold: Iterable[Gold]) -> dict[str, str]:

@@ -28,6 +28,8 @@ class ManifestRow(TypedDict):
     end: float
     episode_seconds: float
     gripper_share: float | None
+    task: NotRequired[str]
+    """The episode's instruction, where the prompt names it."""
     repeats_correct: NotRequired[int]
     p_easy: NotRequired[float | None]
     """These two are in the router eval alone, and in no prompt."""

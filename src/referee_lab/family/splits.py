@@ -1,21 +1,19 @@
 """The dev and train splits: which side an episode is on, and keeping dev's footage out of train."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from referee_lab.config import Clips
+from referee_lab.config import DEV, TRAIN
 from referee_lab.errors import UserError
-from referee_lab.footage.clips.clip import Clip, Cut
-from referee_lab.footage.clips.selections import Listing, Selection, Share
-from referee_lab.footage.datasets.episodes import Catalogue, Episode
-from referee_lab.footage.labels.read import Label
+from referee_lab.footage.clips.clip import Clip
+from referee_lab.footage.clips.some_episodes import FromSomeEpisodes
+from referee_lab.footage.datasets.episodes import Episode
 from referee_lab.storage.files import digest
 
 if TYPE_CHECKING:
     from referee_lab.footage.clips.cut import Cutter
 
-DEV, TRAIN = "dev", "train"
 _HEX_DIGITS = 12
 
 
@@ -26,39 +24,35 @@ def split_of(episode: int | str, train_share: float) -> str:
 
 
 @dataclass(frozen=True)
-class OneSplit(Selection):
-    """Selects as another selection does, from one split's episodes."""
+class OneSplit(FromSomeEpisodes):
+    """Selects from the episodes that their names' hash puts in one split."""
 
-    selection: Selection
     train_share: float
-    is_train: bool
+    split: str
 
-    def expected_clips(self, clips: Clips) -> int | None:
-        return self.selection.expected_clips(clips)
-
-    def labels(self, catalogue: Catalogue, camera: str | None, warn: Callable[[str], None]) -> list[Label]:
-        return self.selection.labels(catalogue, camera, warn)
-
-    def draw(self, cutter: "Cutter", listing: Listing) -> Iterator[Cut]:
-        return self.selection.draw(cutter, self._own(listing))
-
-    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
-        return self.selection.cut_share(cutter, self._own(listing), share)
-
-    def _own(self, listing: Listing) -> Listing:
-        splits = {
-            episode.episode: split_of(episode.episode, self.train_share) for episode in listing.episodes
-        }
-        if missing := {DEV, TRAIN} - set(splits.values()):
+    def kept(self, cutter: "Cutter", episodes: Sequence[Episode]) -> list[Episode]:
+        splits = [split_of(episode.episode, self.train_share) for episode in episodes]
+        if missing := {DEV, TRAIN} - set(splits):
             raise UserError(
                 f"train: of the footage's episodes ({len(splits):,}), none falls to {min(missing)}. Add "
                 "episodes, change train.share, or give train other footage under train.dataset."
             )
-        own = TRAIN if self.is_train else DEV
-        return Listing(
-            [episode for episode in listing.episodes if splits[episode.episode] == own],
-            [label for label in listing.labels if splits[label.episode.episode] == own],
-        )
+        return [episode for episode, split in zip(episodes, splits, strict=True) if split == self.split]
+
+
+@dataclass(frozen=True)
+class OutsideDev(FromSomeEpisodes):
+    """Selects training clips from the episodes that gave no scored clip."""
+
+    dev_episodes: frozenset[int | str]
+
+    def kept(self, cutter: "Cutter", episodes: Sequence[Episode]) -> list[Episode]:
+        if not (unused := [episode for episode in episodes if episode.episode not in self.dev_episodes]):
+            raise UserError(
+                f"train.keep_dev: the scored clips come from all {len(episodes):,} episodes, so none is left "
+                "to train on. Add episodes, give train other footage under train.dataset, or remove keep_dev."
+            )
+        return unused
 
 
 class ClipSource(NamedTuple):

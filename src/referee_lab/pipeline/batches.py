@@ -1,8 +1,11 @@
 """Splits clips into batches. A job is a batch, never one clip, and no split changes a result."""
 
 import math
+from typing import TYPE_CHECKING
 
-from referee_lab.pipeline.settings.footage import FootageSettings
+if TYPE_CHECKING:
+    from referee_lab.pipeline.settings.asking import Asking
+    from referee_lab.pipeline.settings.footage import FootageSettings
 
 _CLIPS_PER_BATCH = 1000
 _MOST_BATCHES = 32
@@ -11,23 +14,27 @@ _BATCHES_OF_UNKNOWN_SIZE = 4
 _SMALL_BYTES = 30_000_000
 
 
-def cpu_batches(clips: int | None, wanted: int | None) -> int:
-    """Return how many jobs share work on the CPU. `clips` may be unknown, and `wanted` is the user's wish."""
+def cpu_batch_names(settings: "FootageSettings", wanted: int | None) -> list[str]:
+    """Name the jobs that share the work on some clips. `wanted` is how many the user asks for."""
     if wanted:
-        return wanted
-    return min(_MOST_BATCHES, math.ceil(clips / _CLIPS_PER_BATCH)) if clips else _BATCHES_OF_UNKNOWN_SIZE
+        return _names(wanted)
+    if clips := settings.expected_clips:
+        return _names(min(_MOST_BATCHES, math.ceil(clips / _CLIPS_PER_BATCH)))
+    size = sum(file.stat().st_size for file in settings.files() if file.exists())
+    is_small = 0 < size < _SMALL_BYTES
+    return _names(1 if is_small else _BATCHES_OF_UNKNOWN_SIZE)
 
 
-def is_small_pool(settings: FootageSettings) -> bool:
-    """Tell whether all of some local footage is wanted, and one job can cut it quickly."""
-    if settings.footage.selection.is_sample:
-        return False
-    sizes = (file.stat().st_size for file in settings.files() if file.exists())
-    return 0 < sum(sizes) < _SMALL_BYTES
+def ask_batch_names(asking: "Asking", gpus: int, wanted: int | None) -> list[str]:
+    """Name the jobs that ask a rule's models, each as MODEL/BATCH."""
+    return [
+        f"{model}/{batch}"
+        for model, backend in asking.backends.items()
+        for batch in _names(backend.jobs(asking.expected_clips, gpus, wanted))
+    ]
 
 
-def batch_names(count: int) -> list[str]:
-    """Return the values of the `batch` wildcard."""
+def _names(count: int) -> list[str]:
     return [f"{number + 1}-of-{count}" for number in range(count)]
 
 

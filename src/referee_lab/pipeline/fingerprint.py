@@ -1,8 +1,7 @@
-"""Telling whether files still hold what they held, at the cost of a stat where nothing has touched them."""
+"""Tells whether files still hold what they held, at the cost of a stat where nothing has touched them."""
 
 import json
 import os
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -15,7 +14,6 @@ from referee_lab.storage.files import digest, file_sha256, read_json, stat_signa
 # Footage past these limits is hashed by the job that cuts it, and not while a run is planned.
 _MOST_FILES_HASHED = 2000
 _MOST_BYTES_HASHED = 256_000_000
-_CLOCK_TICK_NS = 2 * 10**9
 
 
 class _Seen(NamedTuple):
@@ -81,43 +79,4 @@ class FileHashes:
     def save(self) -> None:
         if self._changed:
             write_text(self._memo, json.dumps(self._seen))
-
-
-class ListedFolder(NamedTuple):
-    signature: list[int]
-    files: str | None
-    """A hash of their names, if it has any."""
-    folders: list[str]
-
-
-Listing = dict[str, ListedFolder]
-
-
-def _list_folder(folder: str, before: ListedFolder | None) -> ListedFolder:
-    signature = list(stat_signature(folder))
-    if before and signature and signature == before.signature:
-        return before
-    # A change within the same tick of the file system's clock would leave the signature as it is.
-    settled = signature and signature[2] < time.time_ns() - _CLOCK_TICK_NS
-    _, folders, files = next(os.walk(folder), (folder, [], []))
-    inside = [name for name in folders if not Path(folder, name).is_symlink()]
-    return ListedFolder(signature if settled else [], digest(sorted(files)) if files else None, inside)
-
-
-def listing(root: Path, before: Listing | None = None) -> Listing:
-    """List every folder under `root`. Those that nothing has touched since `before` are not read again."""
-    found, waiting = Listing(), ["."]
-    while waiting:
-        name = waiting.pop()
-        found[name] = _list_folder(f"{root}/{name}", before.get(name) if before else None)
-        waiting += [f"{name}/{inner}" for inner in found[name].folders]
-    return found
-
-
-def holds_the_same_files(root: Path, before: Listing) -> bool:
-    """Return whether no file has come or gone under `root` since it was listed."""
-
-    def names(folders: Listing) -> dict[str, str]:
-        return {name: folder.files for name, folder in folders.items() if folder.files}
-
-    return names(before) == names(listing(root, before))
+            self._changed = False

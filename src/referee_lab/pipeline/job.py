@@ -4,9 +4,9 @@ import logging
 import os
 import shutil
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -17,17 +17,18 @@ from referee_lab.errors import UserError, exit_on_user_error
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.models.backends import Backend
 from referee_lab.models.client import Client
-from referee_lab.pipeline.fingerprint import listing
 from referee_lab.pipeline.lifetime import end_with_the_run
-from referee_lab.pipeline.params import Setting, Workspace
-from referee_lab.pipeline.records import JobRecord, Records, settings_hashes
+from referee_lab.pipeline.params import JobSettings
+from referee_lab.pipeline.records import JobRecord, Records, edited_output
+from referee_lab.pipeline.settings_files import SettingsFile
 from referee_lab.provenance.ownership import Ownership
+from referee_lab.provenance.safekeeping import keep_sealed_results
 from referee_lab.storage.files import sha256
 from referee_lab.storage.paths import Results, frames_folder
 
 log = logging.getLogger("referee_lab")
-_ORDERING_INPUTS = "after"
-"""The name of a rule's inputs that only make it wait."""
+_UNREAD_INPUTS = ("after", "settings")
+"""The names of a rule's inputs that only make it wait, or run."""
 
 
 @contextmanager
@@ -51,6 +52,13 @@ def clips_in(table: Path) -> ClipFolder:
     return ClipFolder(table.parent, table)
 
 
+def clips_by_name(tables: Path | Iterable[Path]) -> dict[str, ClipFolder]:
+    """Open tables of clips, each under the name of its footage."""
+    return {
+        table.parent.name: clips_in(table) for table in ([tables] if isinstance(tables, Path) else tables)
+    }
+
+
 def _as_paths(files: Any) -> SimpleNamespace:
     named = dict(files.items())
     return SimpleNamespace(
@@ -62,24 +70,19 @@ def _as_paths(files: Any) -> SimpleNamespace:
 
 
 class Job:
-    """A rule's named inputs, outputs and params, as paths and typed values.
+    """A rule's named inputs, outputs and settings, as paths and typed values.
 
     Outputs in the results are written to `staged`, and move into place once the job has succeeded.
     """
 
     def __init__(self, snakemake: Any) -> None:
-        workspace: Workspace = snakemake.params.workspace
-        # Unlike the rule's name, this stays the same when another workflow imports the rule.
-        self.name = Path(snakemake.log[0]).stem
-        self.paths, self.cache, self._meter = workspace.paths, workspace.cache, workspace.meter
+        self.settings: JobSettings = snakemake.params.settings
+        self.name, self.params = self.settings.job, SimpleNamespace(**self.settings.values)
+        self.workspace, self._log = self.settings.workspace, Path(snakemake.log[0])
+        self.paths, self.cache = self.workspace.paths, self.workspace.cache
         self.results, self.staged = self.paths.results, Results(self.paths.staged(self.name))
+        self.records = Records(self.paths, self.cache)
         self.wildcards, self.resources = snakemake.wildcards, snakemake.resources
-        self.params = SimpleNamespace(
-            **{
-                key: value.value if isinstance(value, Setting) else value
-                for key, value in snakemake.params.items()
-            }
-        )
         self.input, self.output = _as_paths(snakemake.input), _as_paths(snakemake.output)
         for key, path in vars(self.output).items():
             if isinstance(path, Path) and path.is_relative_to(self.results.root):
@@ -87,12 +90,18 @@ class Job:
         self.retry = False
         """Set it to have the next run do this job again."""
         self.also_wrote: list[Path] = []
-        """Files and folders that the rule cannot name. A change to one of them reruns the job."""
+        """Files and folders outside the results that the rule cannot name. A change to one reruns the job."""
 
     def client(self, backend: Backend, clips: Clips) -> Client:
         """Return a client that charges the study's meter, and logs any server that it starts."""
-        server_log = self.paths.log(f"{self.name}.{file_name(backend.name)}.server")
-        return Client(backend, clips.keyframes, server_log, self._meter, max_side=clips.max_side)
+        server_log = self._log.with_suffix(f".{file_name(backend.name)}.server.log")
+        return Client(backend, clips.keyframes, server_log, self.workspace.meter, max_side=clips.max_side)
+
+    def files_read(self) -> Iterator[Path]:
+        for key, value in vars(self.input).items():
+            paths = value if isinstance(value, list) else [value]
+            if key not in _UNREAD_INPUTS:
+                yield from (path for path in paths if not path.is_relative_to(self.paths.parts))
 
 
 @contextmanager
@@ -102,54 +111,49 @@ def unrecorded(snakemake: Any, shown_as: str) -> Iterator[Job]:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     end_with_the_run()
     with reporting(Path(snakemake.log[0])), events.working_on(shown_as):
-        yield Job(snakemake)
+        job = Job(snakemake)
+        _refuse_edited_inputs(job)
+        yield job
+
+
+def _refuse_edited_inputs(job: Job) -> None:
+    read = {job.records.name_of(path) for path in job.files_read() if path.is_relative_to(job.results.root)}
+    for writer, record in job.records.all().items() if read else []:
+        if edited := job.records.changed(
+            {name: record.outputs[name] for name in read & record.outputs.keys()}
+        ):
+            raise edited_output(edited[0], writer)
 
 
 @contextmanager
 def running(snakemake: Any) -> Iterator[Job]:
     """Run a job, move its files into the results, and record what it did."""
-    with unrecorded(snakemake, Path(snakemake.log[0]).stem) as job:
-        records, ownership, results = Records(job.paths, job.cache), Ownership(job.paths), job.results.root
+    settings: JobSettings = snakemake.params.settings
+    # Snakemake gives a failed job's outputs back under a new date, as if they had been made again.
+    settings_file = SettingsFile(settings.workspace.paths, settings.job)
+    with reporting():
+        settings_file.ask_to_run_again()
+    with unrecorded(snakemake, settings.job) as job:
+        records, ownership, results = job.records, Ownership(job.paths), job.results.root
         outputs = [*map(Path, snakemake.output)]
-        if names := [str(path.relative_to(results)) for path in outputs if path.is_relative_to(results)]:
-            ownership.recover()
-            ownership.refuse_to_replace(names)
-        # Snakemake gives a failed job's outputs back under a new date, as if they had been made again.
-        if earlier := records.read(job.name):
-            records.write(job.name, replace(earlier, retry=True))
-        inputs = records.hash_files(_files_read(job))
+        ownership.require_free(outputs)
+        inputs = records.hash_files(job.files_read())
         shutil.rmtree(job.staged.root, ignore_errors=True)
         job.staged.root.mkdir(parents=True)
 
         yield job
 
-        published = ownership.publish(job.name, job.staged.root)
-        frames = {results / folder for folder in map(frames_folder, published) if folder}
+        keep = partial(keep_sealed_results, job.paths, job.cache, job.workspace.archives)
+        published = ownership.publish(job.name, job.staged.root, before_changing=keep)
         hashes: dict[str, str | None] = {
             records.name_of(results / name): known
             for name, known in published.items()
             if not frames_folder(name)
         }
-        working = [path for path in [*outputs, *job.also_wrote] if records.name_of(path) not in hashes]
-        hashes |= records.hash_files(path for path in working if path.is_file())
+        working = [path for path in outputs if records.name_of(path) not in hashes]
         # Snakemake makes a `touch` output only after the script.
-        hashes |= {records.name_of(path): sha256(b"") for path in working if not path.exists()}
-        record = JobRecord(
-            wildcards=dict(snakemake.wildcards.items()),
-            settings=settings_hashes(dict(snakemake.params.items())),
-            inputs=inputs,
-            outputs=hashes,
-            folders={
-                records.name_of(path): listing(path) for path in [*frames, *filter(Path.is_dir, working)]
-            },
-            retry=job.retry,
-        )
-        records.write(job.name, record)
+        hashes |= {name: known or sha256(b"") for name, known in records.hash_files(working).items()}
+        also_wrote = records.hash_files(job.also_wrote)
+        records.write(job.name, JobRecord(settings.wildcards, settings.stated, inputs, hashes, also_wrote))
+        settings_file.ask_to_run_again(job.retry)
         events.emit("done")
-
-
-def _files_read(job: Job) -> Iterator[Path]:
-    for key, value in vars(job.input).items():
-        paths = value if isinstance(value, list) else [value]
-        if key != _ORDERING_INPUTS:
-            yield from (path for path in paths if not path.is_relative_to(job.paths.parts))

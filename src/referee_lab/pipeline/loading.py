@@ -8,13 +8,14 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from referee_lab import config as schema
-from referee_lab.config import Study, local_folder
+from referee_lab.config import Section, Study, local_folder
 from referee_lab.errors import UserError
+from referee_lab.family.pairs import name_clash
 from referee_lab.models.backends import backend_for
 from referee_lab.storage.files import digest
 
-_UNION_MEMBERS = ("constrained-int", "ByModel", "FromFile", "by name", "with keys")
+_UNION_MEMBERS = ("constrained-int", "ByModel", "FromFile", "int", "str", "bool", "float")
+_TAGS = ("by ", "with keys")
 
 
 def load_study(config: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:
@@ -25,15 +26,15 @@ def load_study(config: Mapping[str, Any], files: Sequence[Path] = ()) -> Study:
     try:
         study = Study.model_validate(config)
     except ValidationError as error:
-        problems = {_place(item["loc"]): _problem(item) for item in reversed(error.errors())}
+        problems = {_place(item["loc"], config): _problem(item) for item in reversed(error.errors())}
         lines = [
             f"{origin}: {place + ': ' if place else ''}{text}" for place, text in reversed(problems.items())
         ]
         raise UserError("\n".join([*lines, "config/README.md describes every key."])) from None
-    for check in (_check_endpoints, _check_folders):
+    for check in (name_clash, _check_endpoints, _check_folders):
         if problem := check(study):
             raise UserError(f"{origin}: {problem}")
-    return study
+    return study.named_by(files)
 
 
 def _refuse_repeated_keys(file: Path, node: yaml.Node | None, visited: set[int]) -> None:
@@ -50,19 +51,25 @@ def _refuse_repeated_keys(file: Path, node: yaml.Node | None, visited: set[int])
             _refuse_repeated_keys(file, value, visited)
 
 
-def _place(location: Sequence[int | str]) -> str:
+def _place(location: Sequence[int | str], config: Mapping[str, Any]) -> str:
     """Spell an error's key, without the names that pydantic gives to the members of a union."""
     parts = [str(part) for part in location]
     if parts[:1] == ["models"]:
         return ".".join(parts[:2] + parts[3:])
-    return ".".join(part for part in parts if "[" not in part and part not in _UNION_MEMBERS)
+    if parts[:2] == ["question", "0"] and not isinstance(config.get("question"), list):
+        del parts[1]
+    members = [part for part in parts if "[" in part or part.startswith(_TAGS) or part in _UNION_MEMBERS]
+    return ".".join(part for part in parts if part not in members)
+
+
+def _keys_under(section: type[Section]) -> set[str]:
+    return set(section.key_names()).union(*map(_keys_under, section.__subclasses__()))
 
 
 def _problem(item: Any) -> str:
     if item["type"] == "extra_forbidden":
-        sections = [s for s in vars(schema).values() if isinstance(s, type) and issubclass(s, schema.Section)]
         key = str(item["loc"][-1])
-        known = {name for section in sections for name in section.model_fields} - {key}
+        known = _keys_under(Section) - {key}
         close = difflib.get_close_matches(key.lower(), known, 1)
         return f"there is no such key here. {f'Did you mean `{close[0]}`?' if close else 'Remove it.'}"
     if item["type"] == "missing":

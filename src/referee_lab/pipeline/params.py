@@ -1,94 +1,108 @@
-"""Turning settings and code into the plain `params` by which Snakemake decides what is out of date."""
+"""What a rule's job is given: its settings, picked from the study, and the place where it works."""
 
 import json
-from dataclasses import dataclass, fields, is_dataclass
-from functools import cache
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from referee_lab.config import Study
 from referee_lab.models.backends import Backend
 from referee_lab.models.cost import Meter
-from referee_lab.storage.files import code_digest, digest, file_sha256
 from referee_lab.storage.paths import Paths
 
-_SOURCE = Path(__file__).parents[1]
-_USED_BY_ALL = ("config", "storage")
-PACKAGE_IMPORTS = {
-    "footage": [],
-    "models": ["footage", "questions"],
-    "questions": ["models"],
-    "family": ["questions"],
-    "routing": ["family"],
-    "audit": ["questions"],
-    "labelling": ["report"],
-    "provenance": ["family"],
-    "report": ["routing", "audit"],
-}
-"""The packages that each one imports. A test keeps this true."""
+Pick = Callable[..., object]
+"""Returns one setting, from the study and the job's wildcards. It raises a UserError if it cannot."""
 
 
-class Setting(str):
-    """A setting as JSON text, which Snakemake compares and prints. The job gets its typed `value`.
+@dataclass(frozen=True)
+class RuleSettings:
+    """Says what a rule's outputs depend on, besides its input files."""
 
-    The text leaves out what may steer a job but cannot change its output: a model's address or
-    concurrency, and any dataclass field with `compare=False`.
+    scripts: list[str]
+    """Its own, and those of the batches that work for it."""
+    picks: Mapping[str, Pick] = field(default_factory=dict)
+    """By the name that the script knows.
+
+    A setting with a `files` method depends on the content of those files too. One with a `check_ready`
+    method may refuse the run before it starts.
     """
-
-    value: Any
-
-    @classmethod
-    def of(cls, value: object) -> "Setting":
-        setting = cls(json.dumps(value, default=_plain, sort_keys=True))
-        setting.value = value
-        return setting
+    unwatched: Mapping[str, Pick] = field(default_factory=dict)
+    """Further settings, whose change is no reason to run again."""
+    is_batch: bool = False
+    is_needed: Callable[[Study], bool] = lambda study: True
+    """Where the config no longer needs the rule, the seal removes what it wrote."""
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Backend):
-        return {value.name: value.settings()}
-    if isinstance(value, BaseModel):
-        return value.model_dump(mode="json")
-    if is_dataclass(value):
-        compared = {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
-        return {type(value).__name__: compared}
-    if isinstance(value, frozenset):
-        return sorted(value)
-    if isinstance(value, Path | range):
-        return str(value)
-    raise TypeError(f"{type(value)} cannot be a rule's setting")
+@dataclass(frozen=True)
+class Files:
+    """A setting that stands for the content of some files that no rule writes."""
+
+    paths: list[Path] = field(compare=False)
+
+    def files(self) -> list[Path]:
+        return self.paths
+
+
+@dataclass(frozen=True)
+class Upcoming:
+    """What a setting's `check_ready` method is told of the run."""
+
+    jobs: set[str]
+    """Those whose own settings call for a run."""
+    runs_here: bool
+    """False on a login node, whose hardware says nothing about the cluster's."""
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """Where a job works and what it may spend. Snakemake compares no such object, so it reruns nothing."""
+    """Where a job works, and what it may spend."""
 
     paths: Paths
     cache: Path
+    archives: Path
     meter: Meter
 
 
-def with_imports(*packages: str) -> set[str]:
-    """Return these packages and all that they import, directly or not."""
-    found = set(packages)
-    while more := {used for name in found for used in PACKAGE_IMPORTS[name]} - found:
-        found |= more
-    return found
+class JobSettings(str):
+    """A job's one param. Snakemake compares its text, which is a hash, and the script reads the rest."""
+
+    rule: str
+    """It stays the same where a module renames the rule."""
+    wildcards: list[str]
+    values: dict[str, Any]
+    stated: dict[str, Any]
+    """The watched values as JSON, with hashes of the `files` that they name and of the `code`."""
+    workspace: Workspace
+
+    @property
+    def job(self) -> str:
+        """The job's name: its rule, with any wildcards after dots."""
+        return ".".join([self.rule, *self.wildcards])
 
 
-@cache
-def _package_hash(package: str) -> str:
-    return code_digest(_SOURCE / package)
+def as_json(value: object, modules: set[str]) -> Any:
+    """Return a setting as plain JSON, and add the modules of its classes to `modules`.
 
+    It leaves out what may steer a job but cannot change its output: a model's address or concurrency,
+    and any dataclass field with `compare=False`.
+    """
 
-@cache
-def _shared_hash() -> str:
-    modules = [file_sha256(module) for module in sorted(_SOURCE.glob("*.py"))]
-    return digest(modules, [_package_hash(name) for name in _USED_BY_ALL])
+    def plain(part: Any) -> Any:
+        modules.add(type(part).__module__)
+        if isinstance(part, Backend):
+            return {part.name: part.settings()}
+        if isinstance(part, BaseModel):
+            return part.model_dump(mode="json")
+        if is_dataclass(part):
+            compared = {its.name: getattr(part, its.name) for its in fields(part) if its.compare}
+            return {type(part).__name__: compared}
+        if isinstance(part, frozenset):
+            return sorted(part)
+        if isinstance(part, Path | range):
+            return str(part)
+        raise TypeError(f"{type(part)} cannot be a rule's setting")
 
-
-def code_hash(*packages: str) -> str:
-    """Hash the packages that a rule's script uses, since Snakemake watches the script alone."""
-    hashes = [_package_hash(name) for name in sorted(with_imports(*packages))]
-    return digest(_shared_hash(), hashes)[:16]
+    return json.loads(json.dumps(value, default=plain))

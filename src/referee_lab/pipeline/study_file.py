@@ -6,10 +6,11 @@ from typing import Any
 import yaml
 
 from referee_lab.config import Study
+from referee_lab.config.study import DEFAULT_CONFIG
 from referee_lab.errors import UserError
 from referee_lab.pipeline.loading import load_study
 
-DEFAULT_CONFIG = Path("config/config.yaml")
+__all__ = ["DEFAULT_CONFIG", "read_config", "read_study"]
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The archive: the sealed results as one zip file. It is read in place and never unpacked."""
 
+import re
 import shutil
 import stat
 import zipfile
@@ -7,47 +8,46 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.resources.abc import Traversable
 from pathlib import Path
+from typing import Any
 
-from referee_lab.config import Study
 from referee_lab.errors import UserError
-from referee_lab.family.validation.errors import stays_inside
 from referee_lab.provenance.seal import write_seal, written_files
 from referee_lab.provenance.seal_record import Lineage
 from referee_lab.storage.checksums import SUMS, every_file
-from referee_lab.storage.files import file_sha256, read_json, replacing
+from referee_lab.storage.files import file_sha256, read_json, replacing, stays_inside
 from referee_lab.storage.paths import Paths
 
 # Replies compress about tenfold, and frames hardly at all.
 MAX_EXPANSION = 100
 _ALWAYS_ALLOWED = 100_000_000
-_WORKING_PAGES = ("label.html", "review.html")
+_WORKING_PAGE = re.compile(r"(label(-[a-z0-9-]+)?|review)\.html")
 """These hold every column of a label file, and frames of routed footage, so they are not handed on."""
 
 
-def archive_results(study: Study, lineage: Lineage, scratch: Path) -> Path:
-    """Pack the current results, and return the archive's path."""
-    written = written_files(Paths(study.results), lineage)
-    packed = pack(
-        study, {rule: written[rule] for rule in written if rule not in lineage.outdated}, lineage, scratch
-    )
-    return shelve(packed, study.archives_folder, read_json(study.results / "study.json")["content_id"])
+def archive_results(
+    paths: Paths, cache: Path, archives: Path, config: Mapping[str, Any], lineage: Lineage
+) -> Path:
+    """Pack the results that are not outdated into the folder `archives`, and return the archive's path."""
+    current = {rule: files for rule, files in written_files(paths).items() if rule not in lineage.outdated}
+    packed = pack(paths, cache, config, current, lineage)
+    return shelve(packed, archives, read_json(paths.results / "study.json")["content_id"])
 
 
 def pack(
-    study: Study,
+    paths: Paths,
+    cache: Path,
+    config: Mapping[str, Any] | None,
     written: Mapping[str, Mapping[str, str]],
     lineage: Lineage,
-    scratch: Path,
-    sealed_in: Path | None = None,
 ) -> Path:
-    """Zip these files of the results under a seal of their own. `sealed_in` is as for `write_seal`."""
+    """Zip these files of the results under a seal of their own. `config` is as for `write_seal`."""
     kept = {
-        rule: {n: known for n, known in files.items() if n not in _WORKING_PAGES}
+        rule: {name: known for name, known in files.items() if not _WORKING_PAGE.fullmatch(name)}
         for rule, files in written.items()
     }
-    seal, packed = scratch / "seal", scratch / "archive.zip"
-    write_seal(seal, study, kept, lineage, sealed_in=sealed_in)
-    files = {name: study.results / name for names in kept.values() for name in names}
+    seal, packed = paths.work / "archive/seal", paths.work / "archive/archive.zip"
+    write_seal(seal, paths.results.root, cache, config, kept, lineage)
+    files = {name: paths.results / name for names in kept.values() for name in names}
     write_archive(files | {name: seal / name for name in every_file(seal)}, packed)
     shutil.rmtree(seal)
     return packed

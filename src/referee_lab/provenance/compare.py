@@ -1,21 +1,23 @@
 """What a change did: two studies' settings, gold and accuracies, on the clips that they share."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from referee_lab.config import Dataset, Study
+from referee_lab.config import DEV, Route, Section, Study, Train
 from referee_lab.errors import UserError
-from referee_lab.family.baselines import best_constant, ceilings, percent
+from referee_lab.family.baselines import percent
 from referee_lab.family.gold import gold_answers
-from referee_lab.family.splits import DEV
-from referee_lab.provenance.sealed_study import SealedStudy, open_study
+from referee_lab.family.scoring import best_constant, ceilings
+from referee_lab.provenance.sealed_study import SealedPair, SealedStudy, open_study
 from referee_lab.provenance.verify import require_finished
-from referee_lab.questions.runs import Run, by_clip
+from referee_lab.questions.runs import by_clip
 from referee_lab.stats import paired_difference
+from referee_lab.storage.differences import flattened
+from referee_lab.storage.records import PairKey
 
 REFEREE = "referee"
 _CLIPS_SHOWN, _CHARACTERS_SHOWN = 10, 70
@@ -30,7 +32,7 @@ class SettingChange:
 
 @dataclass(frozen=True)
 class AccuracyChange:
-    """On the shared clips that it answered in both. One that is in a single study has no difference."""
+    """A model's accuracy on the shared clips that it answered in both. It may be in just one."""
 
     model: str
     a: float | None
@@ -42,10 +44,14 @@ class AccuracyChange:
 
 
 @dataclass(frozen=True)
-class StudyComparison:
-    settings: list[SettingChange]
+class PairComparison:
+    """One question and referee, in both studies."""
+
+    question: str
+    referee: str
+    referee_in_a: str
     shared_clips: int
-    gold_changed: int
+    truth_changed: int
     gold_changed_clips: list[str]
     gold_changed_by_chance: float | None
     """How many clips a rerun with no change would be expected to move."""
@@ -54,44 +60,81 @@ class StudyComparison:
     constant: dict[str, float | None]
 
 
-class _Side:
-    def __init__(self, study: SealedStudy) -> None:
-        dev = study.split(DEV)
-        self.frames, self.episodes = dev.by_clip("sha256"), dev.by_clip("episode")
-        self.gold, self.agreement = gold_answers(dev.gold), ceilings(dev.gold).gold_agreement
-        self.referee = _scores(dev.referee)
-        self.candidates = {name: _scores(runs) for name, runs in study.candidates(dev.gold).items()}
-        models = {
-            name: study.config["models"].get(name, {}) | dict(identity)
-            for name, identity in study.record["models"].items()
+@dataclass(frozen=True)
+class StudyComparison:
+    settings: list[SettingChange]
+    pairs: list[PairComparison]
+    unpaired: dict[str, list[PairKey]]
+    """By side, the pairs that the other lacks, or shares no clip of."""
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the comparison with totals. A clip counts once for each pair that it is in."""
+        return asdict(self) | {
+            "shared_clips": sum(pair.shared_clips for pair in self.pairs),
+            "truth_changed": sum(pair.truth_changed for pair in self.pairs),
+            "gold_changed": sum(len(pair.gold_changed_clips) for pair in self.pairs),
+            "models": [
+                asdict(row) | {"question": pair.question, "referee": pair.referee}
+                for pair in self.pairs
+                for row in pair.models
+            ],
         }
-        self.settings = dict(_flattened(study.config | {"models": study.config["models"] | models}))
 
 
-def _scores(runs: Iterable[Run]) -> dict[str, float]:
-    answered = by_clip(run for run in runs if run.error is None)
-    return {clip: fmean(bool(run.correct) for run in its) for clip, its in answered.items()}
+class _Side:
+    """One pair of one study, as scores by clip."""
 
-
-def _flattened(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in section.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield prefix + key, value
+    def __init__(self, study: SealedStudy, pair: SealedPair) -> None:
+        dev = pair.split(DEV)
+        self.question, self.name = pair.key
+        self.frames, self.episodes, self.truth = map(dev.by_clip, ("sha256", "episode", "answer"))
+        self.gold, self.agreement = gold_answers(dev.gold), ceilings(dev.gold).gold_agreement
+        answered = by_clip(run for run in dev.referee if run.error is None)
+        self.referee = {clip: fmean(bool(run.correct) for run in runs) for clip, runs in answered.items()}
+        self.candidates = {
+            name: {clip: float(said == self.gold[clip]) for clip, said in says.items()}
+            for name, says in study.predictions(pair, dev.gold).items()
+        }
 
 
 def compare_studies(first: Path, second: Path) -> StudyComparison:
-    """Compare two results folders or archives. Each is scored on its own gold."""
-    a, b = map(_read_side, (first, second))
-    shared = [clip for clip, frames in a.frames.items() if b.frames.get(clip) == frames]
-    if not shared:
-        raise UserError(
-            f"{first} and {second} have no clip in common, so nothing can be paired. Compare studies of the "
-            "same footage, with the same `clips` and `labels`."
-        )
+    """Compare two results folders or archives, pair by pair. Each is scored on its own gold."""
+    require_finished(first)
+    require_finished(second)
+    with open_study(first) as a, open_study(second) as b:
+        compared, unpaired = [], {"a": [pair.key for pair in a.pairs], "b": [pair.key for pair in b.pairs]}
+        for before, after in _matched(a.pairs, b.pairs):
+            if found := _compare_pair(_Side(a, before), _Side(b, after)):
+                compared.append(found)
+                unpaired["a"].remove(before.key)
+                unpaired["b"].remove(after.key)
+        if not compared:
+            raise UserError(
+                f"{first} and {second} have no clip in common, so nothing can be paired. Compare studies of "
+                "the same footage and questions, with the same `clips` and `labels`."
+            )
+        return StudyComparison(list(_setting_changes(_settings(a), _settings(b))), compared, unpaired)
+
+
+def _matched(a: list[SealedPair], b: list[SealedPair]) -> Iterator[tuple[SealedPair, SealedPair]]:
+    """Match pairs by name. Where one referee, or the only pair, gave way to another, those two match."""
+    if len(a) == len(b) == 1:
+        yield a[0], b[0]
+        return
+    before, after = ({pair.key: pair for pair in side} for side in (a, b))
+    for key, pair in after.items():
+        gone = [old for old in before if old[0] == key[0] and old not in after]
+        added = [new for new in after if new[0] == key[0] and new not in before]
+        if key in before:
+            yield before[key], pair
+        elif len(gone) == len(added) == 1:
+            yield before[gone[0]], pair
+
+
+def _compare_pair(a: _Side, b: _Side) -> PairComparison | None:
+    if not (shared := [clip for clip, frames in a.frames.items() if b.frames.get(clip) == frames]):
+        return None
     graded = [clip for clip in shared if clip in a.gold and clip in b.gold]
-    changed = [clip for clip in graded if a.gold[clip] != b.gold[clip]]
     agreements = [side.agreement for side in (a, b) if side.agreement is not None]
     episodes = {clip: a.episodes[clip] for clip in shared}
     models = [_accuracy_change(REFEREE, a.referee, b.referee, episodes)]
@@ -99,11 +142,13 @@ def compare_studies(first: Path, second: Path) -> StudyComparison:
         models.append(
             _accuracy_change(name, a.candidates.get(name, {}), b.candidates.get(name, {}), episodes)
         )
-    return StudyComparison(
-        settings=list(_setting_changes(a.settings, b.settings)),
+    return PairComparison(
+        question=b.question,
+        referee=b.name,
+        referee_in_a=a.name,
         shared_clips=len(shared),
-        gold_changed=len(changed),
-        gold_changed_clips=changed,
+        truth_changed=sum(a.truth[clip] != b.truth[clip] for clip in shared),
+        gold_changed_clips=[clip for clip in graded if a.gold[clip] != b.gold[clip]],
         gold_changed_by_chance=round((1 - fmean(agreements)) * len(graded), 1) if agreements else None,
         models=models,
         constant={
@@ -113,19 +158,23 @@ def compare_studies(first: Path, second: Path) -> StudyComparison:
     )
 
 
-def _read_side(path: Path) -> _Side:
-    require_finished(path)
-    with open_study(path) as study:
-        return _Side(study)
+def _settings(study: SealedStudy) -> dict[str, Any]:
+    models = study.config["models"]
+    looked_up = {
+        name: models.get(name, {}) | dict(identity) for name, identity in study.record["models"].items()
+    }
+    return dict(flattened(study.config | {"models": models | looked_up}))
 
 
 def _setting_changes(a: Mapping[str, Any], b: Mapping[str, Any]) -> Iterator[SettingChange]:
     """Yield the keys that differ. One that an earlier format lacks had its default there."""
-    defaults = dict(
-        _flattened(
-            Study.model_construct(dataset=Dataset(source="any")).model_dump(mode="json", warnings=False)
-        )
-    )
+    sections: dict[str, type[Section]] = {"": Study, "train.": Train, "route.": Route}
+    defaults = {
+        key: value
+        for prefix, section in sections.items()
+        if all(any(key.startswith(prefix) for key in side) for side in (a, b))
+        for key, value in flattened(section.model_construct().model_dump(mode="json", warnings=False), prefix)
+    }
     for key in sorted(a.keys() | b.keys()):
         before, after = (side.get(key, defaults.get(key)) for side in (a, b))
         if before != after:
@@ -150,22 +199,36 @@ def describe_comparison(comparison: StudyComparison) -> str:
     """Write the comparison for the console."""
     lines = ["Settings that differ:" if comparison.settings else "The settings are the same."]
     lines += [f"  {row.key}: {_shown(row.a)} -> {_shown(row.b)}" for row in comparison.settings]
-    gold = f"Gold changed on {comparison.gold_changed:,} of {comparison.shared_clips:,} shared clips."
-    if comparison.gold_changed_by_chance is not None:
-        gold += (
-            f" Sampling the same referee again would change about {comparison.gold_changed_by_chance:,.0f}."
+    is_family = len(comparison.pairs) > 1 or any(comparison.unpaired.values())
+    for pair in comparison.pairs:
+        replaced = "" if pair.referee == pair.referee_in_a else f" in place of {pair.referee_in_a}"
+        lines += ["", *([f"== {pair.question}, with {pair.referee}{replaced}"] if is_family else [])]
+        lines += _pair_lines(pair)
+    for side, keys in comparison.unpaired.items():
+        lines += (
+            ["", f"Only in {side.upper()}: {'; '.join(' with '.join(key) for key in keys)}."] if keys else []
         )
-    lines += ["", gold]
-    if changed := comparison.gold_changed_clips:
-        more = " and more, which --json lists" if len(changed) > _CLIPS_SHOWN else ""
-        lines.append(f"  {', '.join(changed[:_CLIPS_SHOWN])}{more}")
-    rows = [["Accuracy", "A", "B", "Change, in points (95% interval)"]]
-    rows += [[row.model, percent(row.a), percent(row.b), _points(row)] for row in comparison.models]
-    rows.append(["constant answer, on gold", *map(percent, comparison.constant.values()), ""])
-    width = max(len(row[0]) for row in rows)
-    return "\n".join(
-        [*lines, "", *(f"{name:{width}}  {a:>6}  {b:>6}  {change}".rstrip() for name, a, b, change in rows)]
+    return "\n".join(lines)
+
+
+def _pair_lines(pair: PairComparison) -> Iterator[str]:
+    changed, shared = pair.gold_changed_clips, f"of {pair.shared_clips:,} shared clips"
+    if pair.truth_changed:
+        yield f"The true answer changed on {pair.truth_changed:,} {shared}."
+    by_chance = pair.gold_changed_by_chance
+    noise = (
+        "" if by_chance is None else f" Sampling the same referee again would change about {by_chance:,.0f}."
     )
+    yield f"Gold changed on {len(changed):,} {shared}.{noise}"
+    if changed:
+        more = " and more, which --json lists" if len(changed) > _CLIPS_SHOWN else ""
+        yield f"  {', '.join(changed[:_CLIPS_SHOWN])}{more}"
+    yield ""
+    rows = [["Accuracy", "A", "B", "Change, in points (95% interval)"]]
+    rows += [[row.model, percent(row.a), percent(row.b), _points(row)] for row in pair.models]
+    rows.append(["constant answer, on gold", *map(percent, pair.constant.values()), ""])
+    width = max(len(row[0]) for row in rows)
+    yield from (f"{name:{width}}  {a:>6}  {b:>6}  {change}".rstrip() for name, a, b, change in rows)
 
 
 def _shown(value: object) -> str:

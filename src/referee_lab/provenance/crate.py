@@ -47,7 +47,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    study: StudyRecord | None
+    study: StudyRecord
     steps: Sequence[Step]
     shards: Mapping[str, str]
     asked: Mapping[str, tuple[Asked, Sequence[Origin]]]
@@ -161,12 +161,11 @@ def build_crate(hashes: Mapping[str, str], history: History) -> object:
     """Describe the files with these hashes, and what made each."""
     builder, study = _Builder(hashes), history.study
     crate = builder.crate
-    crate.name, crate.description = "referee-lab results", "They hold no finished, current study."
+    referees = ", ".join(dict.fromkeys(pair["referee"]["model"] for pair in study["pairs"]))
+    crate.name = f"referee-lab study {study['content_id']}"
+    crate.description = f"The mistakes of {referees} on {study['footage']['dataset']}."
     crate.datePublished, crate.license = history.date, "See ATTRIBUTION.md in each folder of environments/."
-    if study:
-        crate.name = f"referee-lab study {study['content_id']}"
-        crate.description = f"Where {study['referee']['model']} fails on {study['footage']['dataset']}."
-        crate.root_dataset["identifier"] = study["content_id"]
+    crate.root_dataset["identifier"] = study["content_id"]
     for name in history.outdated:
         if name in builder.files:
             builder.files[name]["creativeWorkStatus"] = "outdated"
@@ -194,8 +193,7 @@ def build_crate(hashes: Mapping[str, str], history: History) -> object:
         )
         for name, known in sorted(history.shards.items())
     ]
-    footage = study and study["footage"]
-    named = {"name": footage["dataset"], "version": footage["revision"]} if footage else {}
+    named = {"name": study["footage"]["dataset"], "version": study["footage"]["revision"]}
     dataset = builder.add("CreativeWork", "#footage", hasPart=parts, **named)
     config = builder.matching("config.json")
     hardware = builder.values("hardware", history.hardware)

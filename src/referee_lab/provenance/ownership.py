@@ -4,15 +4,15 @@ import fnmatch
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from referee_lab.errors import UserError
-from referee_lab.provenance.first_format import patterns_by_rule
-from referee_lab.provenance.seal_record import README, SealRecord
+from referee_lab.provenance.formats.v1 import patterns_by_rule
+from referee_lab.provenance.seal_record import README, SEAL_FILES, SealRecord
 from referee_lab.storage.checksums import SUMS, every_file, read_sums, write_sums_to
 from referee_lab.storage.files import file_sha256, sha256
 from referee_lab.storage.paths import Paths
@@ -56,16 +56,26 @@ class Ownership:
                 return
         shutil.rmtree(self._paths.written, ignore_errors=True)
         if (record := SealRecord.find(self._root)) and (self._root / SUMS).is_file():
-            names = [name for name in [*read_sums(self._root / SUMS), SUMS] if (self._root / name).is_file()]
-            patterns = record.written_by
+            # The sealed hashes, so that a file edited since then does not pass for its job's work.
+            sealed, patterns = read_sums(self._root / SUMS), record.written_by
+            names = [name for name in [*sealed, SUMS] if (self._root / name).is_file()]
         else:
-            names, patterns = every_file(self._root), patterns_by_rule(self._paths)
+            sealed, names, patterns = {}, every_file(self._root), patterns_by_rule(self._paths)
         for job, wanted in patterns.items():
             matches = re.compile("|".join(map(fnmatch.translate, wanted))).match
-            self.note(job, {name: file_sha256(self._root / name) for name in names if matches(name)})
+            own = filter(matches, names)
+            self.note(job, {name: sealed.get(name) or file_sha256(self._root / name) for name in own})
 
     def _is(self, name: str, known: str) -> bool:
         return (self._root / name).is_file() and file_sha256(self._root / name) == known
+
+    def require_free(self, outputs: Iterable[Path]) -> None:
+        """Refuse a run that would write these outputs, if a file of the user's is in the way."""
+        if names := [
+            str(path.relative_to(self._root)) for path in outputs if path.is_relative_to(self._root)
+        ]:
+            self.recover()
+            self.refuse_to_replace([*names, *(SEAL_FILES if SUMS in names else [])])
 
     def refuse_to_replace(self, names: Iterable[str]) -> None:
         """Raise a UserError if a file of the user's has one of these names."""
@@ -81,18 +91,36 @@ class Ownership:
                 "will not replace. Move that away, or set `results` to a folder of its own."
             )
 
-    def publish(self, job: str, folder: Path) -> dict[str, str]:
-        """Move the folder's files into the results, in place of the job's old ones. Return their hashes."""
+    def publish(
+        self, job: str, folder: Path, before_changing: Callable[[list[str]], None] = lambda names: None
+    ) -> dict[str, str]:
+        """Move the folder's files into the results, in place of the job's old ones. Return their hashes.
+
+        Args:
+            before_changing: Is called first, with the names of the job's files that will change or go.
+        """
         hashes = {name: file_sha256(folder / name) for name in every_file(folder)}
         with self._turn():
-            self._replace(job, folder, hashes)
+            before = self.written(job)
+            new = {name for name in hashes if name not in before}
+            self.refuse_to_replace(new)
+            before_changing([name for name, known in before.items() if hashes.get(name) != known])
+            self._replace(job, folder, hashes, {n: known for n, known in before.items() if n not in hashes})
+            self._take_over(job, new)
         return hashes
 
-    def _replace(self, job: str, folder: Path, hashes: dict[str, str]) -> None:
-        before = self.written(job)
-        self.refuse_to_replace(name for name in hashes if name not in before)
-        gone = {name: known for name, known in before.items() if name not in hashes}
-        del before
+    def withdraw(self, job: str) -> None:
+        """Remove the job's files from the results."""
+        with self._turn():
+            self._replace(job, self._paths.staged(job), {}, self.written(job))
+
+    def _take_over(self, job: str, names: set[str]) -> None:
+        """Take these files off other jobs' lists, as where an earlier release had another rule write them."""
+        for other in self.jobs() if names else []:
+            if other != job and not names.isdisjoint(theirs := self.written(other)):
+                self.note(other, {name: known for name, known in theirs.items() if name not in names})
+
+    def _replace(self, job: str, folder: Path, hashes: dict[str, str], gone: dict[str, str]) -> None:
         self.note(job, hashes | gone if gone else hashes)  # First, so that a kill -9 leaves none unclaimed.
         if hashes:
             _move(folder, self._root)

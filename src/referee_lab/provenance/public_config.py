@@ -15,8 +15,12 @@ def public_config(study: Study) -> dict[str, Any]:
         if section and isinstance(section.get(key), str):
             section[key] = Path(section[key]).name
 
-    shorten(config, "labels")
-    shorten(config["train"], "labels")
+    questions = config["question"] if isinstance(config["question"], list) else [config["question"]]
+    for section in (config, config["train"], *questions):
+        shorten(section, "labels")
+    for candidate in (entry for entry in config["candidates"] if isinstance(entry, dict)):
+        shorten(candidate, "function")
+        shorten(candidate, "file")
     shorten(config["route"], "router")
     shorten(config["export"], "path")
     shorten(config["export"], "reviewed")

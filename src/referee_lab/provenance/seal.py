@@ -5,14 +5,13 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from referee_lab.config import Study
-from referee_lab.family.study_record import RESULTS_FORMAT
+from referee_lab.family.study_record import RESULTS_FORMAT, read_study_record
 from referee_lab.models.cache import ReplyCache
 from referee_lab.models.gpus import hardware
 from referee_lab.provenance.crate import CRATE, WORKFLOW, History, Step, build_crate
 from referee_lab.provenance.ownership import Ownership
-from referee_lab.provenance.public_config import public_config
 from referee_lab.provenance.seal_record import README, RECORD, SEAL_FILES, SEALING, Lineage, SealRecord
 from referee_lab.storage.cache import Store
 from referee_lab.storage.checksums import SUMS, every_file, write_sums
@@ -29,52 +28,47 @@ def _patterns(names: Iterable[str]) -> list[str]:
     return [glob.escape(name) + ("*" if name.endswith("/") else "") for name in _shortened(names)]
 
 
-def written_files(paths: Paths, lineage: Lineage) -> dict[str, dict[str, str]]:
-    """Return, by rule, the hashes of our files that are now in the results."""
+def written_files(paths: Paths) -> dict[str, dict[str, str]]:
+    """Return, by rule, our files that are in the results, with the hashes that they were written with."""
     ownership, present = Ownership(paths), set(every_file(paths.results.root))
-    written = {}
-    for rule in sorted(set(ownership.jobs()) - {SEALING}):
-        written[rule] = {name: known for name, known in ownership.written(rule).items() if name in present}
-        if rule in lineage.outdated:
-            # These may have been edited. Frames are too many to read again at every seal.
-            names = (name for name in written[rule] if not frames_folder(name))
-            written[rule] |= {name: file_sha256(paths.results / name) for name in names}
-            ownership.note(rule, written[rule])
-    return written
+    return {
+        rule: {name: known for name, known in ownership.written(rule).items() if name in present}
+        for rule in ownership.jobs()
+        if rule != SEALING
+    }
 
 
-def seal_results(study: Study, lineage: Lineage) -> dict[str, str]:
-    """Seal the results folder, and return the hash of every file that the seal covers."""
-    paths = Paths(study.results)
-    written = written_files(paths, lineage)
-    not_ours = set(every_file(study.results)).difference(SEAL_FILES, *written.values())
+def seal_results(paths: Paths, cache: Path, config: Mapping[str, Any], lineage: Lineage) -> SealRecord:
+    """Seal the results folder. `config` is the study's, as it is handed on."""
+    written = written_files(paths)
+    not_ours = set(every_file(paths.results.root)).difference(SEAL_FILES, *written.values())
     not_ours -= Ownership(paths).written(SEALING).keys()
-    write_seal(paths.staged(SEALING), study, written, lineage, not_ours)
-    hashes = Ownership(paths).publish(SEALING, paths.staged(SEALING))
-    return hashes | {name: known for files in written.values() for name, known in files.items()}
+    record = write_seal(paths.staged(SEALING), paths.results.root, cache, config, written, lineage, not_ours)
+    Ownership(paths).publish(SEALING, paths.staged(SEALING))
+    return record
 
 
 def write_seal(
     folder: Path,
-    study: Study,
+    results: Path,
+    cache: Path,
+    config: Mapping[str, Any] | None,
     written: Mapping[str, Mapping[str, str]],
     lineage: Lineage,
     not_ours: Collection[str] = (),
-    sealed_in: Path | None = None,
-) -> None:
+) -> SealRecord:
     """Write the seal's own files into `folder`.
 
     Args:
+        config: The study's, as it is handed on. With None, the config and the rules are those that the
+            results were last sealed with.
         written: The hashes of each rule's files.
-        sealed_in: An earlier seal whose config and rules made them, if today's did not.
     """
     shutil.rmtree(folder, ignore_errors=True)
     write_text(folder / "README.md", README)
-    write_json(
-        folder / "config.json", read_json(sealed_in / "config.json") if sealed_in else public_config(study)
-    )
-    source = sealed_in or workflow_root()
-    write_text(folder / WORKFLOW, (source / (WORKFLOW if sealed_in else "Snakefile")).read_text())
+    write_json(folder / "config.json", config or read_json(results / "config.json"))
+    source = workflow_root() if config else results
+    write_text(folder / WORKFLOW, (source / ("Snakefile" if config else WORKFLOW)).read_text())
     for pattern in ("workflow/rules/*.smk", "workflow/scripts/*.py"):
         for file in source.glob(pattern):
             write_text(folder / file.relative_to(source), file.read_text())
@@ -92,14 +86,12 @@ def write_seal(
         hashes |= names
     write_sums(folder, hashes)
     asked = {
-        f"runs{name.removeprefix('asked')}l": read_json(study.results / name)
+        f"runs{name.removeprefix('asked')}l": read_json(results / name)
         for name in hashes
         if name.startswith("asked/") and name not in old
     }
     history = History(
-        study=read_json(study.results / "study.json")
-        if "study.json" in hashes and "study.json" not in old
-        else None,
+        study=read_study_record(results / "study.json"),
         steps=[
             Step(
                 rule,
@@ -110,12 +102,11 @@ def write_seal(
         ],
         shards=lineage.shards,
         asked={
-            runs: (model, ReplyCache(study.cache, model["identity"]).origins())
-            for runs, model in asked.items()
+            runs: (model, ReplyCache(cache, model["identity"]).origins()) for runs, model in asked.items()
         },
         outdated=old,
         # The date on which these very bytes were first sealed, so that rebuilding them changes nothing.
-        date=Store(study.cache, "seals").keep_first(
+        date=Store(cache, "seals").keep_first(
             file_sha256(folder / SUMS), datetime.now(UTC).isoformat("T", "seconds")
         ),
         hardware=hardware(),
@@ -124,3 +115,4 @@ def write_seal(
     write_json(folder / CRATE, build_crate(hashes, history))
     hashes[CRATE] = file_sha256(folder / CRATE)
     write_sums(folder, hashes)
+    return record

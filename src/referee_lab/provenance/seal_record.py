@@ -3,16 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
-from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from referee_lab.errors import UserError
 from referee_lab.storage.checksums import SUMS
 
 RECORD = "seal.json"
 SEALING = "sealing"
-"""Stands for the rule that wrote the seal's own files, which any run may renew."""
+"""What seal.json calls the writer of the seal's own files."""
 SEAL_FILES = (SUMS, RECORD, "ro-crate-metadata.json", "config.json", "README.md", "workflow/Snakefile")
 _SHOWN = 12
 README = """\
@@ -59,14 +57,3 @@ def in_brief(names: Sequence[str]) -> str:
     tops = sorted({"".join(name.partition("/")[:2]) for name in names})
     more = f" and {len(tops) - _SHOWN} more" if len(tops) > _SHOWN else ""
     return ", ".join(top if top.isprintable() else ascii(top) for top in tops[:_SHOWN]) + more
-
-
-def require_current_evals(folder: Path) -> None:
-    """Refuse evals that the seal calls outdated: they may disagree with newer files, and not be corrupt."""
-    results = folder.parent if folder.name == "environments" else folder
-    record = SealRecord.find(results)
-    if record and "study.json" in record.outdated:
-        raise UserError(
-            f"the evals in {results} are outdated: the config or the footage has changed since they were "
-            "made. Run `referee-lab run` to make them again."
-        )

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from referee_lab.errors import UserError
-from referee_lab.family.validation.family import DAMAGE
+from referee_lab.family.validation.folders import DAMAGE
 from referee_lab.models.cache import ReplyCache, sample
 from referee_lab.models.identity import remember_identity
 from referee_lab.provenance.archive import open_sealed
@@ -19,7 +19,7 @@ def seed_cache(path: Path, cache: Path) -> int:
         raise UserError(verification.describe(path))
     added = 0
     with open_sealed(path) as (root, names):
-        ours = set(names).difference(verification.not_ours)
+        ours = set(names).difference(verification.not_covered)
         for name in sorted(name for name in ours if name.startswith("asked/") and name.endswith(".json")):
             try:
                 asked = read_json(root / name)

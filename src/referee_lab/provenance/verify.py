@@ -1,46 +1,53 @@
 """Checking results against their seal, and their gold and baselines against the raw replies."""
 
-import itertools
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources.abc import Traversable
 from pathlib import Path
+from typing import Any
 
+from referee_lab.config import DEV, TRAIN
 from referee_lab.errors import UserError
-from referee_lab.family.baselines import derive_baselines
-from referee_lab.family.content_id import content_id
-from referee_lab.family.gold import gold_answers
+from referee_lab.family.content_id import content_id, pair_id
+from referee_lab.family.gold import Gold, gold_answers
+from referee_lab.family.manifest import ManifestRow
 from referee_lab.family.p_easy import derive_p_easy
-from referee_lab.family.splits import DEV, TRAIN
+from referee_lab.family.rederive import derive_again
+from referee_lab.family.scores import GoldClips
 from referee_lab.family.study_record import check_format
-from referee_lab.family.validation.errors import stays_inside
-from referee_lab.family.validation.family import DAMAGE
+from referee_lab.family.validation.folders import DAMAGE
 from referee_lab.provenance.archive import open_sealed
+from referee_lab.provenance.formats import v3
 from referee_lab.provenance.seal_record import RECORD, SealRecord, in_brief
-from referee_lab.provenance.sealed_study import SealedSplit, SealedStudy
+from referee_lab.provenance.sealed_study import SealedPair, SealedSplit, SealedStudy
 from referee_lab.questions.runs import read_exchanges
 from referee_lab.storage.checksums import SUMS, compare_sums, read_sums
-from referee_lab.storage.files import csv_cell, file_sha256, read_csv, read_json
+from referee_lab.storage.differences import table_differences
+from referee_lab.storage.files import file_sha256, stays_inside
 from referee_lab.storage.paths import Results
-from referee_lab.storage.records import as_row
+from referee_lab.storage.records import PAIR_COLUMNS, as_row
 
 _UNREADABLE = (*DAMAGE, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ArithmeticError)
+_ROUNDING = 2e-6
 
 
 @dataclass
 class Verification:
+    """What `verify` found."""
+
     files: int = 0
     content_id: str | None = None
     unsealed: list[str] = field(default_factory=list)
-    """Files that are changed, missing or extra."""
+    """Sealed files that are changed or missing, and in an archive any others."""
     unfounded: list[str] = field(default_factory=list)
     """Results that do not follow from the raw replies and frames."""
 
     outdated: list[str] = field(default_factory=list)
-    not_ours: list[str] = field(default_factory=list)
+    not_covered: list[str] = field(default_factory=list)
+    """A folder's files that the seal does not list: the user's own, or those of a later run."""
 
     @property
     def ok(self) -> bool:
@@ -52,8 +59,8 @@ class Verification:
         advice = "Restore these files from where they came from."
         if self.unsealed and path.is_dir():
             advice = (
-                "The seal is out of date. Any run of the pipeline that ends well renews it, and makes "
-                "again what its targets lack. Otherwise restore these files."
+                "If a run to another target has changed these files, the `seal` target renews the seal. "
+                "Otherwise restore them, or have `--forcerun` write them again."
             )
         return "\n".join([*self.unsealed, *self.unfounded, f"{path} does not verify. {advice}"])
 
@@ -65,9 +72,11 @@ class Verification:
         return f"{path}: study {self.content_id} is intact. {matching}, and {derived}."
 
     def _remarks(self) -> Iterator[str]:
-        for kind, names in (("Outdated", self.outdated), ("Not ours, and not checked", self.not_ours)):
-            if names:
-                yield f"{kind}: {in_brief(names)}."
+        if self.outdated:
+            yield f"Outdated: {in_brief(self.outdated)}."
+        if self.not_covered:
+            renewing = "The `seal` target adds those that a rule of ours wrote."
+            yield f"Not covered by the seal: {in_brief(self.not_covered)}. {renewing}"
 
 
 def _hash(root: Traversable, name: str) -> str:
@@ -95,22 +104,22 @@ def verify(path: Path) -> Verification:
         if RECORD in sealed and (record := SealRecord.find(root)):
             check_format(record.format, path)
             outcome.outdated = record.outdated
-            outcome.not_ours = [name for name in record.not_ours if name not in sealed]
-        unchecked = {SUMS, *outcome.not_ours}
+        if path.is_dir():
+            outcome.not_covered = [name for name in names if name not in sealed and name != SUMS]
+        unchecked = {SUMS, *outcome.not_covered}
         found = {name: _hash(root, name) for name in names if name not in unchecked}
         outcome.unsealed = compare_sums(sealed, found)
         if RECORD in sealed and ("study.json" not in sealed or "study.json" in outcome.outdated):
             return outcome
         del sealed
         try:
-            study = read_json(root / "study.json")
-            check_format(study["format"], path)
-            if not all(stays_inside(task) for task in study["tasks"].values()):
+            study = SealedStudy(Results(root))
+            if not all(stays_inside(task) for pair in study.pairs for task in pair.record["tasks"].values()):
                 raise ValueError("a path leads outside")
-            outcome.content_id = study["content_id"]
-            outcome.unfounded += _frame_problems(SealedStudy(Results(root), study), found)
+            outcome.content_id = study.record["content_id"]
+            outcome.unfounded += _frame_problems(study, found)
             del found
-            outcome.unfounded += _derivation_problems(SealedStudy(Results(root), study))
+            outcome.unfounded += _derivation_problems(study)
         except _UNREADABLE:
             outcome.unfounded.append(
                 "gold and baselines cannot be derived: study.json, a manifest or runs/ is damaged"
@@ -128,56 +137,61 @@ def require_finished(path: Path) -> str:
 
 
 def _frame_problems(study: SealedStudy, hashes: Mapping[str, str]) -> Iterator[str]:
-    for (role, task), split in itertools.product(study.record["tasks"].items(), study.splits):
-        for row in study.manifest(role, split):
-            for frame, expected in zip(row["frames"], row["sha256"], strict=True):
-                if hashes.get(name := f"environments/{task}/assets/{split}/{frame}") != expected:
-                    yield f"{name} is not the frame that its manifest names"
+    evals = {task: (pair, role) for pair in study.pairs for role, task in pair.record["tasks"].items()}
+    for task, (pair, role) in evals.items():
+        for split in pair.splits:
+            for row in pair.manifest(role, split):
+                for frame, expected in zip(row["frames"], row["sha256"], strict=True):
+                    if hashes.get(name := f"environments/{task}/assets/{split}/{frame}") != expected:
+                        yield f"{name} is not the frame that its manifest names"
 
 
 def _derivation_problems(study: SealedStudy) -> Iterator[str]:
-    record, splits = study.record, {name: study.split(name) for name in study.splits}
-    dev, train = splits[DEV], splits.get(TRAIN)
-    candidates = study.candidates(dev.gold)
-    baselines = derive_baselines(
-        candidates, record["not_run"], dev.gold, dev.by_clip("episode"), record["precision"], study.learned
-    )
-    yield from _differences("gold.csv", list(read_csv(study.results / "gold.csv")), dev.gold)
-    yield from _differences("baselines.csv", list(read_csv(study.results / "baselines.csv")), baselines)
-    for name, split in splits.items():
-        if not _router_manifest_follows(study, name, split):
-            yield f"the {name} manifest of {record['tasks']['router']} does not follow from the raw replies"
-    derived = content_id(dev.content, candidates, baselines, train.content if train else None)
-    if derived != record["content_id"]:
-        yield f"study.json gives the content id {record['content_id']}, but the content has {derived}"
-
-
-def _router_manifest_follows(study: SealedStudy, name: str, split: SealedSplit) -> bool:
-    answers, stated = {}, {}
-    for row in study.manifest("router", name):
-        answers[row["id"]] = row["answer"]
-        if (p_easy := row.get("p_easy")) is not None:
-            stated[row["id"]] = p_easy
-    if answers != gold_answers(split.gold):
-        return False
-    calls = (call for call in read_exchanges(study.referee_file(name)) if call.id in stated) if stated else ()
-    derived = derive_p_easy(calls, study.record["evals"]["question"]["answers"], split.by_clip("answer"))
-    return all(_same(str(stated[clip]), chance) for clip, chance in derived.items())
-
-
-def _differences(name: str, stored: Sequence[Mapping[str, str]], derived: Sequence[object]) -> Iterator[str]:
-    if len(stored) != len(derived):
-        yield f"{name} has {len(stored)} rows, but the raw replies give {len(derived)}"
-        return
-    for number, (was, now) in enumerate(zip(stored, map(as_row, derived), strict=True), start=2):
+    ids, gold, benches = {}, list[dict[str, Any]](), []
+    for pair in study.pairs:
+        splits = {name: pair.split(name) for name in pair.splits}
+        dev, train = splits[DEV], splits.get(TRAIN)
+        p_easy = {name: _p_easy(pair, name, split) for name, split in splits.items()}
+        for name, split in splits.items():
+            if not _router_manifest_follows(pair.manifest("router", name), split.gold, p_easy[name]):
+                task = pair.record["tasks"]["router"]
+                yield f"the {name} manifest of {task} does not follow from the raw replies"
+        prompted = pair.prompted(dev.gold)
+        ids[pair.key] = pair_id(dev.content, prompted, train.content if train else None)
+        gold += [as_row(row) | dict(zip(PAIR_COLUMNS, pair.key, strict=True)) for row in dev.gold]
+        clips = GoldClips.of(pair.key, dev.gold, dev.by_clip("answer"), dev.by_clip("episode"), p_easy[DEV])
+        benches.append((clips, prompted))
+    if study.has_scores and not (study.results / "scores.csv").is_file():
+        tables: dict[str, list[dict[str, Any]]] = {}
+    elif study.has_scores:
+        problems, tables = derive_again(study.results, benches, pair.record["precision"])
+        yield from problems
+    else:
+        candidates = v3.candidate_runs(study.results, pair.record, prompted, gold_answers(dev.gold))
+        rows = v3.baseline_rows(pair.record, candidates, dev.gold, dev.by_clip("episode"))
+        tables = {"baselines.csv": list(rows)}
+    for name, derived in ({"gold.csv": gold} | tables).items():
         # The stored columns, so that results from before a column was added still verify.
-        for column, cell in was.items():
-            if not _same(cell, now.get(column)):
-                right = csv_cell(now.get(column))
-                yield f'{name}, row {number}: {column} is "{cell}", but the raw replies give "{right}"'
+        yield from table_differences(
+            study.results / name, derived, "the raw replies give", tolerance=_ROUNDING
+        )
+    if (stated := study.record["content_id"]) != content_id(ids):
+        yield f"study.json gives the content id {stated}, but the content has {content_id(ids)}"
 
 
-def _same(cell: str, value: object) -> bool:
-    if isinstance(value, float) and cell:
-        return math.isclose(float(cell), value, abs_tol=2e-6)
-    return cell == ("" if value is None else str(value))
+def _p_easy(pair: SealedPair, name: str, split: SealedSplit) -> dict[str, float | None]:
+    answers = pair.record["evals"]["question"]["answers"]
+    return derive_p_easy(read_exchanges(pair.referee_file(name)), answers, split.by_clip("answer"))
+
+
+def _router_manifest_follows(
+    rows: Iterable[ManifestRow], gold: Sequence[Gold], p_easy: Mapping[str, float | None]
+) -> bool:
+    answers = {}
+    for row in rows:
+        answers[row["id"]] = row["answer"]
+        if (stated := row.get("p_easy")) is not None:
+            derived = p_easy.get(row["id"])
+            if derived is None or not math.isclose(stated, derived, abs_tol=_ROUNDING):
+                return False
+    return answers == gold_answers(gold)

@@ -15,7 +15,7 @@ def with_task(text: str, task: str | None) -> str:
 
 def question_prompt(question: Question, task: str | None = None, whole_episode: bool = False) -> Prompt:
     """Word a question as a prompt. `task` is the episode's instruction, for a question that names it."""
-    shown = "one whole recording" if whole_episode else "one short video clip"
+    shown = "one whole recording" if question.per == "episode" else "one short video clip"
     before = f"These images are keyframes of {shown}, in time order. {question.guidance}".strip()
     after = f"{question.text} Answer {_choices(question.answers)}."
     return Prompt(with_task(before, task), with_task(after, task))

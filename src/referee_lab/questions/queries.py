@@ -1,6 +1,6 @@
 """A query: one model answering one prompt for every clip. Its task names its folder under runs/."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from referee_lab.footage.clips.clip import Clip
 from referee_lab.models.backends import Backend
@@ -25,10 +25,18 @@ class Query:
     repeats: range = range(1)
     names_the_task: bool = False
     """Whether each episode's instruction is filled into the prompt."""
+    footage: str = ""
+    """The name of the clips that it is about."""
+    entry: Backend | None = field(default=None, compare=False)
+    """The entry under `models` that answers, where `backend` is that model under a candidate's name."""
 
     @property
     def model(self) -> str:
         return self.backend.name
+
+    @property
+    def answered_by(self) -> Backend:
+        return self.entry or self.backend
 
     @property
     def files(self) -> tuple[str, str]:

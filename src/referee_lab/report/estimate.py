@@ -14,7 +14,7 @@ from referee_lab.questions.queries import Query
 class PlannedCalls:
     """Each set of clips goes by its name."""
 
-    certain: Sequence[tuple[str, Query]]
+    certain: Sequence[Query]
     purposes: Mapping[str, str]
     """What each set of clips is for, in words."""
     escalated: tuple[str, Backend] | None
@@ -33,10 +33,9 @@ def estimate_lines(planned: PlannedCalls, folders: Mapping[str, ClipFolder]) -> 
     """Say how many clips there are, and how many calls each model and the judge would get."""
     for name, purpose in planned.purposes.items():
         yield f"{len(folders[name]):,} clips for {purpose}."
-    for model, backend in {query.model: query.backend for _, query in planned.certain}.items():
-        groups = [
-            QueryGroup([query], folders[name]) for name, query in planned.certain if query.model == model
-        ]
+    for model, backend in {query.answered_by.name: query.answered_by for query in planned.certain}.items():
+        its = [query for query in planned.certain if query.answered_by.name == model]
+        groups = [QueryGroup([query], folders[query.footage]) for query in its]
         missing = uncached_calls(backend, groups)
         yield f"{model}: {missing:,} calls are not yet cached{_priced(backend, missing)}."
     if planned.escalated:

@@ -53,3 +53,14 @@ def table_differences(
                 cell and isinstance(value, float) and _same(float(cell), value, tolerance)
             ):
                 yield f'{file.name}, row {number}: {column} is "{cell}", but {source} "{right}"'
+
+
+def flattened(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each value of nested mappings under its dotted key. Empty values are left out."""
+    for key, value in section.items():
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            value = dict(enumerate(value))
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield f"{prefix}{key}", value

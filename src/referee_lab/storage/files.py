@@ -57,6 +57,11 @@ def files_under(folder: Path, skipping: Iterable[Path] = ()) -> list[str]:
     return sorted(found)
 
 
+def stays_inside(path: str) -> bool:
+    """Tell whether a relative path from somebody's file stays within the folder that it starts at."""
+    return not path.startswith("/") and "\\" not in path and ".." not in path.split("/")
+
+
 def code_digest(folder: Path) -> str:
     names = [name for name in files_under(folder) if "__pycache__" not in name]
     return digest([(name, sha256((folder / name).read_bytes())) for name in names])

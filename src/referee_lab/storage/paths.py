@@ -75,12 +75,16 @@ class Paths:
         self.logs = Path("logs") / beside(results, "{}").name
         self.parts = self.work / "parts"
         """What batches hand to the job that gathers them."""
+        self.settings = self.work / "settings"
         self.records = self.work / "records"
         self.written = self.work / "written"
         self.file_hashes = self.work / "file_hashes.json"
         self.shard_hashes = self.work / "shard_hashes.json"
         self.explanation = self.work / "explanation"
         """What a failed job leaves for the results, in a folder for each rule."""
+
+    def settings_file(self, job: str) -> Path:
+        return self.settings / f"{job}.json"
 
     def record(self, job: str) -> Path:
         return self.records / f"{job}.json"

@@ -48,3 +48,10 @@ def read_by_pair(path: Traversable, kind: type[R]) -> dict[PairKey, list[R]]:
         pair = row.pop("question"), row.pop("referee")
         records[pair].append(parse({column: cell or None for column, cell in row.items()}))
     return dict(records)
+
+
+def rows_of_pair(path: Traversable, pair: PairKey) -> Iterator[dict[str, str]]:
+    """Yield one pair's rows as text. A table that names no pair is all one pair's."""
+    for row in read_csv(path):
+        if (row.pop("question", pair[0]), row.pop("referee", pair[1])) == pair:
+            yield row

@@ -26,7 +26,8 @@ def clips(split: str = "dev") -> Iterator[dict[str, Any]]:
 
 def content(clip: dict[str, Any]) -> list[dict[str, Any]]:
     """Read a clip's frames, and return its message."""
-    before, after = ({"type": "text", "text": text} for text in EVAL["prompt"])
+    texts = (text.replace("{task}", clip["task"]) if "task" in clip else text for text in EVAL["prompt"])
+    before, after = ({"type": "text", "text": text} for text in texts)
     encoded = (base64.b64encode((ASSETS / frame).read_bytes()).decode() for frame in clip["frames"])
     images = [{"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{e}"}} for e in encoded]
     return [before, *images, after]

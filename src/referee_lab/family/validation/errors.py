@@ -8,19 +8,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from referee_lab.family.gold import derive_gold, gold_answers, read_gold
+from referee_lab.config import DEV
+from referee_lab.family.gold import derive_gold, gold_answers
 from referee_lab.family.manifest import PROVENANCE, ManifestRow, manifest_order
-from referee_lab.family.splits import DEV, ClipSource, HeldEpisodes
-from referee_lab.family.validation.family import EvalFolder, Family
+from referee_lab.family.splits import ClipSource, HeldEpisodes
+from referee_lab.family.validation.folders import EvalPair
 from referee_lab.questions.reading import answer_in
 from referee_lab.questions.runs import Run, read_runs
-from referee_lab.storage.files import sha256
+from referee_lab.storage.files import stays_inside as stays_inside
 from referee_lab.storage.paths import Results
+from referee_lab.storage.records import rows_of_pair
 
 
-def manifests_are_valid(family: Family) -> Iterator[str]:
+def manifests_are_valid(pair: EvalPair) -> Iterator[str]:
     """Both manifests hold well-formed rows, with unique ids and known answers."""
-    for folder in family.evals:
+    for task in pair.study["family"]:
+        if not (pair.question.root.with_name(task) / "evidence/study.json").is_file():
+            yield f"{task}: the eval, or its evidence/study.json, is missing"
+    for folder in pair.evals:
         name, rows = folder.root.name, folder.rows
         yield from folder.problems
         if not rows:
@@ -36,37 +41,19 @@ def manifests_are_valid(family: Family) -> Iterator[str]:
                 yield f"{name}: {file} is missing"
 
 
-def frames_match_hashes(family: Family) -> Iterator[str]:
+def frames_match_hashes(pair: EvalPair) -> Iterator[str]:
     """Every frame has the hash that its manifest states, and a clip has the same frames in both evals."""
-    for folder in family.evals:
-        for row in folder.rows:
-            if len(row["frames"]) != len(row["sha256"]):
-                yield f"{folder.root.name}: {row['id']} has not one hash for each frame"
-            for frame, expected in zip(row["frames"], row["sha256"], strict=False):
-                if problem := _frame_problem(folder, frame, expected):
-                    yield f"{folder.root.name}: {frame} {problem}"
-    hashes = {row["id"]: row["sha256"] for row in family.question.rows}
-    for row in family.router.rows:
+    for folder in pair.evals:
+        yield from folder.frame_problems
+    hashes = {row["id"]: row["sha256"] for row in pair.question.rows}
+    for row in pair.router.rows:
         if hashes.get(row["id"], row["sha256"]) != row["sha256"]:
             yield f"{row['id']} has different frames in the two evals"
 
 
-def stays_inside(path: str) -> bool:
-    return not path.startswith("/") and "\\" not in path and ".." not in path.split("/")
-
-
-def _frame_problem(folder: EvalFolder, frame: str, expected: str) -> str | None:
-    if not stays_inside(frame):
-        return "lies outside the eval's folder"
-    try:
-        return None if sha256((folder.assets / frame).read_bytes()) == expected else "has changed"
-    except OSError:
-        return "is missing"
-
-
-def provenance_is_complete(family: Family) -> Iterator[str]:
+def provenance_is_complete(pair: EvalPair) -> Iterator[str]:
     """Every clip names its label's source, dataset, revision, episode, camera, frames and crop."""
-    for folder in family.evals:
+    for folder in pair.evals:
         for row in folder.rows:
             absent = [k for k in PROVENANCE if k not in row or (k != "crop" and row.get(k) in (None, "", []))]
             if absent:
@@ -90,51 +77,50 @@ def rescored(
     return fresh
 
 
-def gold_matches_runs(family: Family) -> Iterator[str]:
+def gold_matches_runs(pair: EvalPair) -> Iterator[str]:
     """The router eval's answers are what the referee's raw replies give."""
-    sources = {"the referee's replies": family.referee}
-    results = Results(family.question.root.parent.parent)
-    is_dev = family.question.split == DEV
+    sources = {"the referee's replies": pair.referee}
+    results = Results(pair.question.root.parent.parent)
+    is_dev = pair.question.split == DEV
     beside = results.runs(
-        family.question.root.name if is_dev else family.study["train"]["task"],
-        family.study["referee"]["model"],
+        pair.question.root.name if is_dev else pair.study["train"]["task"],
+        pair.study["referee"]["model"],
     )
     if beside.is_file():
         sources[f"runs/{beside.parent.name}/{beside.name}"] = list(read_runs(beside))
     derived = {}
     for source, runs in sources.items():
-        read = rescored(
-            runs, family.question.spec["answers"], family.question.answers, family.study["format"]
-        )
+        read = rescored(runs, pair.question.spec["answers"], pair.question.answers, pair.study["format"])
         derived[source] = gold_answers(derive_gold(read))
         asked = Counter(run.id for run in runs)
-        for clip in sorted(asked.keys() | family.question.answers.keys()):
-            if clip not in family.question.answers or asked[clip] != family.study["referee"]["repeats"]:
+        for clip in sorted(asked.keys() | pair.question.answers.keys()):
+            if clip not in pair.question.answers or asked[clip] != pair.study["referee"]["repeats"]:
                 yield f"{clip} does not have a truth and all its repeats in {source}"
     if is_dev and (results / "gold.csv").is_file():
-        derived["gold.csv"] = gold_answers(read_gold(results / "gold.csv"))
-    stated = family.router.answers
+        rows = rows_of_pair(results / "gold.csv", pair.key)
+        derived["gold.csv"] = {row["id"]: row["gold"] for row in rows}
+    stated = pair.router.answers
     for source, answers in derived.items():
         for clip in sorted(answers.keys() | stated.keys()):
             if answers.get(clip) != stated.get(clip):
                 said, found = stated.get(clip, "absent"), answers.get(clip, "absent")
                 yield f"{clip} is {said} in the eval, but {found} by {source}"
     right = Counter(run.id for run in read if run.correct)
-    for row in family.router.rows:
+    for row in pair.router.rows:
         if row.get("repeats_correct", right[row["id"]]) != right[row["id"]]:
             yield f"{row['id']} has another repeats_correct than the referee's replies give"
 
 
-def splits_are_disjoint(family: Family) -> Iterator[str]:
+def splits_are_disjoint(pair: EvalPair) -> Iterator[str]:
     """No episode and no frame is both in a training split and among the scored clips."""
-    if not family.train:
+    if not pair.train:
         return
-    scored = [row for folder in family.evals for row in folder.rows]
+    scored = [row for folder in pair.evals for row in folder.rows]
     episodes, frames = (
         HeldEpisodes(map(_origin, scored)),
         {frame for row in scored for frame in row["sha256"]},
     )
-    for folder in family.train.evals:
+    for folder in pair.train.evals:
         for row in folder.rows:
             if _origin(row) in episodes:
                 yield f"{folder.root.name}: episode {row['episode']} is in both splits"
@@ -146,12 +132,12 @@ def _origin(row: ManifestRow) -> ClipSource:
     return ClipSource(row["dataset"], row["episode"], row["camera"], row["revision"])
 
 
-def no_answer_leak(family: Family) -> Iterator[str]:
+def no_answer_leak(pair: EvalPair) -> Iterator[str]:
     """No prompt, id, file name or order gives an answer away."""
-    answers = [answer for folder in family.evals for answer in folder.spec["answers"]]
+    answers = [answer for folder in pair.evals for answer in folder.spec["answers"]]
     # A one-letter or numeric answer would be found in every hash.
     telling = {word for answer in answers for word in answer.split() if not re.fullmatch(r"[0-9a-f]+", word)}
-    for folder in family.evals:
+    for folder in pair.evals:
         name, prompt = folder.root.name, " ".join(folder.spec["prompt"])
         choices = "|".join(map(re.escape, answers))
         if re.search(

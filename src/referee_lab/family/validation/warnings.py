@@ -1,7 +1,7 @@
 """The checks that warn: findings about whether an intact family measures anything."""
 
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from referee_lab.family.evals import EASY
 from referee_lab.family.gold import derive_gold
 from referee_lab.family.manifest import episodes_of
 from referee_lab.family.significance import p_value, winners
-from referee_lab.family.validation.family import Family
+from referee_lab.family.validation.folders import EvalFolder, EvalPair
 from referee_lab.questions.runs import by_clip
 from referee_lab.stats import SIGNIFICANCE, Interval, auroc, clips_needed, proportion
 
@@ -30,6 +30,28 @@ class Finding(NamedTuple):
     detail: str
 
 
+@lru_cache(1)  # A question's pairs follow each other.
+def _looks(folder: EvalFolder) -> tuple[NDArray[np.uint8], dict[str, NDArray[np.float64]]]:
+    """Thumbnails of each clip's first and last keyframe, and what can be measured without seeing."""
+    thumbnails = np.zeros((len(folder.rows), 2, _THUMBNAIL, _THUMBNAIL), dtype=np.uint8)
+    measures = np.zeros((len(folder.rows), 3))
+    for place, row in enumerate(folder.rows):
+        paths = [folder.assets / row["frames"][end] for end in (0, -1)]
+        for end, path in enumerate(paths):
+            with Image.open(path) as image:
+                area = image.width * image.height
+                image.draft("L", (8 * _THUMBNAIL,) * 2)
+                small = image.convert("L").resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)
+                thumbnails[place, end] = np.asarray(small)
+        middle = (row["start"] + row["end"]) / 2 / row["episode_seconds"]
+        measures[place] = area, sum(path.stat().st_size for path in paths), middle
+    names = ("image size", "file size", "position in the episode")
+    return thumbnails, {
+        "brightness": thumbnails.mean(axis=(1, 2, 3)),
+        **dict(zip(names, measures.T, strict=True)),
+    }
+
+
 class Soundness:
     """Each public method is a check of the same name."""
 
@@ -39,46 +61,24 @@ class Soundness:
         "p_easy_matches_repeats",
     )  # fmt: skip
 
-    def __init__(self, family: Family) -> None:
-        self._family = family
-        self._episodes = episodes_of(family.question.rows)
-
-    @cached_property
-    def _looks(self) -> tuple[NDArray[np.uint8], dict[str, NDArray[np.float64]]]:
-        """Thumbnails of each clip's first and last keyframe, and what can be measured without seeing."""
-        folder = self._family.question
-        thumbnails = np.zeros((len(folder.rows), 2, _THUMBNAIL, _THUMBNAIL), dtype=np.uint8)
-        measures = np.zeros((len(folder.rows), 3))
-        for place, row in enumerate(folder.rows):
-            paths = [folder.assets / row["frames"][end] for end in (0, -1)]
-            for end, path in enumerate(paths):
-                with Image.open(path) as image:
-                    area = image.width * image.height
-                    image.draft("L", (8 * _THUMBNAIL,) * 2)
-                    small = image.convert("L").resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)
-                    thumbnails[place, end] = np.asarray(small)
-            middle = (row["start"] + row["end"]) / 2 / row["episode_seconds"]
-            measures[place] = area, sum(path.stat().st_size for path in paths), middle
-        names = ("image size", "file size", "position in the episode")
-        return thumbnails, {
-            "brightness": thumbnails.mean(axis=(1, 2, 3)),
-            **dict(zip(names, measures.T, strict=True)),
-        }
+    def __init__(self, pair: EvalPair) -> None:
+        self._pair = pair
+        self._episodes = episodes_of(pair.question.rows)
 
     @cached_property
     def _baselines(self) -> list[Baseline]:
-        family = self._family
-        gold = derive_gold(family.referee)
-        rows = derive_baselines(family.router.replies, {}, gold, self._episodes, family.study["precision"])
+        pair = self._pair
+        gold = derive_gold(pair.referee)
+        rows = derive_baselines(pair.router.replies, {}, gold, self._episodes, pair.study["precision"])
         return [row for row in rows if row.scored]
 
     @cached_property
     def referee_accuracy(self) -> Interval:
-        scored = [run for run in self._family.referee if run.error is None]
+        scored = [run for run in self._pair.referee if run.error is None]
         return proportion([bool(run.correct) for run in scored], [self._episodes[run.id] for run in scored])
 
     def no_duplicate_clips(self) -> Finding:
-        ids, thumbnails = list(self._family.question.answers), self._looks[0]
+        ids, thumbnails = list(self._pair.question.answers), _looks(self._pair.question)[0]
         flat = thumbnails.reshape(len(ids), -1)
         _, first, copies = np.unique(flat, axis=0, return_index=True, return_inverse=True)
         twin = {place: int(first[kind]) for place, kind in enumerate(copies.ravel()) if first[kind] != place}
@@ -101,21 +101,23 @@ class Soundness:
         )
 
     def no_shortcut(self) -> Finding:
-        places = {clip: place for place, clip in enumerate(self._family.question.answers)}
+        places = {clip: place for place, clip in enumerate(self._pair.question.answers)}
         sound, parts = True, []
-        for folder in self._family.evals:
+        for folder in self._pair.evals:
             answers, figures = np.array(list(folder.answers.values())), []
             if len(set(answers)) < 2:
                 sound = False
                 parts.append(f"{folder.root.name} has one class only, so it cannot be checked")
                 continue
-            for name, measure in self._looks[1].items():
+            for name, measure in _looks(self._pair.question)[1].items():
                 values = measure[[places[clip] for clip in folder.answers]]
                 areas = {a: auroc(values, answers == a) or 0.0 for a in sorted(set(answers))}
                 answer = max(areas, key=lambda a: abs(areas[a] - 0.5))
                 area = max(areas[answer], 1 - areas[answer])
                 chance = scipy.stats.mannwhitneyu(values[answers == answer], values[answers != answer]).pvalue
-                shortcut = area >= _SHORTCUT_AUROC and chance < SIGNIFICANCE / len(self._looks[1])
+                shortcut = area >= _SHORTCUT_AUROC and chance < SIGNIFICANCE / len(
+                    _looks(self._pair.question)[1]
+                )
                 sound &= not shortcut
                 figures.append(f"{name} {area:.2f}{' (a shortcut)' if shortcut else ''}")
             parts.append(f"{folder.root.name}: {', '.join(figures)}")
@@ -124,7 +126,7 @@ class Soundness:
     def referee_beats_chance(self) -> Finding:
         accuracy, (answer, chance) = (
             self.referee_accuracy,
-            best_constant(self._family.question.answers.values()),
+            best_constant(self._pair.question.answers.values()),
         )
         return Finding(
             (accuracy.low or 0) > chance,
@@ -134,13 +136,13 @@ class Soundness:
         )
 
     def repeats_vary(self) -> Finding:
-        referee = self._family.study["referee"]
+        referee = self._pair.study["referee"]
         if referee["repeats"] < 2 or not referee["temperature"]:
             return Finding(
                 False, "With one repeat or temperature 0, gold only says whether one answer was right."
             )
         clips = [
-            runs for runs in by_clip(r for r in self._family.referee if r.error is None).values() if runs[1:]
+            runs for runs in by_clip(r for r in self._pair.referee if r.error is None).values() if runs[1:]
         ]
         varied = sum(len({run.reply for run in runs}) > 1 for runs in clips)
         detail = f"The replies differ between repeats on {varied} of {len(clips)} clips."
@@ -148,9 +150,9 @@ class Soundness:
         return Finding(bool(varied), detail if varied else detail + advice)
 
     def gold_is_not_the_label(self) -> Finding:
-        truth, gold = self._family.question.answers, self._family.router.answers
+        truth, gold = self._pair.question.answers, self._pair.router.answers
         table = scipy.stats.contingency.crosstab([truth[clip] for clip in gold], list(gold.values())).count
-        if len(given := {run.answer for run in self._family.referee if run.error is None}) == 1:
+        if len(given := {run.answer for run in self._pair.referee if run.error is None}) == 1:
             said = f'always says "{answer}"' if (answer := given.pop()) else "never names an answer"
             return Finding(False, f"The referee {said}, so gold adds nothing to the truth.")
         if min(table.shape) < 2:
@@ -163,7 +165,7 @@ class Soundness:
         )
 
     def constant_answer_ceiling(self) -> Finding:
-        best = {folder.root.name: best_constant(folder.answers.values()) for folder in self._family.evals}
+        best = {folder.root.name: best_constant(folder.answers.values()) for folder in self._pair.evals}
         parts = [
             f'always "{answer}" scores {percent(share)} on {name}' for name, (answer, share) in best.items()
         ]
@@ -176,7 +178,7 @@ class Soundness:
             return Finding(False, "No candidate was scored.")
         constant = []
         for row in self._baselines:
-            given = Counter(run.answer for run in self._family.router.replies[row.model] if run.error is None)
+            given = Counter(run.answer for run in self._pair.router.replies[row.model] if run.error is None)
             answer, count = given.most_common(1)[0]
             if count >= 0.95 * row.scored:
                 said = f'says "{answer}"' if answer else "names no answer"
@@ -197,7 +199,7 @@ class Soundness:
         return Finding(bool(winners(self._baselines)), "; ".join(parts) + ".")
 
     def enough_clips(self) -> Finding:
-        gold, precision = self._family.router.answers, self._family.study["precision"]
+        gold, precision = self._pair.router.answers, self._pair.study["precision"]
         if len(set(gold.values())) < 2:
             return Finding(False, "Gold has one class only, so no number of such clips would be enough.")
         share = proportion(
@@ -215,7 +217,7 @@ class Soundness:
 
     def p_easy_matches_repeats(self) -> Finding:
         rows = [
-            row for split in self._family.splits for row in split.router.rows if row.get("p_easy") is not None
+            row for split in self._pair.splits for row in split.router.rows if row.get("p_easy") is not None
         ]
         if not rows:
             return Finding(True, "No clip has a p_easy, which takes logprobs and a first token that answers.")

@@ -78,6 +78,9 @@ class Selection(ABC):
         """Return how many clips there will be at most, if that is known before anything is read."""
         return None
 
+    def check(self, catalogue: Catalogue) -> None:  # noqa: B027 - most selections suit any footage
+        """Refuse footage whose metadata shows that it cannot give these clips."""
+
     def labels(self, catalogue: Catalogue, camera: str | None, warn: Callable[[str], None]) -> list[Label]:
         """Read the user's labels. Where there are any, only their episodes are read."""
         return []
@@ -128,6 +131,7 @@ class Labelled(Selection):
 
     path: Path
     question: QuestionId
+    whole_episodes: bool = False
 
     def expected_clips(self, clips: Clips) -> int | None:
         return clips.count
@@ -147,7 +151,7 @@ class Labelled(Selection):
 
     def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
         labels = self._chosen(listing.labels, cutter.settings)
-        labels.sort(key=lambda label: (_stored_at(label.episode), label.start or 0))
+        labels.sort(key=lambda label: (stored_at(label.episode), label.start or 0))
         for label in labels[share.of_items(len(labels))]:
             yield from self._cut(cutter, label)
 
@@ -159,6 +163,8 @@ class Labelled(Selection):
         return sorted(labels, key=rank)[: settings.count]
 
     def _cut(self, cutter: "Cutter", label: Label) -> list[Cut]:
+        if self.whole_episodes:
+            return cutter.whole(label.episode) or []
         try:
             return cutter.between(label.episode, label.start, label.end, label.from_first_frame) or []
         except OutsideEpisodeError as error:
@@ -169,15 +175,23 @@ class Labelled(Selection):
 class RandomSample(Selection):
     """Selects `clips.count` uncropped clips, spread evenly over the episodes."""
 
+    whole_episodes: bool = False
+
     def expected_clips(self, clips: Clips) -> int | None:
         return clips.wanted
 
     def draw(self, cutter: "Cutter", listing: Listing) -> Iterator[Cut]:
-        turns = _in_turns(_shuffled(listing, cutter.settings), partial(_tile_in_turn, cutter), endless=False)
+        turns = _in_turns(_shuffled(listing, cutter.settings), partial(self._in_turn, cutter), endless=False)
         return (cuts[0] for cuts in itertools.islice(turns, cutter.settings.wanted))
 
     def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
-        return _first_turns(listing, cutter.settings, partial(_tile_in_turn, cutter), share)
+        return _first_turns(listing, cutter.settings, partial(self._in_turn, cutter), share)
+
+    def _in_turn(self, cutter: "Cutter", episode: Episode, turn: int) -> list[Cut] | None:
+        if self.whole_episodes:
+            return None if turn else cutter.whole(episode)
+        order = cutter.tile_order(episode)
+        return cutter.tile(episode, order[turn]) if turn < len(order) else None
 
 
 @dataclass(frozen=True)
@@ -234,18 +248,14 @@ class _GripperSearch:
             )
 
 
-def _stored_at(episode: Episode) -> tuple[str, int]:
+def stored_at(episode: Episode) -> tuple[str, int]:
+    """Return an episode's place in the videos. Cutting in that order opens each file once."""
     return episode.file, episode.first_frame
 
 
 def _shuffled(listing: Listing, settings: Clips) -> list[Episode]:
     """Order the episodes by a seeded hash, so that no one's place depends on which others exist."""
     return sorted(listing.episodes, key=lambda episode: digest(settings.seed, episode.episode))
-
-
-def _tile_in_turn(cutter: "Cutter", episode: Episode, turn: int) -> list[Cut] | None:
-    order = cutter.tile_order(episode)
-    return cutter.tile(episode, order[turn]) if turn < len(order) else None
 
 
 def _in_turns(episodes: Sequence[Episode], cut: CutInTurn, endless: bool) -> Iterator[list[Cut]]:
@@ -271,7 +281,7 @@ def _first_turns(listing: Listing, settings: Clips, cut: CutInTurn, share: Share
     """Cut a share of the turns that `_in_turns` takes if every one of them gives a clip."""
     order = _shuffled(listing, settings)[: settings.wanted]
     turns = {episode: math.ceil((settings.wanted - rank) / len(order)) for rank, episode in enumerate(order)}
-    for episode in sorted(order, key=_stored_at)[share.of_items(len(order))]:
+    for episode in sorted(order, key=stored_at)[share.of_items(len(order))]:
         for turn in range(turns[episode]):
             if (cuts := cut(episode, turn)) is None:
                 break

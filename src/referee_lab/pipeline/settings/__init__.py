@@ -1,5 +1,1 @@
-"""From a study's config to the settings of its rules.
-
-Each function takes the study, and raises a UserError where that lacks what the rule needs. Settings that
-name files of the user's list them in `files()`, for the rule's fingerprint.
-"""
+"""From a study's config to the settings of its rules. Each module lists its rules' under `RULES`."""

@@ -5,15 +5,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from referee_lab.audit.settings import audit_clips, audit_settings, require_checks_apply
+from referee_lab.audit.settings import audit_clips, audit_root, audit_settings, require_checks_apply
 from referee_lab.config import Audit, Check, Clips, Dataset, FromFile, Probe, Study
 from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.models.backends import Backend, Resources
+from referee_lab.pipeline.params import Files, RuleSettings, Upcoming
+from referee_lab.pipeline.preflight import check_models
+from referee_lab.pipeline.settings.asking import Asking, asking_rule
 from referee_lab.pipeline.settings.audit_footage import audited_footage, measured_footage
-from referee_lab.pipeline.settings.queries import backend_of
-from referee_lab.questions.prompts import question_prompt
+from referee_lab.pipeline.settings.embedding import Embedding
+from referee_lab.pipeline.settings.footage import footage_settings
+from referee_lab.pipeline.settings.queries import backend_of, question_query
+from referee_lab.questions.collect import Tolerance
 from referee_lab.questions.queries import Query
+from referee_lab.storage.files import require_writable
 
 if TYPE_CHECKING:
     from referee_lab.audit.inputs import Annotator, AuditInput
@@ -21,9 +27,8 @@ if TYPE_CHECKING:
 _WORK_ON_ARRAYS = Resources(threads=1, gpu=0, mem_mb=2000)
 
 
-def check_query(check: Check, backend: Backend) -> Query:
-    prompt = question_prompt(check, whole_episode=check.per == "episode")
-    return Query(check.name, backend, prompt, tuple(check.answers), names_the_task=check.needs_task)
+def check_query(check: Check, backend: Backend, footage: str = "") -> Query:
+    return question_query(check, check.name, backend, footage)
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,9 @@ class AuditTerms:
     def files(self) -> list[Path]:
         return [*self._users_files, *(self.audits / name / "audit.json" for name in self.audit.after)]
 
-    def require_files(self) -> None:
+    def check_ready(self, upcoming: Upcoming) -> None:
         """Refuse a file that is not there, and a check that the footage does not allow."""
+        require_writable(self.audits)
         require_checks_apply(self.audit, self.dataset, self.cache)
         if missing := [path for path in self._users_files if not path.is_file()]:
             raise UserError(
@@ -135,6 +141,9 @@ class AuditModels:
     def files(self) -> list[Path]:
         return [file for backend in self.asked_by_the_job for file in backend.named_files()]
 
+    def check_ready(self, upcoming: Upcoming) -> None:
+        check_models(self.asked_by_the_job, self.clips, upcoming.runs_here)
+
     def resources(self, gpus: int) -> Resources:
         needs = [_WORK_ON_ARRAYS, *(backend.resources(gpus) for backend in self.asked_by_the_job)]
         return Resources(*map(max, zip(*needs, strict=True)))
@@ -171,3 +180,44 @@ def possible_referees(study: Study) -> AuditModels:
         raise UserError("`referees` compares the entries under `models`, but for the judge. Add some.")
     asked = list(backends.values())
     return AuditModels(backends, [backend.model.cost for backend in asked], asked, audit_clips(study))
+
+
+def audit_asking(study: Study) -> Asking:
+    """Return what the audit's referee is asked, if it has one."""
+    checks, referee, footage = audit_settings(study).questions, study.audit_referee, audited_footage(study)
+    if not referee:
+        return Asking([], Tolerance("none"), audit_clips(study))
+    asked = [check_query(check, backend_of(study, referee.model), footage[check.name]) for check in checks]
+    return Asking(asked, Tolerance("all", referee.max_lost), audit_clips(study))
+
+
+def audit_features(study: Study, footage: str = "") -> Embedding | None:
+    """Return how the audit's clips are embedded, or None if it learns no referee."""
+    audit = audit_settings(study)
+    after = tuple(study.audits_folder / name for name in audit.after)
+    return Embedding(study.probe, "grid", study.cache, after=after) if audit.learn else None
+
+
+RULES = {
+    # It reruns only with the rules that spend.
+    "audit_input": RuleSettings(
+        ["audit_input.py"],
+        {"referee": audit_asking, "encoder": lambda study: audit_terms(study).encoder},
+        unwatched={"terms": audit_terms},
+    ),
+    "audit_referee": asking_rule(audit_asking, "audit_referee.py"),
+    "audit_features": RuleSettings(["audit_features.py"], {"embedding": audit_features}),
+    "audit_measure": RuleSettings(
+        ["audit_measure.py"],
+        {"checks": measured_checks, "dataset": lambda study, _: study.dataset, "footage": footage_settings},
+    ),
+    "audit": RuleSettings(["audit.py"], {"terms": audit_terms, "models": audit_models}),
+    "referees": RuleSettings(
+        ["referees.py"],
+        {
+            "terms": audit_terms,
+            "models": possible_referees,
+            "answers": lambda study: Files([audit_root(study) / "judged.jsonl"]),
+        },
+    ),
+}

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from referee_lab.audit.settings import audit_settings
-from referee_lab.config import Probe, Study
+from referee_lab.config import Probe
 from referee_lab.models.encoder import Readout, encoder_files, encoder_gpus, require_encoder
-from referee_lab.pipeline.settings.footage import ROUTE, STUDY
-from referee_lab.pipeline.settings.routing import router_in_use
+from referee_lab.pipeline.params import Upcoming
 from referee_lab.routing.router_inputs import RouterInUse
 
 
@@ -27,8 +25,8 @@ class Embedding:
     def gpus(self, gpus: int) -> int:
         return encoder_gpus(self.readout, gpus)
 
-    def require_encoder(self) -> None:
-        if not self.router:
+    def check_ready(self, upcoming: Upcoming) -> None:
+        if upcoming.runs_here and not self.router:
             require_encoder(self.probe, self.cache, self.readout)
 
     def precision(self) -> str | None:
@@ -47,19 +45,3 @@ class Embedding:
             return self.probe
         wanted = self.router.read().encoder
         return probe_like(wanted, self.probe, self.cache, self.router.path) if wanted else None
-
-
-def embedding(study: Study, footage: str) -> Embedding | None:
-    """Return how the clips of this name are embedded, or None if nothing needs that."""
-    has_probe = "probe" in study.routers
-    if footage == STUDY:
-        return Embedding(study.probe, "pooled", study.cache) if has_probe else None
-    if footage == ROUTE:
-        # Another study's router may have a probe. The batches do nothing if it turns out not to.
-        router = router_in_use(study)
-        return (
-            Embedding(study.probe, "pooled", study.cache, router) if has_probe or router.is_borrowed else None
-        )
-    audit = audit_settings(study)
-    after = tuple(study.audits_folder / name for name in audit.after)
-    return Embedding(study.probe, "grid", study.cache, after=after) if audit.learn else None

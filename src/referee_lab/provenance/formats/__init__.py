@@ -1,0 +1,1 @@
+"""Frozen readers of the results of earlier releases. Never change what they derive."""

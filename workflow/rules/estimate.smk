@@ -1,0 +1,18 @@
+# Reads the clips and the cache. Writes nothing.
+
+
+def estimated_clips(wildcards):
+    return [clips_of(name) for name in plan().settings("estimate").values["planned"].purposes]
+
+
+rule estimate:
+    """Count and price the calls that a run would make. It makes none."""
+    input:
+        clips=with_plain_errors(estimated_clips),
+        after=AUDIT_IS_CHECKED if study.audit else [],
+    log:
+        logs / "estimate.log",
+    params:
+        settings=settings("estimate"),
+    script:
+        "../scripts/estimate.py"
