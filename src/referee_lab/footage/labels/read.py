@@ -96,9 +96,9 @@ class LabelReader(ExitStack):
         """Return the rows of our own kind of table, or the labels of a program's export as such rows."""
         try:
             return read_table(self._path, ["episode", "answer"], ["camera"], _OWN_COLUMNS)
-        except NoHeaderError:
+        except NoHeaderError as error:
             if (rows := exported_rows(self._source, list(self._cameras))) is None:
-                raise
+                raise UserError(f"{error} Or use what ELAN, Label Studio or VIA exports as text.") from None
         self.is_export = True
         return rows
 

@@ -216,6 +216,7 @@ def test_annotators_who_differ_are_named_and_one_can_be_chosen(labels, form):
     [
         (elan(), {"tier": "hand"}, 'no labels under "hand".*"default"'),
         (elan(tail=["take.eaf"]) + "default\t\t00:01:10\n", {}, "row 3: its times cannot be read"),
+        (elan(spans=[(1, 2, "")]), {}, "holds no label"),
         (elan_columns(["PAL"]), {}, "row 2: its times cannot be read"),
         ("video,start,end,label\ntake,1.0,3.0,yes", {}, "no header"),
         ("a\t\t1\t3\t2\tyes\n", {}, "no header"),

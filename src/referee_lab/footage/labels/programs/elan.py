@@ -42,6 +42,7 @@ def read_elan(source: LabelFile) -> list[Mark] | None:
 
 def _marks(source: LabelFile, records: Records) -> Iterator[Mark]:
     header, document, media = list[str](), "", dict[str, int]()
+    layout: _Layout | None = None
     has_begun = follows_rows = False
     for number, record in records:
         cells = [cell.strip() for cell in record] if isinstance(record, list) else []
@@ -57,8 +58,9 @@ def _marks(source: LabelFile, records: Records) -> Iterator[Mark]:
                 media[medium[1]] = int(medium[2])
         elif sum(bool(_TIME_HEADING.fullmatch(cell)) for cell in cells) > 1:
             header, has_begun = cells, True
-        elif record:
-            found = _in_columns(header, cells) if header else _in_row(cells)
+        elif any(cells) or not isinstance(record, list):
+            layout = layout or _layout_of(cells)
+            found = _in_columns(header, cells) if header else layout.read(cells) if layout else None
             if found is None and has_begun:
                 raise UserError(f"{source.file}, row {number}: its times cannot be read. {_HOW_TO_EXPORT}")
             if found is None and sum(map(bool, cells)) > _MOST_CELLS_IN_A_TITLE:
@@ -118,29 +120,43 @@ def _in_columns(header: Sequence[str], cells: Sequence[str]) -> list[_Annotation
     ]
 
 
-def _in_row(cells: Sequence[str]) -> list[_Annotation] | None:
-    """Read a row with no header: its tier, its participant, its times and its label.
+class _Layout(NamedTuple):
+    """Where a row with no header has its cells."""
+
+    begin: int
+    end: int
+    label: int
+    per_second: int
+
+    def read(self, cells: Sequence[str]) -> list[_Annotation] | None:
+        start, end, label = (
+            "".join(cells[place : place + 1]) for place in (self.begin, self.end, self.label)
+        )
+        first, last = _seconds(start, self.per_second), _seconds(end, self.per_second)
+        if first is None or last is None:
+            return None
+        return [_Annotation(cells[0] if self.begin else "", label, first, last)]
+
+
+def _layout_of(cells: Sequence[str]) -> _Layout | None:
+    """Work out a file's layout from its first row: a tier, a participant, the times and a label.
 
     The first two may be left out. The times are the begin, the end and perhaps the duration, each in one to
     four formats. Only the first format is read.
     """
     for first in (2, 1, 0):
-        forms = [form for form in (_CLOCK, _SECONDS, _MILLISECONDS) if _is_at(form, cells, first)]
-        earlier = first and (_is_at(_CLOCK, cells, first - 1) or _is_at(_SECONDS, cells, first - 1))
-        if not forms or earlier or any(_CLOCK.fullmatch(cell) for cell in cells[:first]):
+        form = next((form for form in (_CLOCK, _SECONDS, _MILLISECONDS) if _is_at(form, cells, first)), None)
+        if form is None or any(_CLOCK.fullmatch(cell) or _SECONDS.fullmatch(cell) for cell in cells[:first]):
             continue
-        step = next((step for step in range(1, 5) if _is_at(forms[0], cells, first + step)), None)
-        if step is None:
+        if (step := next((step for step in range(1, 5) if _is_at(form, cells, first + step)), None)) is None:
             continue
-        per_second = 1000 if forms[0] is _MILLISECONDS else 1
+        per_second = 1000 if form is _MILLISECONDS else 1
         start, end, length, *_ = *(_seconds(cell, per_second) for cell in cells[first::step]), None
         # Whole numbers so close together are seconds, whose ".0" a spreadsheet has dropped.
-        shortest = _SHORTEST_MILLISECONDS / 1000 if forms[0] is _MILLISECONDS else _ROUNDING / 2
-        if start is None or end is None or end - start < shortest:
-            continue
-        has_length = length is not None and abs(end - start - length) < _ROUNDING
-        label = "".join(cells[first + step * (3 if has_length else 2) :][:1])
-        return [_Annotation(cells[0] if first else "", label, start, end)] if label else []
+        shortest = _SHORTEST_MILLISECONDS / 1000 if form is _MILLISECONDS else 0
+        if start is not None and end is not None and end - start > shortest:
+            has_length = length is not None and abs(end - start - length) < _ROUNDING
+            return _Layout(first, first + step, first + step * (3 if has_length else 2), per_second)
     return None
 
 

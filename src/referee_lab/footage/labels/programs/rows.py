@@ -31,7 +31,7 @@ def exported_rows(source: LabelFile, questions: Sequence[QuestionId]) -> list[Ta
     if (marks := next((found for read in _READERS if (found := read(source)) is not None), None)) is None:
         return None
     check_length(source.file, len(marks))
-    if not marks:
+    if not (marks := [mark for mark in marks if mark.label]):
         raise UserError(f"{source.file} holds no label. Label some footage, and export it again.")
     checks = _checks_by_tier(source, dict.fromkeys(mark.tier for mark in marks), questions)
     return list(_rows(source, [mark for mark in marks if mark.tier in checks], checks))
