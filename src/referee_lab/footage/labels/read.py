@@ -17,7 +17,7 @@ from referee_lab.footage.labels.episode_names import EpisodeFinder, OtherFootage
 from referee_lab.footage.labels.programs.rows import exported_rows, quoted, setting
 from referee_lab.footage.labels.questions import QuestionId, bind_rows
 from referee_lab.footage.labels.spans import SpanColumns
-from referee_lab.footage.labels.video_hashes import HASH_DIGITS, VideoHashes
+from referee_lab.footage.labels.video_hashes import HASH_DIGITS, VideoHashes, is_hash
 from referee_lab.storage.files import digest
 from referee_lab.storage.tables import NoHeaderError, TableRow, as_bool, read_table
 
@@ -46,6 +46,8 @@ class Label:
     has_start: bool = False
     """Whether the row gives a start, be it 0."""
     annotator: str = ""
+    states_hash: bool = False
+    """Whether the row names its video by `video_hash`."""
 
 
 @dataclass(frozen=True)
@@ -226,7 +228,9 @@ class LabelReader(ExitStack):
                 "Restore the video, or remove its rows and label it again. If the answers still hold, "
                 f"change their video_hash to {hashes.current(episode.file)}."
             )
-        return question, replace(label, answer=answer, annotator=_annotator(row))
+        return question, replace(
+            label, answer=answer, annotator=_annotator(row), states_hash=is_hash(row["video_hash"])
+        )
 
     def _answer(self, row: TableRow, question: QuestionId) -> str:
         answer = _plain_answer(row["answer"]).rstrip(".")

@@ -12,6 +12,11 @@ HASH_DIGITS = 16
 _HASH = re.compile(f"[0-9a-f]{{{HASH_DIGITS},}}")
 
 
+def is_hash(cell: str) -> bool:
+    """Tell whether a cell holds a hash. A spreadsheet may have made it a number, which says nothing."""
+    return bool(_HASH.fullmatch(cell.lower()))
+
+
 class VideoHashes:
     """Compares each video with its row's `video_hash` or, with none, with when the row was first read."""
 
@@ -31,8 +36,7 @@ class VideoHashes:
 
     def contradicts(self, stated: str, file: str, row: tuple[object, ...]) -> bool:
         """Return whether the stated hash is another video's. With none, note in `changed` any change."""
-        # A spreadsheet may have turned the digits into a number, which says nothing.
-        if _HASH.fullmatch(stated.lower()):
+        if is_hash(stated):
             return self.current(file) not in (None, stated.lower()[:HASH_DIGITS])
         if self._is_local and (now := self.current(file)):
             first = self._first_seen.setdefault(digest(file, *row)[:HASH_DIGITS], now)
