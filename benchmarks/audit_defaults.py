@@ -1,4 +1,4 @@
-"""What confirmed drops and second looks buy, and what they cost."""
+"""What confirmed drops, second looks and the promise on kept episodes buy, and what they cost."""
 
 import itertools
 from collections.abc import Iterator
@@ -28,20 +28,21 @@ from tests.support.simulated_audits import (
     slipping,
 )
 
-SEEDS = 20
+SEEDS, MANY_SEEDS = 20, 200
+SLIPS = (0.0, 0.02, 0.05, 0.1)
 EPISODES, CLIPS, OPERATORS = 300, 20, 6
 BEFORE = {"confirm_drops": False, "second_looks": False, "max_missed": 1}
 
 
-def _operators_footage(seed: int) -> Any:
+def _operators_footage(seed: int, episodes: int = EPISODES) -> Any:
     """A quarter of the episodes hold a run of defects. The referee mistrusts one of six operators."""
     rng = np.random.default_rng(seed)
-    first, length = rng.integers(CLIPS, size=(EPISODES, 1)), rng.integers(1, 11, size=(EPISODES, 1))
+    first, length = rng.integers(CLIPS, size=(episodes, 1)), rng.integers(1, 11, size=(episodes, 1))
     in_run = (first <= np.arange(CLIPS)) & (np.arange(CLIPS) < first + length)
-    truth = (in_run & (rng.random((EPISODES, 1)) < 0.27)).ravel().astype(int)
-    mistrusted = np.repeat(np.arange(EPISODES) % OPERATORS == 0, CLIPS)
+    truth = (in_run & (rng.random((episodes, 1)) < 0.27)).ravel().astype(int)
+    mistrusted = np.repeat(np.arange(episodes) % OPERATORS == 0, CLIPS)
     belief = rng.normal(np.where(truth == BAD, 0.9, -2.6) + 1.5 * mistrusted)
-    return Footage(truth, np.where(belief > 0, BAD, GOOD), -np.abs(belief), [CLIPS] * EPISODES)
+    return Footage(truth, np.where(belief > 0, BAD, GOOD), -np.abs(belief), [CLIPS] * episodes)
 
 
 def _verdict_errors(good: NDArray[np.bool_], passes: NDArray[np.bool_]) -> tuple[float, float]:
@@ -129,61 +130,111 @@ def confirmed_drops_on_droid(scratch: Path) -> Iterator[str]:
 
 def second_looks(_: Path) -> Iterator[str]:
     """5,000 simulated clips, 30% of them defects, and a person who slips. Every look is counted."""
-    for max_error, slips in ((0.05, 0.0), (0.05, 0.02), (0.02, 0.02), (0.02, 0.05)):
+    for max_error, rate in ((0.05, 0.0), (0.05, 0.02), (0.02, 0.02), (0.02, 0.05)):
         runs = []
         for seed in range(SEEDS):
             rng = np.random.default_rng(seed)
             pool = normal_referee((rng.random(5000) < 0.3).astype(int), rng, separation=3.8)
-            looks, run = slipping(pool.truth, slips, rng), [np.mean(pool.answers != pool.truth)]
+            looks, run = slipping(pool.truth, rate, rng), [np.mean(pool.answers != pool.truth)]
             for repeated in (False, True):
                 settings = {"max_error": max_error, "confirm_drops": False, "second_looks": repeated}
                 audit = SimulatedAudit(pool, seed, looks, **settings).run()
-                run += [audit.share, np.mean(audit.decided.final != pool.truth)]
+                run += [audit.share, np.mean(audit.final != pool.truth)]
             runs.append(run)
         referee, once, wrong_once, twice, wrong_twice = np.mean(runs, axis=0)
         line = (
-            f"{max_error:.0%} error, {slips:.0%} slips, a referee {referee:.1%} wrong: judged {once:.3f} "
+            f"{max_error:.0%} error, {rate:.0%} slips, a referee {referee:.1%} wrong: judged {once:.3f} "
             f"with one look and {twice:.3f} with second looks; {wrong_once:.1%} and {wrong_twice:.1%} end "
             "wrong"
         )
-        yield f"{line}; {verdict('at most 0.22', twice <= 0.22)}" if max_error == slips else line
+        yield line
 
 
-def _broken(case: str, seed: int, slips: float, repeated: bool) -> tuple[bool, bool]:
-    """Tell whether over 5% are accepted and wrong: against the judge as defined, and against the truth."""
-    rng = np.random.default_rng(seed)
-    pool = WORST_CASES[case][0](rng)
-    truth, answers = 1 - pool.truth, 1 - pool.answers  # There, 1 passes.
-    footage = Footage(truth, answers, np.asarray(pool.scores, float), [len(truth)])
-    looks = slipping(truth, slips, rng)
-    audit = SimulatedAudit(footage, seed, looks, **BEFORE | {"second_looks": repeated}).run()
-    judge = protocol_answers(looks, answers) if repeated else looks["first"]
-    wrong = [(audit.check.standing.accepted & (answers != right)).sum() for right in (judge, truth)]
-    return wrong[0] > 0.05 * len(truth), wrong[1] > 0.05 * len(truth)
+def _covers(audit: Any, judges: NDArray[np.intp]) -> bool:
+    """Tell whether the interval of good hours holds those that the judge would pass. A clip is a second."""
+    hours = audit.results.certificate.groups[0]
+    return bool(hours.good_hours_low - 1e-9 <= (judges == GOOD).sum() / 3600 <= hours.good_hours_high + 1e-9)
 
 
-def second_looks_broken(_: Path) -> Iterator[str]:
-    """How often the promise of 5% breaks on the worst-case pools, where 5% is allowed. 200 seeds each."""
-    cases = [
-        "twice the promise at every score",
-        "errors among the least doubted",
-        "all wrong from some score on",
-    ]
-    for case in cases:
-        for slips in (0.02, 0.1):
-            once, twice = (
-                np.mean([_broken(case, seed, slips, repeated) for seed in range(200)], axis=0)
-                for repeated in (False, True)
-            )
-            yield (
-                f"{case}, {slips:.0%} slips: against the judge {once[0]:.1%} with one look and "
-                f"{twice[0]:.1%} with second looks; against the truth {once[1]:.1%} and {twice[1]:.1%}"
-            )
+def _with_slips(pool: Any, seed: int, rate: float) -> tuple[float, ...]:
+    looks = slipping(pool.truth, rate, np.random.default_rng([seed, 1]))
+    audit = SimulatedAudit(pool, seed, looks).run()
+    dropped = _verdict_errors(pool.good_episodes(pool.truth), audit.verdicts.passes)[1]
+    covers = _covers(audit, protocol_answers(looks, pool.answers))
+    return audit.breaks_its_statement(), dropped, covers, _covers(audit, pool.truth), audit.share
+
+
+def slips(_: Path) -> Iterator[str]:
+    """People who slip, with every default, on 100 simulated episodes of 20 clips. 200 seeds at each rate."""
+    pools = [_operators_footage(seed, episodes=100) for seed in range(MANY_SEEDS)]
+    for rate in SLIPS:
+        runs = [_with_slips(pool, seed, rate) for seed, pool in enumerate(pools)]
+        broken, dropped, covered, covered_truth, share = np.mean(runs, axis=0)
+        yield (
+            f"{rate:.0%} slips: the statement broke in {broken:.1%}, good episodes dropped {dropped:.2%}, "
+            f"good hours covered {covered:.1%} (the true ones {covered_truth:.1%}), judged {share:.3f}"
+        )
+
+
+def slips_at_worst(_: Path) -> Iterator[str]:
+    """How often the statement breaks on worst-case pools, where 5% is allowed. 200 seeds each."""
+    for case in ("twice the promise at every score", "all wrong from some score on"):
+        broken = []
+        for rate, seed in itertools.product(SLIPS, range(MANY_SEEDS)):
+            rng = np.random.default_rng(seed)
+            pool = WORST_CASES[case][0](rng)
+            truth, answers = 1 - pool.truth, 1 - pool.answers  # There, 1 passes.
+            footage = Footage(truth, answers, np.asarray(pool.scores, float), [10] * (len(truth) // 10))
+            audit = SimulatedAudit(footage, seed, slipping(truth, rate, rng), max_missed=1).run()
+            broken.append(audit.breaks_its_statement())
+        shares = np.reshape(broken, (len(SLIPS), -1)).mean(axis=1)
+        yield f"{case}: " + ", ".join(
+            f"{b:.1%} at {rate:.0%} slips" for rate, b in zip(SLIPS, shares, strict=True)
+        )
+
+
+def kept_episodes(_: Path) -> Iterator[str]:
+    """`max_bad_episodes: 0.05` on 1,000 episodes of 4 clips, some with a defect that the referee passes."""
+    for bad_share in (0, 0.01, 0.02, 0.06, 0.08):
+        runs = []
+        for seed in range(MANY_SEEDS // 2):
+            rng, truth = np.random.default_rng(seed), np.full(4000, GOOD)
+            bad = rng.choice(1000, round(1000 * bad_share), replace=False)
+            truth[4 * bad + rng.integers(4, size=len(bad))] = BAD
+            pool = Footage(truth, np.full(4000, GOOD), rng.random(4000), [4] * 1000)
+            audit = SimulatedAudit(pool, seed, judge="file", max_missed=1, max_bad_episodes=0.05).run()
+            kept, certificate = audit.verdicts.passes, audit.results.certificate
+            is_broken = (~pool.good_episodes(truth))[kept].mean() > certificate.kept_episodes.bad_bound + 1e-9
+            runs.append((certificate.kept_episodes.watched, is_broken))
+        watched, broken = np.mean(runs, axis=0)
+        yield f"{bad_share:.0%} bad: {watched:.0f} episodes watched, the bound broke in {broken:.1%}"
+    for promised in (None, 0.05):
+        runs = []
+        for seed, pool in enumerate(map(_operators_footage, range(SEEDS))):
+            audit = SimulatedAudit(pool, seed, max_bad_episodes=promised).run()
+            runs.append((len(audit.entries), (~pool.good_episodes(pool.truth))[audit.verdicts.passes].mean()))
+        answers, bad_kept = np.mean(runs, axis=0)
+        yield f"as in `drops`, max_bad_episodes {promised}: {answers:.0f} answers, {bad_kept:.2%} bad"
+
+
+def growth(_: Path) -> Iterator[str]:
+    """How people's answers to one question grow with the footage, by default. Episodes have 20 clips."""
+    for episodes, separation in itertools.product((50, 500, 2500), (5.0, 3.6, 2.6)):
+        runs = []
+        for seed in range(5):
+            rng, pool = np.random.default_rng(seed), _operators_footage(seed, episodes)
+            pool = normal_referee(pool.truth, rng, separation, pool.counts)
+            runs.append((np.mean(pool.answers != pool.truth), len(SimulatedAudit(pool, seed).run().entries)))
+        wrong, answers = np.mean(runs, axis=0)
+        yield f"{episodes * CLIPS:,} clips, a referee {wrong:.1%} wrong: {answers:,.0f} answers"
 
 
 BENCHMARKS = {
     "drops": confirmed_drops,
     "drops-real": confirmed_drops_on_droid,
     "second-looks": second_looks,
-    "second-looks-broken": second_looks_broken,
+    "slips": slips,
+    "slips-at-worst": slips_at_worst,
+    "kept-episodes": kept_episodes,
+    "growth": growth,
 }

@@ -134,3 +134,33 @@ def test_a_waiting_audit_of_format_2_goes_on_with_its_draw(audits):
         for rows in (rows_of(day.folder / "wanted.csv"), wanted)
     )
     assert new == new_before
+
+
+def judged_by_people(audits, name):
+    day = Day(audits.parent, name, 15, 10)
+    day.truth = lambda *place: "no" if chance(*place) < 0.06 else "yes"
+    assert verify_audit(day.folder).ok
+    return day, {"max_error": 0.1, "max_missed": 1}
+
+
+def test_a_correction_that_format_2_ignored_is_named_and_counts(audits, caplog):
+    day, terms = judged_by_people(audits, "ignored")
+    assert day.decisions()[54]["decided_by"] == "open"
+    day.run("people", **terms)
+    assert "1 correction that an earlier version ignored, such as lit at 4 s of ann/monday-005" in caplog.text
+    assert (day.decisions()[54]["decided_by"], day.decisions()[54]["final_answer"]) == ("judge", "yes")
+    assert verify_audit(day.folder).ok
+
+
+def test_format_2_keeps_its_seal_until_people_give_the_looks_that_it_lacks(audits, caplog):
+    day, terms = judged_by_people(audits, "one-look")
+    files, judged = day.stored(), {entry.content for entry in read_ledger(day.folder / "judged.jsonl")}
+    assert day.run("people", **terms).format == 2
+    assert "may claim too much" in caplog.text
+    assert {path: day.stored()[path] for path in files} == files
+    with AuditSession(day.given("people", **terms)) as audit:
+        while wanted := next(audit.wanted("Ann"), None):
+            audit.record(day.answers(wanted), "Ann")
+        certificate = audit.write()
+    assert (certificate.format, certificate.status, len(certificate.attempts)) == (3, "done", 1)
+    assert {entry.content for entry in read_ledger(day.folder / "judged.jsonl")} == judged

@@ -21,6 +21,8 @@ from tests.support.audits import Day
 from tests.support.sampling import drawn
 from tests.support.videos import numbered, write_video
 
+_WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
 
 def jpeg(*place, size=(64, 48)):
     Image.new("RGB", size).save(file := io.BytesIO(), "JPEG", comment=repr(place))
@@ -67,7 +69,7 @@ def ask(address, path, message=None, **headers):
     data = message and json.dumps(message).encode()
     request = urllib.request.Request(address.replace("/?", f"/{path}?"), data, headers)
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        with _WITHOUT_PROXY.open(request) as response:
             return response.status, response.read()
     except urllib.error.HTTPError as error:
         return error.code, error.read()

@@ -1,5 +1,6 @@
 """`certify_pool`: an audit of any scored items, with a Python function as the judge."""
 
+import secrets
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from referee_lab.audit.method.ranking import Flags, Positions
 from referee_lab.errors import UserError
 
 Judge = Callable[[list[int]], Iterable[Hashable]]
+_SEED_BITS = 53
 
 
 class PoolError(UserError, ValueError):
@@ -39,6 +41,8 @@ class CertifiedPool:
     error_bound: float
     accepted_error_bound: float | None
     missed_bound: float | None
+    seed: int
+    """Of the draw. Pass it again, with a larger budget, to go on with the same one."""
 
 
 def certify_pool(
@@ -50,7 +54,7 @@ def certify_pool(
     passing: Collection[Hashable] | Hashable = None,
     confidence: float = 0.95,
     budget: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
 ) -> CertifiedPool:
     """Keep as many of the `answers` as a random draw of the judge's allows, and have it answer the rest.
 
@@ -65,7 +69,8 @@ def certify_pool(
         passing: The answers that pass.
         confidence: That both promises hold.
         budget: The most answers to ask for. Some items may then stay open.
-        seed: Of the draw. Picking the cheapest of several voids the promise.
+        seed: Makes the draw repeatable. Without one it is fresh. Picking the cheapest of several draws voids
+            the promise.
 
     >>> result = certify_pool(range(1000), ["yes"] * 1000, lambda asked: ["yes"] * len(asked))
     >>> int(result.judged.sum()), result.error_bound
@@ -85,7 +90,8 @@ def certify_pool(
     code_of = dict.fromkeys(passes, len(kinds)) | {kind: code for code, kind in enumerate(kinds)}
 
     frozen = (doubt, codes, flags, promises, budget is not None, np.zeros(len(codes), bool))
-    attempt = Attempt(*frozen, queue_seed=f"{_whole('seed', seed, least=0)} {frozen_hash(*frozen)}")
+    seed = secrets.randbits(_SEED_BITS) if seed is None else _whole("seed", seed, least=0)
+    attempt = Attempt(*frozen, queue_seed=f"{seed} {frozen_hash(*frozen)}")
     if budget is not None and budget < (fewest := fewest_answers(len(codes), promises)):
         warnings.warn(f"A budget of {budget} can accept nothing: that takes {fewest} or more.", stacklevel=2)
     judgements, final = np.full(len(codes), UNASKED), np.full(len(codes), None, object)
@@ -108,7 +114,7 @@ def certify_pool(
     table["final"] = pd.Series(final, table.index, dtype=object)
     missed = None if passing is None else standing.missed_bound
     return CertifiedPool(
-        accepted, judged, final, table, standing.error_bound, standing.accepted_error_bound, missed
+        accepted, judged, final, table, standing.error_bound, standing.accepted_error_bound, missed, seed
     )
 
 

@@ -23,7 +23,7 @@ def clips_for(check: Check, clips: Iterable[Clip]) -> Iterator[Clip]:
 
 
 def prompt_for(check: Check, clip: Clip) -> Prompt:
-    return question_prompt(check, clip.task, whole_episode=check.per == "episode")
+    return question_prompt(check, clip.task)
 
 
 def _distinct(hashes: Iterable[str]) -> list[str]:

@@ -15,7 +15,7 @@ from referee_lab.audit.store.judge_answers import JudgeAnswers
 
 LOOKS_BETWEEN = 2
 """So many other clips come between two looks at one, where there are any to show."""
-CONTROLS_PER_REPEAT = 0.2
+CONTROLS_PER_REPEAT = 0.1
 """So many clips that need no further look get one, so that being asked again gives no answer away."""
 _RECENT_PER_CONTROL = 4
 

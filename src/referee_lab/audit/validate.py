@@ -28,8 +28,8 @@ def check_input(given: AuditInput) -> None:
     footage = AuditFootage(given)
     describe_audit(given, footage)
     earlier_audits(given)
-    if file := given.settings.judge_file:
-        read_answers(file, given, footage.pools)
+    if isinstance(given.settings.judge, LabelFile):
+        read_answers(given.settings.judge, given, footage.pools)
 
 
 def describe_audit(given: AuditInput, footage: AuditFootage) -> AuditMetadata:

@@ -31,7 +31,7 @@ from referee_lab.labelling.queue import WorkQueue
 from referee_lab.labelling.sample_task import SampleWork
 from referee_lab.labelling.server import listen, serving
 from referee_lab.labelling.work import Ending, Work
-from referee_lab.pipeline.settings.footage import LABEL
+from referee_lab.pipeline.settings.footage import label_footage, question_to_label
 from referee_lab.pipeline.study_file import DEFAULT_CONFIG, read_study
 from referee_lab.report.audit.page import publish_audit
 from referee_lab.storage.files import stat_signature
@@ -73,9 +73,11 @@ class LabellingSession:
     def label(self) -> int:
         """Open the app for the study's audit, or else for its sample. Return the exit status."""
         study = read_study(self.config)
-        if study.audit and study.audit.judge == "people" and not study.audit.only_measures:
+        people_judge = study.audit and study.audit.judge == "people" and not study.audit.only_measures
+        if people_judge and not self.question:
             return self.judge(even_if_done=True)
-        if study.audit and not isinstance(study.labels, Path):
+        has_label_file = any(study.label_file_of(question.name) for question in study.questions)
+        if study.audit and not (has_label_file or self.question):
             raise UserError(
                 f"{self.config}: this audit has no question that people judge. Run `referee-lab run audit`, "
                 "or give it a question and set audit.judge to people."
@@ -120,15 +122,17 @@ class LabellingSession:
         )
 
     def _label_sample(self, study: Study) -> int:
-        path = study.labels if isinstance(study.labels, Path) else Path("labels.csv")
+        question = question_to_label(study, self.question)
+        stated = study.label_file_of(question.name)
+        path = stated or Path("labels.csv")
         with listen(self.host, self.port) as listener:
-            table = Paths(study.results).clips(LABEL)
+            table = Paths(study.results).clips(label_footage(question))
             if status := self._run(str(table)):
                 return status
             catalogue = Catalogue.open(open_source(study.dataset, study.cache))
-            work = SampleWork(study.question, ClipFolder(table.parent), path, catalogue, study.dataset.camera)
+            work = SampleWork(question, ClipFolder(table.parent), path, catalogue, study.dataset.camera)
             with self._answering(work, study, listener) as routes:
-                first = "" if path == study.labels else f"set `labels: {path}` in {self.config}, and "
+                first = "" if stated else f"set `labels: {path}` in {self.config}, and "
                 step = f"Next: {first}run `{self._command('run')}`."
                 routes.ending = Ending(f"The labels are in {path}", [work.progress().count, step])
         return 0

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase, digits
+from typing import Self
 
+from referee_lab.config import Question
 from referee_lab.footage.clips.clip import Clip
+from referee_lab.questions.prompts import with_task
 
 _BACK_KEY = "u"
 
@@ -35,6 +38,12 @@ class CardQuestion:
     guidance: str
     answers: Sequence[str]
     keys: Sequence[str]
+
+    @classmethod
+    def of(cls, question: Question, task: str | None = None) -> Self:
+        """Word a question for a clip, with its episode's instruction in place of {task}."""
+        text, guidance = (with_task(words, task) for words in (question.text, question.guidance))
+        return cls(text, guidance, question.answers, answer_keys(question.answers))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from referee_lab.config import Question
 from referee_lab.footage.clips.clip import Clip, ClipFolder
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.write import PLACE, Cells, LabelTable, label_row
-from referee_lab.labelling.cards import CardQuestion, Media, about, answer_keys
+from referee_lab.labelling.cards import CardQuestion, Media, about
 from referee_lab.labelling.templates import PAGES
 from referee_lab.report.rendering import image_address
 from referee_lab.storage.files import csv_cell, digest
@@ -42,13 +42,11 @@ def label_page(
         "place": PLACE,
         "fileVersion": digest(filed.rows)[:16],
         "filed": [{"clip": clip_of_row.get(n), "row": _guarded(row)} for n, row in enumerate(filed.rows)],
-        "question": asdict(
-            CardQuestion(question.text, question.guidance, question.answers, answer_keys(question.answers))
-        ),
         "clips": [
             {
                 "id": _key(clip),
                 "about": about(clip),
+                "question": asdict(CardQuestion.of(question, clip.task)),
                 "row": _guarded(label_row(clip, QuestionId.of(question))),
                 "media": asdict(Media([image_address(frame, _MAX_SIDE) for frame in folder.frames(clip)])),
             }

@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from referee_lab.errors import UserError
 from referee_lab.footage.labels.read import CANNOT_TELL
 from referee_lab.labelling.attendance import AWAY_SECONDS, Attendance, Visitor
-from referee_lab.labelling.cards import Card, CardQuestion, Media, about, answer_keys
+from referee_lab.labelling.cards import Card, CardQuestion, Media, about
 from referee_lab.labelling.work import Correction, Item, Work, WorkProgress
-from referee_lab.questions.prompts import with_task
 from referee_lab.storage.files import digest
 
 _CLIPS_AHEAD = 2
@@ -146,9 +145,7 @@ class WorkQueue:
     def _card(self, item: Item, person: str, given: str | None = None) -> Card:
         card = f"{item.id}:{len(self._dealt) if given is None else 'earlier'}"
         self._dealt[person, card] = _Dealt(item, self._answers[person, item.id], given)
-        question = item.question
-        text, guidance = (with_task(words, item.clip.task) for words in (question.text, question.guidance))
-        asked = CardQuestion(text, guidance, question.answers, answer_keys(question.answers))
+        asked = CardQuestion.of(item.question, item.clip.task)
         return Card(card, item.id, about(item.clip), self._media(item), asked, given=given)
 
     def _media(self, item: Item) -> Media:

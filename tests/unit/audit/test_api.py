@@ -4,12 +4,12 @@ import doctest
 import re
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from referee_lab import certify_pool
 from referee_lab.audit import api
 from referee_lab.audit.method.attempt import (
     Promises,
@@ -18,6 +18,8 @@ from referee_lab.audit.method.attempt import (
 from referee_lab.errors import UserError
 from tests.support.pools import fair_referee, perfect, square
 from tests.support.studies import ROOT
+
+certify_pool = partial(api.certify_pool, seed=0)
 
 
 def recorded(pool, **options):
@@ -113,6 +115,12 @@ def test_lists_series_and_any_hashable_answers_give_the_same_audit():
     assert list(result.final) == [words[answer] for answer in plain.final]
     assert result.table["accepted"].to_dict() == dict(zip(index, plain.accepted, strict=True))
     assert (certify_pool(*pool.given, seed=1).judged != plain.judged).any()
+
+
+def test_the_draw_is_fresh_unless_its_seed_is_given_again():
+    first, second = (api.certify_pool(*square(500).given) for _ in range(2))
+    assert (first.judged != second.judged).any()
+    assert (api.certify_pool(*square(500).given, seed=first.seed).judged == first.judged).all()
 
 
 def test_what_the_judge_cannot_tell_is_judged_and_stays_open():

@@ -74,7 +74,7 @@ def test_the_surest_failing_clip_is_asked_first_and_settles_the_episode():
 
 def test_people_get_passing_clips_mixed_in_and_a_file_does_not():
     footage = rare_defects(1)
-    for judge, least, most in (("people", 0.3, 0.4), ("file", 0, 0)):
+    for judge, least, most in (("people", 0.18, 0.25), ("file", 0, 0)):
         audit = SimulatedAudit(footage, 1, judge=judge).run()
         asked = audit.asked_for("confirm")
         assert least <= np.mean(footage.answers[asked] == GOOD) <= most

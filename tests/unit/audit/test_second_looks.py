@@ -96,7 +96,7 @@ def test_a_control_look_that_differs_gets_a_third_and_measures_the_slips(day):
         work(day, audit, careless_when_bored)
         (check,) = audit.write().checks
     purposes = Counter(entry.purpose for entry in read_ledger(day.folder / "judged.jsonl"))
-    assert purposes["third"] >= purposes["control"] >= purposes["second"] / 5 > 0
+    assert purposes["third"] >= purposes["control"] >= purposes["second"] / 10 > 0
     assert check.slips.shared == check.slips.differing == purposes["control"]
     judged = [row for row in day.decisions() if row["decided_by"] == "judge"]
     assert all(row["final_answer"] == day.truth("lit", row["episode"], float(row["start"])) for row in judged)

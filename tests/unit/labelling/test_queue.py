@@ -107,7 +107,8 @@ def test_a_clip_that_was_abandoned_goes_to_someone_else(room, seconds, page_is_o
 def test_one_name_on_two_devices_gets_two_clips_and_overwrites_no_answer(room):
     laptop, phone = room.queue.visitor("Ann", "laptop"), room.queue.visitor("ann", "phone")
     forgotten = room.queue.turn(laptop).card
-    assert (other := room.queue.turn(phone).card).item != forgotten.item
+    other = room.queue.turn(phone).card
+    assert other.item != forgotten.item
     room.now = SILENT_SECONDS
     again = room.queue.answer(phone, other.id, "yes").card
     assert again.item == forgotten.item

@@ -7,10 +7,12 @@ from functools import partial
 
 from referee_lab.audit.items import prompt_for
 from referee_lab.audit.judges.judge_file import read_answers
+from referee_lab.audit.judges.replaced_videos import RowBindings
 from referee_lab.audit.pool import CheckPool
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.certificate import Certificate
 from referee_lab.audit.wanted import Answer, Wanted
+from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.labels.read import CANNOT_TELL
 from referee_lab.models.calls import Reply
@@ -35,8 +37,8 @@ def run_audit(
     try:
         if judge:
             _ask_until_stuck(judge, audit.wanted, audit.pools, audit.record)
-        elif audit.settings.judge_file:
-            _answer_from(read_answers(audit.settings.judge_file, audit.given, audit.pools), audit)
+        elif isinstance(audit.settings.judge, LabelFile):
+            _answer_from(audit.settings.judge, audit)
         if escalation:
             _ask_until_stuck(escalation, audit.open_clips, audit.pools, audit.record_escalated)
     except CostLimitError:
@@ -54,7 +56,11 @@ def require_models_answered(audit: AuditSession, judge: Client | None, escalatio
         raise UserError("most calls to the judge failed, so the audit waits. The same command asks again.")
 
 
-def _answer_from(file: Mapping[str, Mapping[int, str]], audit: AuditSession) -> None:
+def _answer_from(judge: LabelFile, audit: AuditSession) -> None:
+    given = audit.given
+    cutting = given.dataset.source, given.dataset.decoder, given.cut and given.cut.model_dump()
+    file = read_answers(judge, given, audit.pools, RowBindings(given.audits, judge.file, cutting))
+
     def known(asked: Iterable[tuple[str, int]]) -> list[Answer]:
         return [Answer(name, place, file[name][place]) for name, place in asked if place in file[name]]
 

@@ -16,7 +16,7 @@ from referee_lab.audit.state import CheckState
 from referee_lab.audit.store.ledger import PEOPLE
 from referee_lab.episodes_passing import fewest_good
 
-PASSING_PER_FAILING = 0.5
+PASSING_PER_FAILING = 0.25
 """For each clip that the referee failed, people get so many that it passed, so that they cannot guess."""
 
 

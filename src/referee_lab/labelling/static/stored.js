@@ -1,6 +1,6 @@
 // Keeps answers in the browser until they are downloaded, and merges them with the file that this page was made from.
 const data = JSON.parse(byId("data").textContent);
-const cards = new Map(data.clips.map((clip) => [clip.id, { ...clip, question: data.question }]));
+const cards = new Map(data.clips.map((clip) => [clip.id, clip]));
 // Browsers give all local files one storage. A page that is made again has the same path, and no other has.
 const store = `${data.store} ${location.pathname}`;
 // A spreadsheet writes 2.0 as 2.
