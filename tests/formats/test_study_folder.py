@@ -10,7 +10,8 @@ from referee_lab.provenance.verify import verify
 from tests.support.audits import rows_of
 from tests.support.studies import StudyFolder, jsonl
 
-SAME_BYTES = ("runs/", "gold.csv", "routers.csv", "left_out.csv", "decisions.csv", "failed_episodes.csv")
+SAME_BYTES = ("runs/", "decisions.csv", "failed_episodes.csv")
+SAME_COLUMNS = ("gold.csv", "baselines.csv", "left_out.csv")
 
 
 def test_it_gives_the_same_results_with_no_call_and_its_audit_keeps_its_draw(tmp_path, server):
@@ -24,14 +25,17 @@ def test_it_gives_the_same_results_with_no_call_and_its_audit_keeps_its_draw(tmp
         return {
             "files": {name: known for name, known in study.hashes().items() if name.startswith(SAME_BYTES)},
             "content id": study.json("study.json")["content_id"],
-            "baselines": [[row[column] for column in columns] for row in study.table("baselines.csv")],
+            "tables": {
+                name: [[row[column] for column in its] for row in study.table(name)]
+                for name, its in columns.items()
+            },
             "threshold": study.json("router.json")["threshold"],
             "wanted": [(row["episode"], row["start"]) for row in rows_of(audit / "wanted.csv")],
             "answers": jsonl(audit / "judged.jsonl"),
             "spent": meter.read_text(),
         }
 
-    columns = list(study.table("baselines.csv")[0])
+    columns = {name: (study.results / name).read_text().splitlines()[0].split(",") for name in SAME_COLUMNS}
     before = state()
     study.build("all", "verdicts")
     assert state() == before

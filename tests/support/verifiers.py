@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
 from contextlib import contextmanager
 from pathlib import Path
+
+from tests.support.studies import jsonl
 
 UV = str(Path(sys.executable).with_name("uv"))
 
@@ -76,3 +79,31 @@ def offline(home):
         "KEY": "none",
         "HF_HUB_OFFLINE": "1",
     }
+
+
+def rewards(output, generation):
+    if generation == "0.2":
+        [results] = output.rglob("results.jsonl")
+        assert all(row["reward"] == row["correct_answer"] for row in jsonl(results))
+        return {row["info"]["id"]: row["reward"] for row in jsonl(results)}
+    [results] = output.rglob("traces.jsonl")
+    traces = [trace for episode in jsonl(results) for trace in episode["traces"]]
+    return {trace["task"]["data"]["id"]: trace["rewards"]["correct_answer"]["score"] for trace in traces}
+
+
+def run_vf_eval(source, environment, generation, model, url, count, scratch):
+    """Install a copy of an eval, and run it. Its output goes to `scratch`/out."""
+    package = shutil.copytree(source, scratch / "package")
+    name = source.name.replace("_", "-")
+    command = vf_eval_command(environment, generation, name, model, url, count, scratch / "out")
+    with installed(package, environment):
+        done = subprocess.run(
+            command,
+            cwd=scratch,
+            env=offline(scratch),
+            capture_output=True,
+            text=True,
+            timeout=900,
+            check=False,
+        )
+    assert done.returncode == 0, done.stdout + done.stderr

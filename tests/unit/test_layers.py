@@ -2,11 +2,13 @@
 
 import ast
 import graphlib
+import os
 import re
 import subprocess
 import sys
+from collections import defaultdict
 
-from referee_lab.pipeline.params import PACKAGE_IMPORTS, with_imports
+from referee_lab.pipeline.code_hash import imported_modules
 from tests.support.studies import ROOT
 
 LAYERS = [
@@ -58,8 +60,18 @@ def test_planning_imports_no_heavy_library():
     assert not {"numpy", "pandas", "PIL", "av", "aiohttp", "torch", "snakemake"} & set(loaded)
 
 
-def test_a_rules_code_hash_covers_every_package_that_its_packages_import():
+def test_no_two_folders_import_each_other():
+    graph = defaultdict(set)
     for name, file in MODULES.items():
-        if (package := name.partition(".")[0]) in PACKAGE_IMPORTS:
-            used = {module.partition(".")[0] for module in imports(file)} & PACKAGE_IMPORTS.keys()
-            assert used <= with_imports(package), name
+        for used in imports(file):
+            ours, theirs = name.split("."), used.split(".")
+            shared = len(os.path.commonprefix([ours, theirs]))
+            if shared < min(len(ours), len(theirs)):
+                graph[".".join(ours[: shared + 1])].add(".".join(theirs[: shared + 1]))
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_a_rules_code_hash_finds_every_import():
+    for name, file in MODULES.items():
+        found = {module.removeprefix("referee_lab.") for module in imported_modules(file)}
+        assert set(imports(file)) - {"referee_lab"} <= found, name

@@ -51,18 +51,22 @@ def test_the_crate_says_what_made_gold_from_what(finished):
         assert content_id in (finished.results / citing).read_text()
 
 
-def test_verify_names_each_changed_missing_and_extra_file(results, capsys):
+def test_verify_names_each_changed_and_missing_file(results, capsys):
     assert verified(results, capsys)[0] == 0
     (results / "report.html").write_text("edited")
     (results / "routers.csv").unlink()
-    (results / ".note").touch()
     status, output = verified(results, capsys)
     assert status == 1
-    assert output.splitlines()[:3] == [
-        "extra: .note",
-        "changed: report.html",
-        "missing: routers.csv",
-    ]
+    assert output.splitlines()[:2] == ["changed: report.html", "missing: routers.csv"]
+
+
+def test_a_new_file_is_not_covered_in_a_folder_and_fails_an_archive(results, tmp_path, capsys):
+    (results / "note.txt").touch()
+    status, output = verified(results, capsys)
+    assert status == 0
+    assert "Not covered by the seal: note.txt" in output
+    status, output = verified(shutil.make_archive(tmp_path / "packed", "zip", results), capsys)
+    assert (status, output.splitlines()[0]) == (1, "extra: note.txt")
 
 
 @pytest.mark.parametrize(
@@ -84,18 +88,18 @@ def test_a_forgery_with_a_fresh_seal_is_caught(results, capsys, name, old, new, 
     assert "changed:" not in output
 
 
-def test_one_rerun_stage_leaves_a_seal_that_marks_what_follows_it_as_outdated(again, capsys):
+def test_a_run_to_another_target_leaves_the_seal_alone_until_seal_renews_it(again, capsys):
+    sums = (again.results / "SHA256SUMS").read_bytes()
     again.config["referee"]["repeats"] = 3
     again.build("gold")
+    assert (again.results / "SHA256SUMS").read_bytes() == sums
     status, output = verified(again.results, capsys)
-    assert status == 0
-    assert "no finished, current study" in output
-    assert "Outdated: asked/, baselines.csv" in output
+    assert status == 1
+    assert "changed: gold.csv" in output
     again.build("seal")
     status, output = verified(again.results, capsys)
     assert status == 0
     assert "follow from the raw replies" in output
-    assert "Outdated" not in output
 
 
 def test_a_colleague_adds_a_candidate_to_an_archive_without_the_referee(again, server, tmp_path, capsys):

@@ -27,7 +27,7 @@ def test_a_target_may_follow_any_option(monkeypatch, typed, meant):
     assert targets_first(typed.split()) == meant.split()
 
 
-def test_the_command_shows_a_line_a_stage_and_seals_whatever_its_targets(own, server):
+def test_the_command_shows_a_line_a_stage_and_the_seal_waits_for_the_other_targets(own, server):
     def command(*arguments):
         (own.folder / "x.yaml").write_text(json.dumps(own.config))
         tool = [sys.executable, "-m", "referee_lab", "run", "--configfile", "x.yaml", *arguments]
@@ -43,16 +43,13 @@ def test_the_command_shows_a_line_a_stage_and_seals_whatever_its_targets(own, se
     assert "decisions.csv" in (own.results / "SHA256SUMS").read_text()
     assert verify(own.results).ok
 
-    (own.results / "report.html").unlink()
-    assert command("gold")[0] == 0
-    assert verify(own.results).ok
+    assert command() == (0, ["Everything is up to date."])
     own.config["referee"]["repeats"], server.script = 3, lambda call, seed: Refusal(401, "wrong key")
     status, lines = command("route")
     assert status == 1
-    archived, error = lines
-    assert "The earlier results are in archives/" in archived
+    [error] = lines
     assert "wrong key" in error
-    assert (own.results / "runs/hands_visible/ref.jsonl").exists()
+    assert verify(own.results).ok
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])

@@ -4,18 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.support.studies import jsonl, tool_environment
-from tests.support.verifiers import installed, offline, vf_eval_command
-
-
-def rewards(output, generation):
-    if generation == "0.2":
-        [results] = output.rglob("results.jsonl")
-        assert all(row["reward"] == row["correct_answer"] for row in jsonl(results))
-        return {row["info"]["id"]: row["reward"] for row in jsonl(results)}
-    [results] = output.rglob("traces.jsonl")
-    traces = [trace for episode in jsonl(results) for trace in episode["traces"]]
-    return {trace["task"]["data"]["id"]: trace["rewards"]["correct_answer"]["score"] for trace in traces}
+from tests.support.studies import tool_environment
+from tests.support.verifiers import installed, offline, rewards, vf_eval_command
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def test_the_default_study_plans_anywhere_and_names_the_demo_without_a_gpu(tmp_p
     assert planned.returncode == 0
     assert "elsewhere/runs/hands_visible/qwen2.5vl_7b.jsonl" in planned.stdout
     assert "qwen" not in snakemake("--dry-run", "--configfile", "config/demo.yaml").stdout
-    assert not list(tmp_path.glob(".*.work"))
+    assert not (tmp_path / "elsewhere").exists()
     stopped = snakemake()
     assert stopped.returncode
     assert "make demo" in stopped.stderr
@@ -213,6 +213,25 @@ MINIMAL = {
         ({"question": {"text": "Is it closed?"}, "max_cost": 5}, "which has no `cost`"),
         ({"referee": None}, "referee: it is required"),
         ({"question": {"text": "Cup?", "answers": ["a", "b"]}}, "its own `name`"),
+        ({"question": ["gripper", "hands"]}, 'two are named "hands-visible"'),
+        ({"question": ["gripper", {"text": "Up?", "labls": "a"}]}, "question.1.labls: .*mean `labels`"),
+        ({"question": {"text": "Up?", "labls": "a"}}, "question.labls: "),
+        ({"labels": {"column": "x"}}, "labels: give exactly one of `above`"),
+        ({"labels": {"column": "x", "equals": 1, "margin": 1}}, "`margin` goes with"),
+        ({"referee": {"model": ["m", "m"]}}, 'two are named "m"'),
+        ({"route": {"referee": "x"}}, 'route.referee: the study has no "x"'),
+        ({"question": [{"name": f"q{n}", "text": "?"} for n in range(401)]}, "401 pairs"),
+        (
+            {"question": [{"name": name, "text": "?"} for name in ("a", "a-escalation-router")]},
+            "would both be stored as a_escalation_router",
+        ),
+        (
+            {
+                "question": {"name": "n", "text": "?", "answers": [1, 2]},
+                "labels": {"column": "x", "above": 1},
+            },
+            "a column can only say yes or no",
+        ),
         ({"results": "."}, "lies inside `results`"),
     ],
 )
@@ -255,5 +274,5 @@ def test_shipped_configs_load_and_the_reference_names_every_key():
     reference = (ROOT / "config/README.md").read_text()
     sections = [s for s in vars(schema).values() if isinstance(s, type) and issubclass(s, schema.Section)]
     assert [
-        key for s in sections for key in s.model_fields if not re.search(rf"[`.]{key}[`.]", reference)
+        key for s in sections for key in s.key_names() if not re.search(rf"[`.]{key}[`.]", reference)
     ] == []

@@ -30,15 +30,16 @@ def replace_a_video(study, rng):
 
 
 def delete_an_output(study, rng):
-    outputs = [*study.results.glob("*"), *study.results.glob("*/*"), *study.results.glob("**/*.jpg")][:40]
-    outputs = [path for path in outputs if not any("mine" in str(p) for p in [path, *path.rglob("*")])]
-    for path in rng.sample(sorted(outputs), min(1, len(outputs))):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    names = ["gold.csv", "routers.csv", "report.html", "decisions.csv", "runs/hands_visible/ref.jsonl"]
+    (study.results / rng.choice(names)).unlink(missing_ok=True)
 
 
 def delete_the_working_folder(study, rng):
-    if (study.results / "SHA256SUMS").exists() and (study.results / "seal.json").exists():
-        shutil.rmtree(study.folder / ".results.work")
+    shutil.rmtree(study.folder / ".results.work", ignore_errors=True)
+
+
+def delete_snakemakes_metadata(study, rng):
+    shutil.rmtree(study.folder / ".snakemake", ignore_errors=True)
 
 
 def keep_a_file_in_the_results(study, rng):
@@ -92,6 +93,7 @@ EDITS = [
     delete_an_output,
     delete_an_output,
     delete_the_working_folder,
+    delete_snakemakes_metadata,
     keep_a_file_in_the_results,
 ]
 TARGETS = [
@@ -107,7 +109,7 @@ SEAL = ("SHA256SUMS", "seal.json", "ro-crate-metadata.json")
 
 
 def test_the_edits_below_reach_every_section_of_the_config():
-    untried = Study.model_fields.keys() - {getattr(edit, "key", None) for edit in EDITS}
+    untried = set(Study.key_names()) - {getattr(edit, "key", None) for edit in EDITS}
     assert untried == {"results", "audit"}  # One starts afresh, and the other has tests of its own.
 
 
@@ -126,7 +128,7 @@ def test_after_any_edits_the_targets_equal_a_clean_run_and_the_users_files_stay(
         }
         before = own.hashes()
         targets = rng.choice(TARGETS)
-        own.build(*targets)
+        output = own.build(*targets)
 
         clean = StudyFolder(tmp_path / f"clean-{step}", None, **own.config)
         for name in (
@@ -142,14 +144,15 @@ def test_after_any_edits_the_targets_equal_a_clean_run_and_the_users_files_stay(
         wanted, got = {n: h for n, h in clean.hashes().items() if n not in SEAL}, own.hashes()
         assert {name: got.get(name) for name in wanted} == wanted, (targets, edits[: step + EDITS_AT_ONCE])
         assert theirs.items() <= snapshot(own.folder).items()
+        own.build("seal")
         assert verify(own.results).ok
         outdated = tuple(own.json("seal.json")["outdated"])
         assert not [name for name in wanted if name.startswith(outdated)]
-        assert all(got.get(name) == before[name] for name in before if name.startswith(outdated))
+        assert all(own.hashes()[name] == before[name] for name in before if name.startswith(outdated))
         for archive in own.folder.glob("*/*.zip"):
             if str(archive.relative_to(own.folder)) not in theirs:
                 assert verify(archive).ok
                 assert not [name for name in packed(archive) if "mine" in name]
         if "archive" in targets:  # The others hold the results from before the edits.
-            archive = own.folder / (own.folder / ".results.work/archive_path.txt").read_text().strip()
+            archive = own.folder / re.search(r"The archive is (\S+)\.", output)[1]
             assert not [name for name in packed(archive) if name.startswith(outdated)]

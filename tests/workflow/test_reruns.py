@@ -1,12 +1,16 @@
 """One test for each row of the rerun table in docs/reruns.md. Each counts the server's samples."""
 
 import os
+import re
 import resource
 import shutil
 import subprocess
 import sys
 from collections import Counter
 
+import pytest
+
+from referee_lab.provenance.verify import verify
 from tests.support.studies import ROOT, wait_until
 from tests.support.videos import numbered, write_video
 
@@ -69,12 +73,16 @@ def test_deleted_results_in_a_moved_folder_come_back_byte_for_byte_with_no_serve
     assert moved.hashes() == finished.hashes()
 
 
-def test_an_edited_result_is_made_again(again, server):
-    before = (again.results / "gold.csv").read_text()
-    (again.results / "gold.csv").write_text(before.replace("hard", "easy"))
-    os.utime(again.results / "gold.csv", (0, 0))
-    again.build("gold")
-    assert (again.results / "gold.csv").read_text() == before
+@pytest.mark.parametrize(("name", "rule"), [("gold.csv", "gold"), ("routers.csv", "routers")])
+def test_an_edited_result_is_never_sealed_and_the_refusal_names_the_cure(again, finished, server, name, rule):
+    with (again.results / name).open("a") as table:
+        table.write("\n")
+    os.utime(again.results / name, (0, 0))
+    again.build("keyframes")
+    assert not verify(again.results).ok
+    assert re.search(f"{name} was changed .*`--forcerun {rule}`", again.build(fails=True))
+    again.build("all", "--forcerun", rule)
+    assert again.hashes() == finished.hashes()
     assert not asked(server)
 
 
@@ -88,8 +96,8 @@ def test_a_changed_parser_rescores_without_a_call_and_released_archives_still_ve
     again.run("gold")
     assert {row["gold"] for row in again.table("gold.csv")} == {"hard"}
     assert not asked(server)
-    verify = [sys.executable, "-m", "referee_lab", "verify", ROOT / "tests/formats/v1/archive.zip"]
-    subprocess.run(verify, env=os.environ | again.environment, check=True)
+    command = [sys.executable, "-m", "referee_lab", "verify", ROOT / "tests/formats/v1/archive.zip"]
+    subprocess.run(command, env=os.environ | again.environment, check=True)
 
 
 def test_a_video_or_label_changed_under_an_old_date_redoes_what_depends_on_it(study, server):

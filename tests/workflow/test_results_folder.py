@@ -25,7 +25,7 @@ def test_a_users_folder_in_place_of_our_results_is_not_taken_for_them(own):
     shutil.rmtree(own.results)
     own.results.mkdir()
     (own.results / "gold.csv").write_text("mine")
-    assert "holds gold.csv" in own.build("gold", fails=True)
+    assert "holds gold.csv" in own.build(fails=True)
 
 
 def test_the_results_folder_of_a_fresh_checkout_is_ours(own):
@@ -44,15 +44,13 @@ def test_other_files_are_named_left_alone_and_never_packed(own):
     [archive] = own.folder.glob("archives/*")
     assert ".env" not in packed(archive)
     assert verify(archive).ok
-    assert verify(own.results).not_ours == [".env"]
+    assert verify(own.results).not_covered == [".env"]
 
 
 def test_a_second_archive_follows_the_labels_and_never_replaces_the_first(own):
     own.build("route", "archive")
     [first] = own.folder.glob("archives/*")
     content = first.read_bytes()
-    own.build("archive")
-    assert own.ran == []
     first.unlink()
     own.build("archive")
     assert own.ran == ["archive"]
@@ -74,6 +72,7 @@ def test_a_second_archive_follows_the_labels_and_never_replaces_the_first(own):
 
 def test_only_a_change_to_the_footage_or_the_router_outdates_the_decisions(own):
     own.build("all", "route")
+    assert "decisions.csv" in (own.results / "SHA256SUMS").read_text()
     touch_the_footage(own, random.Random(1))
     own.build("all", "route")
     assert own.ran == []

@@ -50,8 +50,26 @@ def test_a_file_as_the_target_follows_a_change_of_model(again, server):
     again.build("results/gold.csv")
     assert gold(again) == {"hard": 20}
     assert again.ran == ["referee", "gold"]
-    assert "baselines.csv" in again.json("seal.json")["outdated"]
+    assert "the `seal` target renews" in verify(again.results).describe(again.results)
     assert "Nothing to be done" in again.build("results/gold.csv")
+
+
+def test_a_plain_rule_may_write_into_the_results_and_may_be_removed(again):
+    again.snakefile = again.folder / "Snakefile"
+    again.snakefile.write_text(
+        IMPORTS["include"]
+        + 'rule note:\n    input: "in.txt"\n    output: "results/note.txt"\n    shell: "cp {input} {output}"\n'
+    )
+    for text in ("one", "two"):
+        (again.folder / "in.txt").write_text(text)
+        again.build("results/note.txt")
+        assert (again.results / "note.txt").read_text() == text
+    assert verify(again.results).not_covered == ["note.txt"]
+    records = again.folder / ".results.work/records"
+    shutil.copy(records / "gold.json", records / "a_rule_that_is_gone.json")
+    again.config["precision"] = 0.1
+    again.build()
+    assert again.json("seal.json")["not_ours"] == ["note.txt"]
 
 
 @pytest.mark.parametrize("way", IMPORTS)
@@ -63,6 +81,7 @@ def test_a_users_own_rule_is_up_to_date_after_any_change(study, server, way):
     study.build("hard.txt")
     assert int((study.folder / "hard.txt").read_text()) < 12
     change_the_referee(study, server)
+    shutil.rmtree(study.folder / ".snakemake")
     study.build("hard.txt")
     assert (study.folder / "hard.txt").read_text() == "12\n"
     assert "Nothing to be done" in study.build("hard.txt")
@@ -71,19 +90,21 @@ def test_a_users_own_rule_is_up_to_date_after_any_change(study, server, way):
         assert verify(next(study.folder.glob("lab/archives/*.zip"))).content_id
 
 
-def test_a_dry_run_gives_true_reasons_twice_and_changes_nothing(again):
+def test_a_dry_run_gives_true_reasons_twice_and_changes_no_result(again):
     again.config["precision"] = 0.2
     (again.folder / "study.yaml").write_text(yaml.safe_dump(again.config))
 
     def files():
-        return {name: known for name, known in snapshot(again.folder).items() if ".snakemake" not in name}
+        return {name: known for name, known in snapshot(again.folder).items() if not name.startswith(".")}
 
     before = files()
     first, second = (again.build("--dry-run", "--quiet", "host") for _ in range(2))
     assert planned(first) == {"baselines", "environments", "validate", "report", "seal", "all"}
-    assert re.search(r"rule baselines:(\n .*)*Params have changed.*0\.05.*0\.2", first)
+    assert all("baselines has changed: precision from 0.05 to 0.2" in output for output in (first, second))
     assert re.findall(r"(?:in|out)put: .*", first) == re.findall(r"(?:in|out)put: .*", second)
     assert files() == before
+    again.config["precision"] = 0.05
+    assert "Nothing to be done" in again.build()
 
 
 @pytest.mark.parametrize(
@@ -103,25 +124,25 @@ def test_the_summary_says_which_files_a_change_reaches(again):
 
 def test_touch_settles_dates_but_never_passes_old_gold_off_as_a_new_models(again, server):
     for script in ("clips.jsonl", "footage.json"):
-        os.utime(again.folder / ".results.work/footage/study" / script)
+        os.utime(again.folder / ".results.work/footage/dev-hands-visible" / script)
     again.build("--touch", "--forcerun", "gold")
     assert "Nothing to be done" in again.build()
 
     change_the_referee(again, server)
     again.build("--touch")
     assert not server.calls
-    assert "touched after its settings changed" in again.build("archive")
+    assert "`--forcerun referee`" in again.build("archive", fails=True)
+    again.build("archive", "--forcerun", "referee")
     assert gold(again) == {"hard": 20}
     with zipfile.ZipFile(again.folder / f"archives/{again.json('study.json')['content_id']}.zip") as archive:
         assert archive.read("gold.csv") == (again.results / "gold.csv").read_bytes()
 
 
-def test_touching_gold_alone_does_not_hide_new_replies(again, server):
+def test_touching_the_later_steps_does_not_hide_new_replies(again, server):
     change_the_referee(again, server)
     again.build("referee")
-    again.build("gold", "--touch")
-    again.build("gold")
-    assert gold(again) == {"hard": 20}
+    again.build("--touch")
+    assert "`--forcerun gold`" in again.build("archive", fails=True)
 
 
 def test_forcerun_until_and_no_hooks(study, server):
@@ -145,8 +166,8 @@ def test_without_hooks_a_users_file_is_still_never_replaced(study):
 def test_an_output_edited_by_hand_reaches_no_later_rule(again, finished):
     runs = again.results / "runs/hands_visible/ref.jsonl"
     runs.write_text(runs.read_text().replace('"correct": false', '"correct": true'))
-    assert "referee must run again: an output was edited" in again.build()
-    assert again.hashes() == finished.hashes()
+    assert "ref.jsonl was changed after `referee` wrote it" in again.build(fails=True)
+    assert again.table("gold.csv") == finished.table("gold.csv")
 
 
 def test_snakemakes_report_holds_our_report_and_tables(again):
@@ -156,12 +177,22 @@ def test_snakemakes_report_holds_our_report_and_tables(again):
     assert {"report.html", "gold.csv", "baselines.csv", "routers.csv"} <= names
 
 
-def test_an_edit_to_the_reports_style_reruns_the_report_alone(again, tmp_path):
-    shutil.copytree(ROOT / "src", tmp_path / "src")
-    with (tmp_path / "src/referee_lab/report/templates/style.css").open("a") as style:
-        style.write("h1 { color: teal }")
-    again.environment["PYTHONPATH"] = str(tmp_path / "src")
-    assert planned(again.run("--dry-run")) == {"report", "seal", "all"}
+def test_an_edit_to_the_code_reruns_the_rules_that_use_it(again, tmp_path):
+    source = shutil.copytree(ROOT / "src", tmp_path / "src") / "referee_lab"
+    again.environment["PYTHONPATH"] = str(source.parent)
+    for name in ("workflow", "Snakefile"):
+        (tmp_path / name).symlink_to(ROOT / name)
+
+    def planned_after_editing(*names):
+        for name in names:
+            with (source / name).open("a") as file:
+                file.write("\n")
+        return planned(again.run("--dry-run"))
+
+    assert planned_after_editing("footage/export/videos.py", "report/templates/style.css") == {
+        "validate", "report", "seal", "all",
+    }  # fmt: skip
+    assert "fetch" in planned_after_editing("pipeline/job.py")
 
 
 def test_the_schema_is_the_models_and_takes_the_shipped_configs():

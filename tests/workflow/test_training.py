@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from referee_lab.family.validation.family import Family
+from referee_lab.family.validation.folders import open_pairs
 from referee_lab.family.validation.run import failed, validate
 from referee_lab.provenance.verify import verify
 from referee_lab.storage.checksums import every_file, write_sums
@@ -81,7 +81,7 @@ def test_the_validator_fails_on_an_episode_or_a_frame_in_both_splits(trained, tm
     rows = trained.manifest(split="train")
     rows[0] |= {key: trained.manifest()[0][key] for key in leaked}
     write_jsonl(evals / "hands_visible/assets/train/manifest.jsonl", rows)
-    assert "splits_are_disjoint" in failed(validate(Family.open(evals))["checks"])
+    assert "splits_are_disjoint" in failed(validate(open_pairs(evals))["checks"])
 
 
 def test_other_footage_leaves_dev_as_it_is_and_loses_its_copies_of_dev(own, server):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from referee_lab.family.validation.family import Family
+from referee_lab.family.validation.folders import open_pairs
 from referee_lab.family.validation.run import validate
 from tests.support.studies import ROOT, jsonl
 
@@ -24,7 +24,7 @@ def evals(finished, tmp_path):
 
 
 def statuses(folder):
-    checks = validate(Family.open(folder))["checks"]
+    checks = validate(open_pairs(folder))["checks"]
     return {
         check["name"]: "unchecked" if "Not checked" in check["detail"] else check["status"]
         for check in checks

@@ -31,7 +31,7 @@ with running(snakemake) as job:
             page.replace("label", "labels", 1).replace(".html", ".csv"),
         )
         write_text(job.staged / page, label_page(title, download, question, clips, folder, filed))
-        then = f"save its download as {label_file}" if label_file else "point `labels` at its download"
+        then = f"save its download as {label_file.file}" if label_file else "point `labels` at its download"
         steps.append(f"label the clips in {job.results / page}, {then}")
     events.next_step(
         f"{'; '.join(steps)}, and run `referee-lab run`. "

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from referee_lab.config.audit import ByModel
 from referee_lab.config.condition import Condition
+from referee_lab.config.label_file import LabelFile
 from referee_lab.config.question import HANDS_VISIBLE, WORDINGS, Question
 from referee_lab.config.section import Location
 
@@ -22,6 +23,8 @@ SENSOR_LABELS = {
 def _kind_of_labels(labels: object) -> str | None:
     if isinstance(labels, ByModel) or (isinstance(labels, dict) and "model" in labels):
         return "by a model"
+    if isinstance(labels, LabelFile) or (isinstance(labels, dict) and "file" in labels):
+        return "by a file with keys"
     if isinstance(labels, Condition | dict):
         return "by a column"
     if isinstance(labels, str | Path):
@@ -41,7 +44,8 @@ Labels = Annotated[
     Annotated[Literal["constructed"], Tag("by construction")]
     | Annotated[ByModel, Tag("by a model")]
     | Annotated[Condition, Tag("by a column")]
-    | Annotated[Location, Tag("by a file")],
+    | Annotated[Location, Tag("by a file")]
+    | Annotated[LabelFile, Tag("by a file with keys")],
     Discriminator(_kind_of_labels),
     BeforeValidator(_check_kind),
 ]
@@ -49,11 +53,16 @@ Labels = Annotated[
 
 def label_source(labels: Labels) -> str:
     """Say where true answers come from, as the manifests state it."""
-    if isinstance(labels, Path):
-        return f"file:{labels.name}"
+    if file := label_file(labels):
+        return f"file:{file.file.name}"
     if isinstance(labels, Condition):
         return f"column:{labels.describe()}"
     return f"model:{labels.model}" if isinstance(labels, ByModel) else CONSTRUCTED
+
+
+def label_file(labels: Labels | None) -> LabelFile | None:
+    """Return the file that holds these labels, with the keys that say how to read it, if a file does."""
+    return LabelFile.of(labels) if isinstance(labels, Path | LabelFile) else None
 
 
 def labeller_of(labels: Labels) -> str | None:

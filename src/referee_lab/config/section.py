@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 MAX_REPEATS = 100
 
 
-def _answer_text(value: object) -> str:
+def answer_text(value: object) -> str:
+    """Return an answer in the one form in which answers are compared."""
     # YAML reads a bare yes or no as a boolean.
     text = ("yes" if value else "no") if isinstance(value, bool) else str(value)
     return " ".join(text.lower().split())
@@ -22,7 +23,7 @@ def as_list(value: object) -> object:
 Location = Annotated[Path, AfterValidator(Path.expanduser)]
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
-Answer = Annotated[str, BeforeValidator(_answer_text), Field(pattern=r"^\w[\w -]{0,39}$")]
+Answer = Annotated[str, BeforeValidator(answer_text), Field(pattern=r"^\w[\w -]{0,39}$")]
 Answers = Annotated[list[Answer], BeforeValidator(as_list)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 

@@ -19,7 +19,7 @@ from referee_lab.config.candidates import CANDIDATE_PROMPT, AnyCandidate, Candid
 from referee_lab.config.condition import Condition
 from referee_lab.config.export import Export
 from referee_lab.config.footage import MAX_CLIPS, Clips, Dataset
-from referee_lab.config.labels import CONSTRUCTED, Labels, StudyQuestion, labeller_of
+from referee_lab.config.labels import CONSTRUCTED, Labels, StudyQuestion, label_file, labeller_of
 from referee_lab.config.models import Model, ModelName, file_name
 from referee_lab.config.question import Question
 from referee_lab.config.routing import Agreement, Probe, Route
@@ -217,13 +217,13 @@ class Study(Section):
         others_take_them = any(not (other.labels or other.sensor_labels) for other in self.entries)
         if not own and (self.labels == CONSTRUCTED or others_take_them):
             own = entry.sensor_labels
-        if split == TRAIN and self.train and self.train.labels and (not own or isinstance(own, Path)):
+        if split == TRAIN and self.train and self.train.labels and (not own or label_file(own)):
             return self.train.labels
         return own or self.labels
 
     def label_file_of(self, question: str, split: str = DEV) -> Path | None:
-        labels = self.labels_of(question, split)
-        return labels if isinstance(labels, Path) else None
+        file = label_file(self.labels_of(question, split))
+        return file.file if file else None
 
     def dataset_of(self, split: str) -> Dataset:
         return self.train.dataset if split == TRAIN and self.train and self.train.dataset else self.dataset

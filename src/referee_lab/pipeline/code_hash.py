@@ -17,17 +17,16 @@ _IMPORTS_CHANGE_NO_OUTPUT = ("referee_lab.pipeline.settings.", "referee_lab.prov
 
 def code_hash(scripts: Iterable[Path], modules: Iterable[str] = ()) -> str:
     """Hash these scripts and modules, and every module of ours that they import, directly or not."""
-    read = [_read(script) for script in scripts]
-    found = {name for name in modules if _file_of(name)}.union(*(imported for _, imported in read))
+    files = set(scripts)
+    found = set(modules).union(*map(imported_modules, files))
     waiting = list(found)
     while waiting:
-        name = waiting.pop()
-        own, imported = _read(_file_of(name))
-        read.append((own, imported))
-        if not name.startswith(_IMPORTS_CHANGE_NO_OUTPUT):
-            waiting += imported - found
-            found |= imported
-    return digest(sorted(own for own, _ in read))[:16]
+        if file := _file_of(name := waiting.pop()):
+            files.add(file)
+            if not name.startswith(_IMPORTS_CHANGE_NO_OUTPUT):
+                waiting += imported_modules(file) - found
+                found |= imported_modules(file)
+    return digest(sorted(map(_own_hash, files)))[:16]
 
 
 def whole_code_hash() -> str:
@@ -42,14 +41,19 @@ def _file_of(module: str) -> Path | None:
 
 
 @cache
-def _read(file: Path) -> tuple[str, set[str]]:
-    """Return the hash of a file and of the data folders that it names, and the modules that it imports."""
-    source = file.read_text(encoding="utf-8")
-    folders = [file.with_name(name) for name in _DATA_FOLDERS if f'"{name}' in source]
+def imported_modules(file: Path) -> frozenset[str]:
+    """Name the modules of ours that a file imports when it runs. Parsing every file would slow each plan."""
     imported = set()
-    for module, names in _IMPORT.findall(_FOR_TYPES.sub("", source)):
+    for module, names in _IMPORT.findall(_FOR_TYPES.sub("", file.read_text(encoding="utf-8"))):
         is_package = (found := _file_of(module)) and found.name == "__init__.py"
         inner = [f"{module}.{name}" for name in re.findall(r"\w+", names)] if is_package else []
         imported |= {name for name in [module, *inner] if _file_of(name)}
-    data = [code_digest(folder) for folder in folders if folder.is_dir()]
-    return digest(sha256(source.encode()), data), imported
+    return frozenset(imported)
+
+
+@cache
+def _own_hash(file: Path) -> str:
+    """Hash a file, with the folders of data beside it that it names."""
+    source = file.read_text(encoding="utf-8")
+    folders = [file.with_name(name) for name in _DATA_FOLDERS if f'"{name}' in source]
+    return digest(sha256(source.encode()), [code_digest(folder) for folder in folders if folder.is_dir()])

@@ -55,7 +55,8 @@ class Plan:
     def _content(self, values: list[Any]) -> list[str]:
         """Hash the user's files that the settings name, and add what servers say of their weights."""
         parts = [part for value in values for part in (value if isinstance(value, list) else [value])]
-        files = frozenset(file for part in parts if hasattr(part, "files") for file in part.files())
+        naming = [part for part in parts if callable(getattr(part, "files", None))]
+        files = frozenset(file for part in naming for file in part.files())
         backends = [backend for part in parts for backend in getattr(part, "backends", {}).values()]
         served = filter(None, (backend.served_weights() for backend in backends))
         return [self._fingerprint(files), *served]

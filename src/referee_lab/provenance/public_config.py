@@ -18,6 +18,8 @@ def public_config(study: Study) -> dict[str, Any]:
     questions = config["question"] if isinstance(config["question"], list) else [config["question"]]
     for section in (config, config["train"], *questions):
         shorten(section, "labels")
+        if section and isinstance(section.get("labels"), dict):
+            shorten(section["labels"], "file")
     for candidate in (entry for entry in config["candidates"] if isinstance(entry, dict)):
         shorten(candidate, "function")
         shorten(candidate, "file")

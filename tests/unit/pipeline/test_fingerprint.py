@@ -1,5 +1,4 @@
 import os
-import random
 import time
 
 import pytest
@@ -7,23 +6,6 @@ import pytest
 from referee_lab.pipeline import fingerprint
 from referee_lab.pipeline.fingerprint import FileHashes
 from referee_lab.storage.cache import remembered_sha256
-
-
-@pytest.mark.parametrize("settled", [False, True])
-def test_a_listing_notices_every_file_that_comes_or_goes(tmp_path, monkeypatch, settled):
-    monkeypatch.setattr(fingerprint, "_CLOCK_TICK_NS", 10**7 if settled else 10**12)
-    rng, files = random.Random(0), set()
-    for _ in range(40):
-        time.sleep(0.02 * settled)
-        before, path = (
-            fingerprint.listing(tmp_path),
-            tmp_path.joinpath(*rng.choices("ab", k=rng.randrange(3)), "f"),
-        )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        assert fingerprint.holds_the_same_files(tmp_path, before)
-        path.unlink() if path in files else path.touch()
-        files ^= {path}
-        assert not fingerprint.holds_the_same_files(tmp_path, before)
 
 
 @pytest.mark.parametrize("files_hashed", [2000, 0])

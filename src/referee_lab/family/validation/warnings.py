@@ -9,10 +9,12 @@ import scipy
 from numpy.typing import NDArray
 from PIL import Image
 
-from referee_lab.family.baselines import Baseline, best_constant, derive_baselines, percent
+from referee_lab.family.baselines import percent, prompted_baselines
 from referee_lab.family.evals import EASY
 from referee_lab.family.gold import derive_gold
 from referee_lab.family.manifest import episodes_of
+from referee_lab.family.scores import GoldClips
+from referee_lab.family.scoring import Baseline, best_constant
 from referee_lab.family.significance import p_value, winners
 from referee_lab.family.validation.folders import EvalFolder, EvalPair
 from referee_lab.questions.runs import by_clip
@@ -68,8 +70,8 @@ class Soundness:
     @cached_property
     def _baselines(self) -> list[Baseline]:
         pair = self._pair
-        gold = derive_gold(pair.referee)
-        rows = derive_baselines(pair.router.replies, {}, gold, self._episodes, pair.study["precision"])
+        clips = GoldClips.of(pair.key, derive_gold(pair.referee), pair.question.answers, self._episodes)
+        rows = prompted_baselines(clips, pair.router.replies, pair.study["precision"])
         return [row for row in rows if row.scored]
 
     @cached_property

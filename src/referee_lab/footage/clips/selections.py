@@ -10,10 +10,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from referee_lab.config import Clips
+from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Cut
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
@@ -129,7 +129,7 @@ class WholeEpisodes(Selection):
 class Labelled(Selection):
     """Selects the clips that a label file names, or a seeded choice of `clips.count` of them."""
 
-    path: Path
+    source: LabelFile
     question: QuestionId
     whole_episodes: bool = False
 
@@ -137,7 +137,7 @@ class Labelled(Selection):
         return clips.count
 
     def labels(self, catalogue: Catalogue, camera: str | None, warn: Callable[[str], None]) -> list[Label]:
-        return read_labels(self.path, catalogue, camera, self.question, warn=warn)
+        return read_labels(self.source, catalogue, camera, self.question, warn=warn)
 
     def draw(self, cutter: "Cutter", listing: Listing) -> Iterator[Cut]:
         seen: dict[str, Label] = {}
@@ -145,7 +145,7 @@ class Labelled(Selection):
             for clip, frames in self._cut(cutter, label):
                 earlier = seen.setdefault(clip.id, label)
                 if earlier.answer != label.answer:
-                    raise disagreement(self.path, earlier, label)
+                    raise disagreement(self.source.file, earlier, label)
                 if earlier is label:
                     yield replace(clip, answer=label.answer), frames
 
@@ -168,7 +168,7 @@ class Labelled(Selection):
         try:
             return cutter.between(label.episode, label.start, label.end, label.from_first_frame) or []
         except OutsideEpisodeError as error:
-            raise UserError(f"{self.path}, row {label.row}: {error}. Correct start and end.") from None
+            raise UserError(f"{self.source.file}, row {label.row}: {error}. Correct start and end.") from None
 
 
 @dataclass(frozen=True)

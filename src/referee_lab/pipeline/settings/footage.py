@@ -15,6 +15,8 @@ from referee_lab.config import (
     Study,
     local_folder,
 )
+from referee_lab.config.label_file import LabelFile
+from referee_lab.config.labels import label_file
 from referee_lab.errors import UserError
 from referee_lab.family.splits import OneSplit
 from referee_lab.footage.clips.by_column import ByColumn
@@ -167,8 +169,8 @@ def _with_tasks(selection: Selection, question: Question) -> Selection:
 
 def _selection(study: Study, question: Question, split: str) -> Selection:
     labels, whole = study.labels_of(question.name, split), question.per == "episode"
-    if isinstance(labels, Path):
-        return Labelled(labels, QuestionId.of(question), whole)
+    if file := label_file(labels):
+        return Labelled(file, QuestionId.of(question), whole)
     if isinstance(labels, ByModel):
         return RandomSample(whole)
     if isinstance(labels, Condition):
@@ -197,8 +199,10 @@ def _one(study: Study, name: str) -> list[FootageSettings]:
     return [footage_settings(study, name)]
 
 
-def _label_files(study: Study) -> dict[str, Path | None]:
-    return {question.name: study.label_file_of(question.name) for question in questions_to_label(study)}
+def _label_files(study: Study) -> dict[str, LabelFile | None]:
+    return {
+        question.name: label_file(study.labels_of(question.name)) for question in questions_to_label(study)
+    }
 
 
 RULES = {
@@ -213,7 +217,7 @@ RULES = {
             "pages": label_pages,
             "dataset": lambda study: study.dataset,
             "label_files": _label_files,
-            "labels": lambda study: Files(list(filter(None, _label_files(study).values()))),
+            "labels": lambda study: Files([its.file for its in _label_files(study).values() if its]),
         },
     ),
 }
