@@ -2,7 +2,6 @@
 
 import ast
 import graphlib
-import os
 import re
 import subprocess
 import sys
@@ -65,9 +64,9 @@ def test_no_two_folders_import_each_other():
     for name, file in MODULES.items():
         for used in imports(file):
             ours, theirs = name.split("."), used.split(".")
-            shared = len(os.path.commonprefix([ours, theirs]))
-            if shared < min(len(ours), len(theirs)):
-                graph[".".join(ours[: shared + 1])].add(".".join(theirs[: shared + 1]))
+            differing = (depth for depth, (a, b) in enumerate(zip(ours, theirs, strict=False), 1) if a != b)
+            if depth := next(differing, None):
+                graph[".".join(ours[:depth])].add(".".join(theirs[:depth]))
     graphlib.TopologicalSorter(graph).prepare()
 
 

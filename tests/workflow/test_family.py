@@ -21,7 +21,7 @@ from tests.support.verifiers import rewards, run_vf_eval
 RAISED = {
     "name": "raised",
     "text": "Is the arm high above the table?",
-    "labels": {"column": "observation.state", "index": "z", "above": 0.2, "margin": 0.02},
+    "labels": {"column": "observation.state", "index": "z", "above": -0.04, "margin": 0.005},
 }
 EARLY = {
     "name": "early",
@@ -84,14 +84,14 @@ def test_gold_is_what_the_servers_record_and_the_datasets_rows_give(family):
         if "high above" in call.text and not call.is_candidate:
             clip = clips[hashlib.sha256(call.frames[0]).hexdigest()]
             at = (rows.episode_index == clip["episode"]) & (rows.frame_index == clip["frame_indices"][0])
-            truth = "Yes." if rows[at]["observation.state"].item()[2] > 0.2 else "No."
+            truth = "Yes." if rows[at]["observation.state"].item()[2] > -0.04 else "No."
             right[call.model, clip["id"]].append(fallible(call, seed)[0] == truth)
     stated = {
         (r["referee"], r["id"]): r["gold"] for r in family.table("gold.csv") if r["question"] == "raised"
     }
     assert stated == {key: "easy" if all(both) else "hard" for key, both in right.items()}
     assert {row["label_source"] for row in clips.values()} == {
-        "column:observation.state[z] above 0.2, margin 0.02"
+        "column:observation.state[z] above -0.04, margin 0.005"
     }
 
 

@@ -56,10 +56,8 @@ def test_a_file_as_the_target_follows_a_change_of_model(again, server):
 
 def test_a_plain_rule_may_write_into_the_results_and_may_be_removed(again):
     again.snakefile = again.folder / "Snakefile"
-    again.snakefile.write_text(
-        IMPORTS["include"]
-        + 'rule note:\n    input: "in.txt"\n    output: "results/note.txt"\n    shell: "cp {input} {output}"\n'
-    )
+    rule = 'rule note:\n    input: "in.txt"\n    output: "results/note.txt"\n    shell: "cp {input} {output}"'
+    again.snakefile.write_text(IMPORTS["include"] + rule)
     for text in ("one", "two"):
         (again.folder / "in.txt").write_text(text)
         again.build("results/note.txt")

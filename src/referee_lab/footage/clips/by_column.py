@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from referee_lab.config import Clips, Condition, Dataset
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Cut
-from referee_lab.footage.clips.selections import Listing, Selection, Share, stored_at
+from referee_lab.footage.clips.selections import Batch, Listing, Selection, stored_at
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.storage.files import digest
@@ -50,12 +50,12 @@ class ByColumn(Selection):
         cuts = [self._answered(cutter, its, answer) for answer, its in places.items()]
         return itertools.islice(_alternating(*cuts), cutter.settings.wanted)
 
-    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
+    def cut_share(self, cutter: "Cutter", listing: Listing, batch: Batch) -> Iterator[Cut]:
         wanted = itertools.islice(
             _alternating(*self._places(cutter, listing).values()), cutter.settings.wanted
         )
         places = sorted(wanted, key=lambda place: (stored_at(place[0]), place[1]))
-        for place in places[share.of_items(len(places))]:
+        for place in places[batch.of_items(len(places))]:
             yield from self._cut(cutter, *place)
 
     def _places(self, cutter: "Cutter", listing: Listing) -> dict[str, Iterator[Place]]:

@@ -45,8 +45,8 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Share:
-    """Names one of several equal shares of the cutting."""
+class Batch:
+    """Names one of several jobs that each take an equal share of the cutting."""
 
     number: int = 0
     of: int = 1
@@ -61,6 +61,9 @@ class Share:
         for size, before in zip(sizes, itertools.accumulate(sizes, initial=0), strict=False):
             first, stop = (min(1, max(0, (edge - before) / size)) for edge in (share.start, share.stop))
             yield first, stop
+
+
+Share = Batch
 
 
 class Selection(ABC):
@@ -87,10 +90,10 @@ class Selection(ABC):
 
     def draw(self, cutter: "Cutter", listing: Listing) -> Iterator[Cut]:
         """Cut the selected clips, in the order in which they are listed."""
-        return self.cut_share(cutter, listing, Share())
+        return self.cut_share(cutter, listing, Batch())
 
     @abstractmethod
-    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
+    def cut_share(self, cutter: "Cutter", listing: Listing, batch: Batch) -> Iterator[Cut]:
         """Cut one job's share of the clips that `draw` will want, in the order in which they are stored."""
 
 
@@ -105,9 +108,9 @@ class EveryClip(Selection):
     def reads_every_frame(self) -> bool:
         return self.per_episode is None
 
-    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
+    def cut_share(self, cutter: "Cutter", listing: Listing, batch: Batch) -> Iterator[Cut]:
         sizes = [1 if self.per_episode else cutter.work(episode) for episode in listing.episodes]
-        for episode, (first, stop) in zip(listing.episodes, share.within_items(sizes), strict=True):
+        for episode, (first, stop) in zip(listing.episodes, batch.within_items(sizes), strict=True):
             if first < stop:
                 numbers = sorted(cutter.tile_order(episode)[: self.per_episode])
                 for number in numbers[round(first * len(numbers)) : round(stop * len(numbers))]:
@@ -120,8 +123,8 @@ class WholeEpisodes(Selection):
 
     is_sample = False
 
-    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
-        for episode in listing.episodes[share.of_items(len(listing.episodes))]:
+    def cut_share(self, cutter: "Cutter", listing: Listing, batch: Batch) -> Iterator[Cut]:
+        for episode in listing.episodes[batch.of_items(len(listing.episodes))]:
             yield from cutter.whole(episode) or []
 
 
@@ -129,7 +132,7 @@ class WholeEpisodes(Selection):
 class Labelled(Selection):
     """Selects the clips that a label file names, or a seeded choice of `clips.count` of them."""
 
-    source: LabelFile
+    source: Path | LabelFile
     question: QuestionId
     whole_episodes: bool = False
 
@@ -145,14 +148,14 @@ class Labelled(Selection):
             for clip, frames in self._cut(cutter, label):
                 earlier = seen.setdefault(clip.id, label)
                 if earlier.answer != label.answer:
-                    raise disagreement(self.source.file, earlier, label)
+                    raise disagreement(LabelFile.of(self.source).file, earlier, label)
                 if earlier is label:
                     yield replace(clip, answer=label.answer), frames
 
-    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
+    def cut_share(self, cutter: "Cutter", listing: Listing, batch: Batch) -> Iterator[Cut]:
         labels = self._chosen(listing.labels, cutter.settings)
         labels.sort(key=lambda label: (stored_at(label.episode), label.start or 0))
-        for label in labels[share.of_items(len(labels))]:
+        for label in labels[batch.of_items(len(labels))]:
             yield from self._cut(cutter, label)
 
     @staticmethod
@@ -168,7 +171,9 @@ class Labelled(Selection):
         try:
             return cutter.between(label.episode, label.start, label.end, label.from_first_frame) or []
         except OutsideEpisodeError as error:
-            raise UserError(f"{self.source.file}, row {label.row}: {error}. Correct start and end.") from None
+            raise UserError(
+                f"{LabelFile.of(self.source).file}, row {label.row}: {error}. Correct start and end."
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -184,8 +189,8 @@ class RandomSample(Selection):
         turns = _in_turns(_shuffled(listing, cutter.settings), partial(self._in_turn, cutter), endless=False)
         return (cuts[0] for cuts in itertools.islice(turns, cutter.settings.wanted))
 
-    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
-        return _first_turns(listing, cutter.settings, partial(self._in_turn, cutter), share)
+    def cut_share(self, cutter: "Cutter", listing: Listing, batch: Batch) -> Iterator[Cut]:
+        return _first_turns(listing, cutter.settings, partial(self._in_turn, cutter), batch)
 
     def _in_turn(self, cutter: "Cutter", episode: Episode, turn: int) -> list[Cut] | None:
         if self.whole_episodes:
@@ -207,8 +212,8 @@ class Constructed(Selection):
         yield from itertools.islice(_balanced(pairs), cutter.settings.wanted)
         search.refuse_if_rare(at_least=1)
 
-    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
-        return _first_turns(listing, cutter.settings, _GripperSearch(cutter).pair, share)
+    def cut_share(self, cutter: "Cutter", listing: Listing, batch: Batch) -> Iterator[Cut]:
+        return _first_turns(listing, cutter.settings, _GripperSearch(cutter).pair, batch)
 
 
 @dataclass
@@ -277,11 +282,11 @@ def _in_turns(episodes: Sequence[Episode], cut: CutInTurn, endless: bool) -> Ite
         episodes = remaining
 
 
-def _first_turns(listing: Listing, settings: Clips, cut: CutInTurn, share: Share) -> Iterator[Cut]:
+def _first_turns(listing: Listing, settings: Clips, cut: CutInTurn, batch: Batch) -> Iterator[Cut]:
     """Cut a share of the turns that `_in_turns` takes if every one of them gives a clip."""
     order = _shuffled(listing, settings)[: settings.wanted]
     turns = {episode: math.ceil((settings.wanted - rank) / len(order)) for rank, episode in enumerate(order)}
-    for episode in sorted(order, key=stored_at)[share.of_items(len(order))]:
+    for episode in sorted(order, key=stored_at)[batch.of_items(len(order))]:
         for turn in range(turns[episode]):
             if (cuts := cut(episode, turn)) is None:
                 break

@@ -9,7 +9,7 @@ from referee_lab.config import Clips
 from referee_lab.config.question import TASK_FIELD
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Cut
-from referee_lab.footage.clips.selections import Listing, Selection, Share
+from referee_lab.footage.clips.selections import Batch, Listing, Selection
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
 from referee_lab.footage.labels.read import Label
 
@@ -38,8 +38,8 @@ class FromSomeEpisodes(Selection):
     def draw(self, cutter: "Cutter", listing: Listing) -> Iterator[Cut]:
         return self.selection.draw(cutter, self._narrowed(cutter, listing))
 
-    def cut_share(self, cutter: "Cutter", listing: Listing, share: Share) -> Iterator[Cut]:
-        return self.selection.cut_share(cutter, self._narrowed(cutter, listing), share)
+    def cut_share(self, cutter: "Cutter", listing: Listing, batch: Batch) -> Iterator[Cut]:
+        return self.selection.cut_share(cutter, self._narrowed(cutter, listing), batch)
 
     def _narrowed(self, cutter: "Cutter", listing: Listing) -> Listing:
         episodes = self.kept(cutter, listing.episodes)

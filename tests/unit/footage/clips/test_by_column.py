@@ -125,7 +125,8 @@ def test_on_the_hub_only_the_needed_data_files_are_read(tmp_path):
     program = (
         "import sys; from pathlib import Path; from tests.unit.footage.clips.test_by_column import drawn;"
         "flag = {'column': 'is_episode_successful', 'equals': True};"
-        "print([[c.episode, c.answer] for c in drawn('a/b', Path(sys.argv[1]), 2, flag, True, 0, 'wrist_left')])"
+        "clips = drawn('a/b', Path(sys.argv[1]), 2, flag, True, 0, 'wrist_left');"
+        "print([[clip.episode, clip.answer] for clip in clips])"
     )
     with HubServer({"a/b": source}) as hub:
         environment = os.environ | hub.environment | {"HF_HOME": str(tmp_path / "hf")}
