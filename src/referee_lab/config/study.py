@@ -97,7 +97,7 @@ class Study(Section):
     max_cost: float | None = Field(None, ge=0)
     batches: int | None = Field(None, ge=1, le=256)
     models: dict[ModelName, Annotated[Model, Field(discriminator="backend")]] = Field(default_factory=dict)
-    _config_files: list[str] = PrivateAttr(default_factory=list)
+    _config_files: list[Path] = PrivateAttr(default_factory=list)
 
     @model_validator(mode="after")
     def _check_family(self) -> Self:
@@ -179,17 +179,24 @@ class Study(Section):
         return self
 
     def named_by(self, files: Iterable[Path]) -> Self:
-        """Return the study, with the files that a command must name to run it."""
+        """Return the study, with the config files that it was read from."""
         study, here = self.model_copy(), Path.cwd()
-        # Results are handed on, so a file from elsewhere keeps only its name.
         named = (file.absolute() for file in files)
-        study._config_files = [str(f.relative_to(here)) if f.is_relative_to(here) else f.name for f in named]
+        study._config_files = [
+            file.relative_to(here) if file.is_relative_to(here) else file for file in named
+        ]
         return study
+
+    @property
+    def config_folder(self) -> Path:
+        """Where the config file is, and the files that lie beside it."""
+        return [DEFAULT_CONFIG, *self._config_files][-1].parent
 
     def run_command(self, targets: str) -> str:
         """Return the command that runs these targets of this study."""
-        is_default = self._config_files in ([], [str(DEFAULT_CONFIG)])
-        flag = [] if is_default else [shlex.join(["--configfile", *self._config_files])]
+        # Results are handed on, so a file from elsewhere keeps only its name.
+        names = [file.name if file.is_absolute() else str(file) for file in self._config_files]
+        flag = [] if names in ([], [str(DEFAULT_CONFIG)]) else [shlex.join(["--configfile", *names])]
         return " ".join(["referee-lab run", *filter(None, [targets]), *flag])
 
     @property

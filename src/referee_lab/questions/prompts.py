@@ -13,7 +13,7 @@ def with_task(text: str, task: str | None) -> str:
     return text if task is None else text.replace(TASK_FIELD, task)
 
 
-def question_prompt(question: Question, task: str | None = None, whole_episode: bool = False) -> Prompt:
+def question_prompt(question: Question, task: str | None = None) -> Prompt:
     """Word a question as a prompt. `task` is the episode's instruction, for a question that names it."""
     shown = "one whole recording" if question.per == "episode" else "one short video clip"
     before = f"These images are keyframes of {shown}, in time order. {question.guidance}".strip()

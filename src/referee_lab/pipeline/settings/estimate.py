@@ -1,6 +1,7 @@
 """The settings of the rule that counts a run's calls."""
 
-from referee_lab.audit.settings import audit_settings, cuts_of
+from referee_lab.audit.checks import cuts_of
+from referee_lab.audit.settings import audit_settings
 from referee_lab.config import DEV, Study
 from referee_lab.family.pairs import routed_pair
 from referee_lab.pipeline.params import RuleSettings

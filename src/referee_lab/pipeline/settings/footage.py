@@ -28,7 +28,7 @@ from referee_lab.pipeline.params import Files, RuleSettings, Upcoming
 from referee_lab.pipeline.settings.audit_footage import audit_footage, exported_audit_footage
 from referee_lab.storage.files import files_under, require_disk
 
-ROUTE, LABEL = "route", "label-hands-visible"
+ROUTE = "route"
 # A keyframe of a few hundred pixels, once in the working files and once in each eval.
 _BYTES_PER_KEYFRAME = 3 * 8000
 
