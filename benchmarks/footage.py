@@ -52,8 +52,9 @@ def cpu_per_keyframe(scratch: Path) -> Iterator[str]:
     yield verdict(
         "all three give the same pixels", len({result["pixels"] for result in results.values()}) == 1
     )
-    share = results["auto"]["cpu"] / results["lerobot"]["cpu"]
-    yield verdict(f"{share:.2f} of LeRobotDataset's CPU, against 0.5", share <= 0.5)
+    for name, target in [("auto", 0.5), ("decord", 1.5)]:
+        share = results[name]["cpu"] / results["lerobot"]["cpu"]
+        yield verdict(f"{name}: {share:.2f} of LeRobotDataset's CPU, against {target}", share <= target)
 
 
 def long_recordings(scratch: Path) -> Iterator[str]:

@@ -25,6 +25,8 @@ _MOST_LOST = 10_000_000
 # Encoders' delays leave shorter lead-ins in ordinary files, and nobody marks a time that finely.
 _SHORTEST_LEAD_IN = 0.1
 _STEP_OF_A_STILL = 0.04
+_FRAMES_A_SEEK_COSTS = 16  # In decord.
+_LONGEST_RUN = 8  # Its frames are held at their full size.
 
 
 class Reader(Protocol):
@@ -155,9 +157,11 @@ class PyAVReader:
 
 
 class DecordReader:
-    """Reads a video with decord, and keeps a frame only if PyAV finds the same picture at its timestamp.
+    """Reads a video with decord, and keeps its frames only if PyAV finds the same at their timestamps.
 
-    decord tells no frame's timestamp, and in an open GOP it returns another frame with no error.
+    decord tells no frame's timestamp, and in an open GOP it returns another frame with no error. AV1 stores
+    its frames in the order in which they play. There a lost frame would shift all that follow, so of those
+    that are read with no seek between them, only the last is checked.
     """
 
     def __init__(self, path: Path, witness: PyAVReader, note: Callable[[str], None]) -> None:
@@ -171,20 +175,46 @@ class DecordReader:
 
         return decord.VideoReader(str(self._path.resolve()), num_threads=1, fault_tol=0)
 
-    def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]:
-        screen = self._witness.screen
-        for index in indices:
-            frame = self._witness.frame(episode, index)
-            pixels = self._decoded(episode.first_frame + index)
-            if pixels is None or not np.array_equal(pixels, screen.show(_converted_like_decord(frame), None)):
-                pixels, self._trusted = screen.show(frame, max_side), False
-                self._note(f"decord did not give the frame asked for in {self._witness.video.codec} video")
-            yield shrunk(pixels, max_side)
+    @cached_property
+    def _has_short_groups(self) -> bool:
+        return bool(len(self._video) <= _FRAMES_A_SEEK_COSTS * len(self._video.get_key_indices()))
 
-    def _decoded(self, number: int) -> Pixels | None:
+    def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]:
+        for run in _runs(indices):
+            if self._trusted and (decoded := self._checked_frames(episode, run)):
+                yield from (shrunk(pixels, max_side) for pixels in decoded)
+                continue
+            self._trusted = False
+            self._note(f"decord did not give the frame asked for in {self._witness.video.codec} video")
+            yield from self._witness.frames(episode, run, max_side)
+
+    def _checked_frames(self, episode: Episode, run: Sequence[int]) -> list[Pixels] | None:
+        # PyAV goes first, since it refuses a damaged frame on which decord might hang.
+        checked = run[-1:] if self._witness.video.codec == "av1" else run
+        frames = (_converted_like_decord(self._witness.frame(episode, index)) for index in checked)
+        expected = [self._witness.screen.show(frame, None) for frame in frames]
         with suppress(Exception):  # decord's errors share no base.
-            return self._video[number].asnumpy() if self._trusted else None
+            decoded = self._decode([episode.first_frame + index for index in run])
+            return decoded if all(map(np.array_equal, decoded[-len(checked) :], expected)) else None
         return None
+
+    def _decode(self, numbers: Sequence[int]) -> list[Pixels]:
+        self._video.seek_accurate(numbers[0])
+        read = ((number, self._video.next()) for number in range(numbers[0], numbers[-1] + 1))
+        decoded = [frame.asnumpy() for number, frame in read if number in numbers]
+        if self._has_short_groups:
+            self._video.seek(0)  # Else its thread goes on through the hundreds of packets that it has queued.
+        return decoded
+
+
+def _runs(indices: Sequence[int]) -> Iterator[Sequence[int]]:
+    """Split frame numbers into rising runs, within which reading on is cheaper than seeking."""
+    start = 0
+    for stop in range(1, len(indices) + 1):
+        goes_on = stop < len(indices) and 0 < indices[stop] - indices[stop - 1] <= _FRAMES_A_SEEK_COSTS
+        if not goes_on or stop - start == _LONGEST_RUN:
+            yield indices[start:stop]
+            start = stop
 
 
 def _is_deep(pixels: av.VideoFormat | None) -> bool:

@@ -7,6 +7,7 @@ import pytest
 
 from referee_lab.footage.clips.selections import RandomSample
 from referee_lab.footage.datasets.episodes import Episode
+from referee_lab.footage.failures import UnusableEpisodeError
 from referee_lab.footage.video.decoder import Decoder
 from referee_lab.footage.video.readers import DecordReader, PyAVReader
 from tests.support.sampling import catalogue_of, drawn, pictures
@@ -68,6 +69,22 @@ def test_decord_is_used_only_where_its_frame_is_the_right_one(tmp_path, codec, o
     wanted = random.Random(0).sample(range(60), 30)
     assert [number_on(frame) - 40 for frame in reader.frames(episode, wanted, None)] == wanted
     assert (not notes) == trusted
+
+
+@pytest.mark.parametrize("damaged", [12, 13, 15, 16])
+def test_in_av1_decord_never_gives_another_frame_for_one_that_is_damaged(tmp_path, damaged):
+    root = write_dataset(tmp_path / "d", [[40]], "libsvtav1", g=2)
+    damage_frame(shard_path(root, 0), damaged)
+    catalogue, outcomes = catalogue_of(root, tmp_path), []
+    for library in ("pyav", "decord"):
+        with Decoder(catalogue.source, library, timeout=5) as decoder:
+            try:
+                outcomes.append(
+                    list(map(number_on, decoder.frames(catalogue.episodes(CAMERA)[0], [10, 13, 16, 19])))
+                )
+            except UnusableEpisodeError as error:
+                outcomes.append(str(error))
+    assert outcomes[0] == outcomes[1]
 
 
 def test_the_log_says_once_that_decord_was_replaced(tmp_path, caplog):
