@@ -62,7 +62,7 @@ def test_the_example_of_a_module_builds_on_gold(again):
     (again.folder / "config/config.yaml").write_text(yaml.safe_dump(again.config))
     again.snakefile = again.folder / "Snakefile"
     again.snakefile.write_text(*blocks("docs/reruns.md", "snakemake"))
-    again.build("hard.csv")
+    again.build()
     listed = [line.split(",")[0] for line in (again.folder / "hard.csv").read_text().splitlines()]
     assert listed == [row["id"] for row in again.table("gold.csv") if row["gold"] == "hard"]
 
