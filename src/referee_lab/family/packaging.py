@@ -12,18 +12,12 @@ import jinja2
 
 from referee_lab.config import DEV, TRAIN
 from referee_lab.config.question import TASK_FIELD
-from referee_lab.family.baselines import (
-    Baseline,
-    baselines_table,
-    best_constant,
-    ceilings,
-    markdown_text,
-    percent,
-)
+from referee_lab.family.baselines import baselines_table, markdown_text, percent
 from referee_lab.family.content_id import content_id
 from referee_lab.family.gold import gold_answers
 from referee_lab.family.manifest import ManifestRow, frame_paths, manifest_order, manifest_row
 from referee_lab.family.replies import PairReplies, Split
+from referee_lab.family.scoring import Baseline, best_constant, ceilings
 from referee_lab.family.study_record import RESULTS_FORMAT, LostPair, PairRecord, StudyRecord, pair_key
 from referee_lab.footage.clips.clip import Clip
 from referee_lab.models import answers as answers_module
