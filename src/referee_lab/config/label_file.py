@@ -5,14 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from referee_lab.config.section import Answer, Location, Section
-
-
-def _label_text(label: object) -> str:
-    # YAML reads a bare yes or no as a boolean.
-    return " ".join(
-        str({True: "yes", False: "no"}[label] if isinstance(label, bool) else label).lower().split()
-    )
+from referee_lab.config.section import Answer, Location, Section, answer_text
 
 
 def _is_unset(value: object) -> bool:
@@ -40,7 +33,7 @@ class LabelFile(Section):
     """The rate at which the file counts frames, where that is not known to be the video's."""
     offset: float | None = _optional()
     """Seconds to add to an export's times."""
-    answers: dict[Annotated[str, BeforeValidator(_label_text)], Answer | None] | None = _optional()
+    answers: dict[Annotated[str, BeforeValidator(answer_text)], Answer | None] | None = _optional()
     """The answer that each of the file's own labels stands for. A row whose label has none is skipped."""
 
     @classmethod

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from referee_lab.config import Clips, Dataset, local_folder
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder, Cut, Summary
-from referee_lab.footage.clips.selections import Listing, Selection, Share
+from referee_lab.footage.clips.selections import Batch, Listing, Selection
 from referee_lab.footage.datasets.episodes import (
     INFO,
     Catalogue,
@@ -155,7 +155,7 @@ def _with_progress(cuts: Iterable[Cut]) -> Iterator[Cut]:
 def cut_batch(footage: Footage, fetched: Path, batch: int, batches: int, output: Path) -> None:
     """Cut one of `batches` shares of the clips into the cache, and write its failures to `output`."""
     with _cutter(footage) as cutter:
-        cuts = footage.selection.cut_share(cutter, _read_listing(fetched), Share(batch, batches))
+        cuts = footage.selection.cut_share(cutter, _read_listing(fetched), Batch(batch, batches))
         deque(_with_progress(cuts), maxlen=0)
     cutter.losses.hand_on(output)
 

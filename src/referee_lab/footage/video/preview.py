@@ -31,6 +31,7 @@ _ENCODERS = {
     "mp4": ("libx264", {"preset": "ultrafast", "tune": "zerolatency", "crf": "21", "g": "30"}),
 }
 _MILLISECOND = Fraction(1, 1000)
+_SAME_BYTES_EACH_TIME = {"fflags": "+bitexact"}  # Else WebM gets a random id, and reports hold these videos.
 
 
 class Player:
@@ -69,7 +70,7 @@ class Player:
         indices = spread(span, min(_MAX_FRAMES, max(2, round((clip.end - clip.start) * _FRAME_RATE))))
         stamps = np.rint(1000 * (times[[*indices, span.stop]] - times[span.start])).astype(int).tolist()
         codec, options = _ENCODERS[container]
-        with av.open(file := io.BytesIO(), "w", container) as output:
+        with av.open(file := io.BytesIO(), "w", container, options=_SAME_BYTES_EACH_TIME) as output:
             stream = output.add_stream(codec, _FRAME_RATE, options)
             assert isinstance(stream, av.VideoStream)
             stream.codec_context.time_base, stream.codec_context.thread_count = _MILLISECOND, 1

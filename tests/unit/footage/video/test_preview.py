@@ -24,7 +24,10 @@ def frames_of(video):
 @pytest.mark.parametrize("container", MEDIA_TYPES)
 def test_a_clip_plays_its_own_frames_at_their_own_times(tmp_path, container):
     root = write_dataset(tmp_path / "d", [[30, 40]], "libx265")
-    frames = frames_of(played(root, tmp_path, list(drawn(root, tmp_path))[-1], container))
+    clip = list(drawn(root, tmp_path))[-1]
+    video = played(root, tmp_path, clip, container)
+    assert played(root, tmp_path, clip, container) == video
+    frames = frames_of(video)
     assert [number_on(frame.to_image()) for frame in frames] == list(range(50, 70))
     assert [frame.time for frame in frames] == pytest.approx([n / 10 for n in range(20)])
 
