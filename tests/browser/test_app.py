@@ -268,6 +268,10 @@ def test_the_whole_picture_is_in_view_on_any_screen(tmp_path, tab, size, is_word
             box = ann.page.get_by_alt_text("Keyframe 1").bounding_box()
             assert box["width"] / box["height"] == pytest.approx(size[0] / size[1], rel=0.02)
             assert box["height"] >= 140, screen
+        ann.press("Escape")
+        fit(ann.page, 740, 320)
+        words = ann.page.locator("#words")
+        assert is_wordy or words.evaluate("words => words.scrollHeight <= words.clientHeight + 1")
 
 
 @pytest.fixture(scope="module")

@@ -20,6 +20,7 @@ from referee_lab.audit.store.certificate import read_certificate
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.cli import console
 from referee_lab.config import Study
+from referee_lab.config.labels import label_file
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.footage.datasets.episodes import Catalogue
@@ -64,6 +65,8 @@ class _StopSignals:
 
 @dataclass(frozen=True)
 class LabellingSession:
+    """One run of the app, for the study in a config."""
+
     config: Path
     host: str
     port: int
@@ -76,7 +79,7 @@ class LabellingSession:
         people_judge = study.audit and study.audit.judge == "people" and not study.audit.only_measures
         if people_judge and not self.question:
             return self.judge(even_if_done=True)
-        has_label_file = any(study.label_file_of(question.name) for question in study.questions)
+        has_label_file = any(label_file(study.labels_of(question.name)) for question in study.questions)
         if study.audit and not (has_label_file or self.question):
             raise UserError(
                 f"{self.config}: this audit has no question that people judge. Run `referee-lab run audit`, "
@@ -123,14 +126,16 @@ class LabellingSession:
 
     def _label_sample(self, study: Study) -> int:
         question = question_to_label(study, self.question)
-        stated = study.label_file_of(question.name)
-        path = stated or Path("labels.csv")
+        stated = label_file(study.labels_of(question.name))
+        path = stated.file if stated else Path("labels.csv")
         with listen(self.host, self.port) as listener:
             table = Paths(study.results).clips(label_footage(question))
             if status := self._run(str(table)):
                 return status
             catalogue = Catalogue.open(open_source(study.dataset, study.cache))
-            work = SampleWork(question, ClipFolder(table.parent), path, catalogue, study.dataset.camera)
+            work = SampleWork(
+                question, ClipFolder(table.parent), stated or path, catalogue, study.dataset.camera
+            )
             with self._answering(work, study, listener) as routes:
                 first = "" if stated else f"set `labels: {path}` in {self.config}, and "
                 step = f"Next: {first}run `{self._command('run')}`."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from referee_lab.audit.store.ledger import sync_folder
 from referee_lab.config import Question
+from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.footage.datasets.episodes import Catalogue
@@ -20,11 +21,20 @@ _BY = "labelled_by"
 
 
 class SampleWork:
-    """A row with a name and no answer is a clip that this person could not tell."""
+    """The clips of a sample that have no label yet, as `Work`.
+
+    A row with a name and no answer is a clip that this person could not tell.
+    """
 
     def __init__(
-        self, question: Question, folder: ClipFolder, path: Path, catalogue: Catalogue, camera: str | None
+        self,
+        question: Question,
+        folder: ClipFolder,
+        file: Path | LabelFile,
+        catalogue: Catalogue,
+        camera: str | None,
     ) -> None:
+        self._file, path = file, LabelFile.of(file).file
         if path.suffix.lower() != ".csv":
             raise UserError(
                 f"{path}: the app adds only to a .csv file. Save it as one, or point `labels` at a new file."
@@ -77,7 +87,7 @@ class SampleWork:
     def _load(self) -> None:
         signature, clips = stat_signature(self._path), [item.clip for item in self._items]
         self._table = LabelTable.read(
-            self._path, self._catalogue, self._camera, self._question, clips, LABEL_FILE
+            self._file, self._catalogue, self._camera, self._question, clips, LABEL_FILE
         )
         self._signature = signature
 
