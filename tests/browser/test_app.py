@@ -270,8 +270,7 @@ def test_the_whole_picture_is_in_view_on_any_screen(tmp_path, tab, size, is_word
             assert box["height"] >= 140, screen
         ann.press("Escape")
         fit(ann.page, 740, 320)
-        words = ann.page.locator("#words")
-        assert is_wordy or words.evaluate("words => words.scrollHeight <= words.clientHeight + 1")
+        assert is_wordy or ann.page.evaluate(COVERED, "#guidance") == 0
 
 
 @pytest.fixture(scope="module")
