@@ -26,6 +26,8 @@ _SEED_BITS = 53
 
 
 class PoolError(UserError, ValueError):
+    """Bad input to `certify_pool`."""
+
     def __init__(self, problem: str) -> None:
         super().__init__(f"certify_pool: {problem}")
 

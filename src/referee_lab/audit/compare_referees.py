@@ -20,6 +20,8 @@ _TRIALS = 20
 
 @dataclass(frozen=True)
 class RefereeEstimate:
+    """What one model would cost as the referee: a row of referees.csv."""
+
     model: str
     error: float
     judge_share: float

@@ -14,6 +14,7 @@ KEY_LENGTH = 24
 
 
 def applies(check: Check, clip: Clip) -> bool:
+    """Tell whether a question can be asked of a clip. One that names the task needs a clip that has one."""
     return bool(clip.task) or not check.needs_task
 
 

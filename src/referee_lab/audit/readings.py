@@ -20,6 +20,8 @@ def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 
 @dataclass(frozen=True)
 class Readings:
+    """A referee model's answer to each clip of a check, with its probabilities."""
+
     answers: NDArray[np.intp]
     """Places among the check's answers, or NO_ANSWER."""
     probabilities: NDArray[np.float64]

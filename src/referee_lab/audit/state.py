@@ -35,10 +35,12 @@ class CheckState:
 
     @property
     def asked(self) -> Flags:
+        """Flag the clips that have the judge's final answer, "can't tell" included."""
         return np.asarray(self.judgements != UNASKED)
 
     @property
     def open(self) -> Flags:
+        """Flag the clips that have no final answer."""
         return ~self.standing.accepted & (self.judgements < 0)
 
 

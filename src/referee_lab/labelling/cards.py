@@ -34,6 +34,8 @@ def about(clip: Clip) -> str:
 
 @dataclass(frozen=True)
 class CardQuestion:
+    """A question as a page shows it, with the key for each answer."""
+
     text: str
     guidance: str
     answers: Sequence[str]
@@ -56,6 +58,8 @@ class Media:
 
 @dataclass(frozen=True)
 class Card:
+    """One question about one clip, with the answer that was `given` if it is an earlier one."""
+
     id: str
     item: str
     """Two cards have the same where a person is asked a second time."""

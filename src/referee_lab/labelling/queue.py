@@ -19,6 +19,8 @@ _ANSWERED_ELSEWHERE = "You had answered that clip on another page, and that answ
 
 @dataclass(frozen=True)
 class Turn:
+    """What a page is dealt."""
+
     card: Card | None
     """None while the others hold all that is wanted, and when nothing is."""
     ahead: list[Media]
@@ -28,6 +30,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class Status:
+    """What a page is told once a second."""
+
     progress: WorkProgress
     closes_in: int | None
     """The seconds until the app ends by itself, once all is answered."""
@@ -114,6 +118,7 @@ class WorkQueue:
         return replace(self.turn(visitor), notice=_ANSWERED_ELSEWHERE if is_stale else "")
 
     def answered_by(self, visitor: Visitor) -> list[Card]:
+        """Deal the visitor's earlier answers as cards, which can be corrected."""
         given = self._work.answered_by(visitor.name)
         return [self._card(item, visitor.name, answer) for item, answer in given]
 

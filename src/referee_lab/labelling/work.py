@@ -28,6 +28,8 @@ class Item:
 
 @dataclass(frozen=True)
 class WorkProgress:
+    """How far the work has come, as a page shows it."""
+
     answers: int
     remaining: int
     """An estimate, which is 0 only when nothing more is wanted."""
@@ -51,6 +53,8 @@ class Ending:
 
 @dataclass(frozen=True)
 class Correction:
+    """An item's final answer, and whether the person who asks gave it."""
+
     answer: str
     is_own: bool
 

@@ -25,6 +25,8 @@ _ADVICE = "Restore them or remove the row, and fill in only the answer."
 
 @dataclass(frozen=True)
 class WantedFile:
+    """The wanted.csv of one audit's folder."""
+
     folder: AuditFolder
     judge: Annotator
     open_catalogue: Callable[[], Catalogue]

@@ -53,6 +53,8 @@ class TrainingSet:
 
 @dataclass(frozen=True)
 class MoreAnswers:
+    """The next round of training."""
+
     positions: Positions
     """Unasked clips, at least one and within the budget. All are answered before the next step."""
     expected: int
@@ -61,6 +63,8 @@ class MoreAnswers:
 
 @dataclass(frozen=True)
 class Learned:
+    """A trained referee, with its answer and its doubt for every clip."""
+
     answers: Positions
     scores: NDArray[np.float64]
     referee: Mapping[str, NDArray[Any]]

@@ -16,6 +16,8 @@ _SIGNAL_MEAN, _SIGNAL_VARIANCE = 0.5, 25
 
 
 class Inputs(NamedTuple):
+    """What the model knows of some clips."""
+
     features: Floats
     """(clip, feature)."""
     signals: Floats
@@ -24,6 +26,8 @@ class Inputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Logistic:
+    """A fitted model, with the uncertainty of its weights."""
+
     weights: Floats
     """(feature, answer)."""
     signal_weights: Floats

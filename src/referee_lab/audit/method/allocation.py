@@ -19,6 +19,8 @@ _LEAST_ADVANTAGE = 0.02  # Below this, answers go to the most doubted clips inst
 
 
 class Allocation:
+    """The method with a budget: it spends each round where it is expected to decide the most clips."""
+
     def __init__(self, tests: ThresholdTests) -> None:
         self.tests, self.ranking = tests, tests.ranking
         # Each round follows from the findings before it, so a replay need not work it out again.

@@ -9,6 +9,8 @@ from referee_lab.audit.method.ranking import Flags, unbroken
 
 
 class EpisodeDraw(NamedTuple):
+    """How far the draw of episodes has come, and what it shows."""
+
     size: int
     """So many of the order must be watched, unless more bad ones turn up."""
     watched: int

@@ -62,6 +62,8 @@ def _size_for_misses(pool: int, size: int, drawn: int, failed_before: int, share
 
 
 class FixedSample:
+    """The method with no budget: checkpoints on one draw set the cut."""
+
     def __init__(self, ranking: Ranking, promises: Promises) -> None:
         self.ranking, self.promises = ranking, promises
         self.queue = ranking.answered_queue

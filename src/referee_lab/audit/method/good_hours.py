@@ -30,6 +30,8 @@ class Evidence:
 
 @dataclass(frozen=True)
 class GroupHours:
+    """A group's hours, and the estimate of those that are good: a row of groups.csv."""
+
     group: str
     clips: int
     hours: float

@@ -90,6 +90,7 @@ class ConfidenceSequence:
         self._hits = np.arange(len(self._drawn))
 
     def shows_at_most(self, marked: int, level: float) -> bool:
+        """Tell whether the draw rules out, at this level, that more than `marked` clips are marked."""
         peaks = evidence(self.size, marked + 1, self._drawn, self._hits, self.prior)
         return bool(peaks.max() >= evidence_needed(level))
 

@@ -24,6 +24,8 @@ def unbroken(flags: Flags) -> int:
 
 @dataclass(frozen=True)
 class Ranking:
+    """The clips that an attempt may accept, and their random order."""
+
     queue: Positions  # Every rank, in the random order.
     passes: Flags  # Whether the referee's answer passes.
     answered: int  # The ranks from here on have no answer from the referee, and are never accepted.

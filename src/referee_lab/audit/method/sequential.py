@@ -48,18 +48,24 @@ class Threshold:
 
 
 class SequenceState(NamedTuple):
+    """Which thresholds have passed, and which are under test."""
+
     passed: list[int]  # The highest threshold that has passed, if any has.
     open: dict[int, float]  # The thresholds above it that are being tested, and at which level.
     defects: int  # The pool holds at least so many. It is 0 where nothing is promised of misses.
 
 
 class Cutoff(NamedTuple):
+    """The rank below which clips are accepted."""
+
     rank: int
     errors: int  # The unjudged clips below it hold at most so many.
     threshold: int  # Whose draw shows that.
 
 
 class ThresholdTests:
+    """The nested thresholds of one attempt, with the share of the risk that each has."""
+
     def __init__(self, ranking: Ranking, promises: Promises) -> None:
         self.ranking, self.promises = ranking, promises
         queues = [ranking.answered_queue]

@@ -40,6 +40,7 @@ def _auroc(scores: NDArray[np.float64], wrong: NDArray[np.bool_]) -> float:
 
 
 def check_warnings(state: CheckState, result: CheckResult, subject: AuditMetadata) -> Iterator[Caution]:
+    """Yield what a reader should know of one question's referee and judge."""
     for kind, text in [
         *_about_the_referee(state, result, subject.settings),
         *_about_the_judge(result),

@@ -13,6 +13,8 @@ from referee_lab.audit.validate import describe_audit
 
 @dataclass(frozen=True)
 class Prepared:
+    """What an audit works on."""
+
     footage: AuditFootage
     earlier: Sequence[Earlier]
     decider: Decider

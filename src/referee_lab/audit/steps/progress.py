@@ -25,6 +25,8 @@ _BAD_EPISODES_TO_COME = 2
 
 @dataclass(frozen=True)
 class Progress:
+    """The answers so far, an estimate of those to come, and what is certified now."""
+
     phase: Literal["training", "judging", "done"]
     purpose: Purpose
     """Of the round's first looks."""

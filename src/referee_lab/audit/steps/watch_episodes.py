@@ -15,6 +15,8 @@ from referee_lab.episodes_passing import fewest_good
 
 
 class Watching(NamedTuple):
+    """The bound on kept episodes so far, and what would tighten it."""
+
     bound: KeptEpisodes
     clips: Positions
     """The clips of the timeline to see next: episode by episode, and each in playing order."""

@@ -33,6 +33,7 @@ def promises_of(check: Check, settings: Audit) -> Promises:
 
 
 def passing_of(check: Check) -> NDArray[np.bool_]:
+    """Flag which of a question's answers pass."""
     return np.isin(check.answers, check.passing or [])
 
 
@@ -63,6 +64,8 @@ class Scored:
 
 
 class AttemptRecord(Record):
+    """The content of attempts/N.json: what an attempt was opened for, and its seed."""
+
     format: int
     number: int
     at: str

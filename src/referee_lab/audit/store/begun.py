@@ -25,6 +25,8 @@ class KeptDefaults(Record):
 
 
 class Begun(NamedTuple):
+    """The settings with which an audit was last run."""
+
     defaults: KeptDefaults
     settings: Audit
     cut: Clips | None

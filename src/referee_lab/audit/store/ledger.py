@@ -50,6 +50,7 @@ _ENTRY = TypeAdapter(Entry)
 
 
 def now() -> str:
+    """Return the time as the ledger writes it."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 

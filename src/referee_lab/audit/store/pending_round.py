@@ -9,6 +9,8 @@ from referee_lab.storage.files import write_text
 
 
 class PendingRound(Record):
+    """The content of .asking.json. Without it, a round is worked out again."""
+
     recipe: dict[str, str] = Field(default_factory=dict)
     training: dict[str, list[int]] = Field(default_factory=dict)
     """The training round under that recipe. Asking the learner in the middle of it would change the draw."""
@@ -26,6 +28,7 @@ class PendingRound(Record):
             return cls()
 
     def saved(self, path: Path, **changes: object) -> "PendingRound":
+        """Write the note with these changes, and return it."""
         changed = self.model_copy(update=changes)
         write_text(path, changed.model_dump_json())
         return changed

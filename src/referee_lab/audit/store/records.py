@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Record(BaseModel):
+    """A record that cannot be changed once it is made."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
