@@ -80,11 +80,18 @@ def test_questions_share_one_encoding_of_each_frame_and_keep_their_probabilities
     clips.write((replace(clip, sha256=[sha256(jpeg(n))], sizes=[len(jpeg(n))]), [jpeg(n)]) for n, clip in
                 enumerate(clip for clip, _ in Day(tmp_path, episodes=1, length=5).cuts["clip"]))  # fmt: skip
 
+    backwards = ClipFolder(tmp_path / "backwards")
+    backwards.write((clip, list(clips.frames(clip))) for clip in reversed(list(clips)))
+    folders = {"a": clips, "b": backwards, "c": clips}
+
     def probabilities(cache, *jobs, later=()):
         backend = backend_for("m", model, cache)
         for questions in jobs:
             now, then = (
-                [QueryGroup([Query(name, backend, QUESTIONS[name], ("yes", "no"))], clips) for name in names]
+                [
+                    QueryGroup([Query(name, backend, QUESTIONS[name], ("yes", "no"))], folders[name])
+                    for name in names
+                ]
                 for names in (questions, later)
             )
             ask_batch(lambda: client_for(model, cache), now, 0, 1, cache / "part", then)

@@ -1,6 +1,5 @@
 """Asking a model about a folder of clips: each batch scores its share, and one job puts them in order."""
 
-import heapq
 import itertools
 import logging
 import math
@@ -10,7 +9,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from referee_lab.config import file_name
 from referee_lab.footage.clips.clip import Clip, ClipFolder
@@ -21,6 +19,7 @@ from referee_lab.models.calls import Identity, ModelUnavailableError, Reply
 from referee_lab.models.client import Ask, Client
 from referee_lab.models.cost import CostLimitError
 from referee_lab.progress import progress
+from referee_lab.questions.order import Turn, turns
 from referee_lab.questions.queries import Query
 from referee_lab.questions.reading import Reading, read_reply
 from referee_lab.questions.runs import Asked, Exchange, scored_line
@@ -39,14 +38,14 @@ class QueryGroup:
     truth: Mapping[str, str] | None = None
     """If given, only these clips are asked about. Otherwise a clip carries its own answer, if any."""
 
+    def wants(self, clip: Clip) -> bool:
+        """Tell whether the clip is asked about. A prompt that names the task needs a clip that has one."""
+        has_truth = self.truth is None or clip.id in self.truth
+        return has_truth and bool(clip.task or not self.queries[0].names_the_task)
+
     def clips(self) -> Iterator[Clip]:
         """Yield the clips that are asked about, in the folder's order."""
-        return (
-            clip
-            for clip in self.folder
-            if (self.truth is None or clip.id in self.truth)
-            and (clip.task or not self.queries[0].names_the_task)
-        )
+        return filter(self.wants, self.folder)
 
     def ask(self, clip: Clip, series: int = 0) -> Ask:
         """Return the request for all of the group's samples about one clip."""
@@ -55,25 +54,8 @@ class QueryGroup:
         return Ask(self.queries[0].prompt_for(clip), clip.sha256, frames, draws, series)
 
 
-class _Turn(NamedTuple):
-    """One group's turn at one clip."""
-
-    group: int
-    place: int
-    """The clip's number among the group's clips, over all batches."""
-    clip: Clip
-
-
-def _turns(groups: Sequence[QueryGroup], batch: int, batches: int) -> Iterator[_Turn]:
-    """Yield one batch's work clip by clip, so that the model meets a frame once, with all its questions."""
-
-    def turns_of(number: int) -> Iterator[_Turn]:
-        for place, clip in enumerate(groups[number].clips()):
-            # Shared out by content, the same frames go to the same job whichever group they are in.
-            if int(clip.sha256[0][:8], 16) % batches == batch:
-                yield _Turn(number, place, clip)
-
-    return heapq.merge(*map(turns_of, range(len(groups))), key=lambda turn: turn.clip.offset)
+def _turns(groups: Sequence[QueryGroup], batch: int, batches: int) -> Iterator[Turn]:
+    return turns([(group.folder, group.wants) for group in groups], batch, batches)
 
 
 @dataclass
@@ -124,7 +106,7 @@ def _name(query: Query) -> str:
 
 
 def _lines_beside(part: Path, query: Query) -> Path:
-    """Name the file of a batch's scored replies. Each line begins with its clip's place, and a tab."""
+    """Name the file of a batch's scored replies. Each line begins with its clip's row, and a tab."""
     return part.with_name(f"{part.name}.{_name(query)}.lines")
 
 
@@ -167,12 +149,12 @@ def _ask_and_score(
 ) -> None:
     # Under a cap on the cost, this job's own calls come first.
     every = [*groups, *(while_loaded if client.loads_weights and not client.is_capped else ())]
-    waiting = deque[tuple[_Turn, Ask]]()
+    waiting = deque[tuple[Turn, Ask]]()
 
     def asks() -> Iterator[Ask]:
         for turn in _turns(every, batch, batches):
-            if turn.group < len(groups) or client.holds_weights:
-                waiting.append((turn, every[turn.group].ask(turn.clip, turn.group)))
+            if turn.question < len(groups) or client.holds_weights:
+                waiting.append((turn, every[turn.question].ask(turn.clip, turn.question)))
                 yield waiting[-1][1]
 
     with ExitStack() as stack:
@@ -184,7 +166,7 @@ def _ask_and_score(
         bar = stack.enter_context(progress(client.name, math.ceil(total / batches)))
 
         def deliver(replies: list[Reply]) -> None:
-            (number, place, clip), ask = waiting.popleft()
+            (number, row, clip), ask = waiting.popleft()
             if number >= len(groups):
                 return
             group, remaining = groups[number], iter(replies)
@@ -195,7 +177,7 @@ def _ask_and_score(
                 counts[_name(query)].count(clip, own)
                 for repeat, reply in zip(query.repeats, own, strict=True):
                     exchange = Exchange(clip.id, repeat, query.temperature, request, reply)
-                    file.write(f"{place}\t{scored_line(exchange, query.answers, truth)}")
+                    file.write(f"{row}\t{scored_line(exchange, query.answers, truth)}")
             bar.update()
 
         client.ask_all(asks(), deliver, batches, len(every))
@@ -203,10 +185,25 @@ def _ask_and_score(
 
 def _ask_ahead(client: Client, groups: Sequence[QueryGroup], batch: int, batches: int) -> None:
     """Cache those replies of a later job's groups that are still missing."""
-    asks = (groups[turn.group].ask(turn.clip, turn.group) for turn in _turns(groups, batch, batches))
+    asks = (groups[turn.question].ask(turn.clip, turn.question) for turn in _turns(groups, batch, batches))
     # The job that needs these replies will meet the limit itself.
     with progress(f"{client.name}, for a later stage", None) as bar, suppress(CostLimitError):
         client.ask_all(asks, lambda _: bar.update(), batches, len(groups))
+
+
+def _in_order(paths: Sequence[Path]) -> Iterator[bytes]:
+    """Yield the batches' scored replies in the order of their clips, holding only where each lies."""
+    with ExitStack() as stack:
+        files, spots = [stack.enter_context(path.open("rb")) for path in paths], []
+        for number, file in enumerate(files):
+            offset = 0
+            for line in file:
+                row = line[: line.index(b"\t")]
+                spots.append((int(row), number, offset + len(row) + 1))
+                offset += len(line)
+        for _, number, offset in sorted(spots):
+            files[number].seek(offset)
+            yield files[number].readline()
 
 
 def gather_runs(query: Query, parts: Sequence[Path], out: Results[Path]) -> CallCounts:
@@ -214,10 +211,8 @@ def gather_runs(query: Query, parts: Sequence[Path], out: Results[Path]) -> Call
     counts_by_part = [CallCounts(**read_json(part)[_name(query)]) for part in parts]
     counts = sum(counts_by_part, CallCounts())
     ran = all(part.identity for part in counts_by_part) and (counts.replies or not counts.unavailable)
-    with replacing(out.runs(query.task, query.model)) as runs, ExitStack() as stack:
-        files = [stack.enter_context(_lines_beside(part, query).open()) for part in parts if ran]
-        placed = heapq.merge(*files, key=lambda line: int(line.partition("\t")[0]))
-        runs.writelines(line.partition("\t")[2] for line in placed)
+    with replacing(out.runs(query.task, query.model), "wb") as runs:
+        runs.writelines(_in_order([_lines_beside(part, query) for part in parts if ran]))
     asked = Asked(
         task=query.task,
         model=query.model,
