@@ -16,7 +16,7 @@ from benchmarks.planting import DEFECTS, RIG_DEFECTS, Sample, planted, planted_r
 from benchmarks.studies import fresh
 from referee_lab import load_audit
 from referee_lab.config import Dataset
-from referee_lab.config.footage import MEASUREMENTS
+from referee_lab.config.checks import MEASUREMENTS
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.footage.quality.measure import measure
 from tests.support.sampling import drawn

@@ -11,8 +11,8 @@ import numpy as np
 import psutil
 
 from referee_lab.footage.datasets.episodes import Catalogue
-from referee_lab.footage.datasets.lerobot_check import open_with_lerobot
 from referee_lab.footage.datasets.sources import LocalSource
+from referee_lab.footage.export.lerobot_check import open_with_lerobot
 from referee_lab.footage.video.decoder import Decoder
 
 Frames = Callable[[int, list[int]], Iterable[Any]]

@@ -70,8 +70,10 @@ def exported(root, scratch, episodes=None, spans=None, drop=()):
     """Export those episodes, or all, and return the folder."""
     catalogue = catalogue_of(root, scratch / "cache")
     listed = catalogue.episodes(catalogue.cameras()[0])
-    wanted = [episode for episode in listed if episodes is None or episode.episode in episodes]
-    export_episodes(root, wanted, scratch / "exported", scratch / "cache", spans, drop)
+    names = [view.episode for view in listed if episodes is None or view.episode in episodes]
+    export_episodes(
+        catalogue.source, [(name, (spans or {}).get(name)) for name in names], scratch / "exported", drop
+    )
     return scratch / "exported"
 
 

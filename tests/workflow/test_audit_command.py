@@ -44,7 +44,7 @@ def test_dark_ends_are_trimmed_off_and_a_dark_middle_drops_its_episode(study, au
         frames[first : first + fps] = [frame // 20 for frame in frames[first : first + fps]]
     write_video(video, frames, fps=fps, preset="ultrafast")
 
-    assert audit("robot", "--question", "dark", "--seconds", "1", "--export", "clean", "--trim") == 0
+    assert audit("robot", "--seconds", "1", "--export", "clean", "--trim") == 0
     record = json.loads((study.folder / "clean/meta/referee-lab.json").read_text())
     assert record["source_episodes"][:2] == [0, 2]
     assert record["source_frames"][0] == {"first_frame": fps, "last_frame": listed["length"][0] - 1}
@@ -52,5 +52,5 @@ def test_dark_ends_are_trimmed_off_and_a_dark_middle_drops_its_episode(study, au
     assert list(after["action"][0]) == list(before["action"][fps])
     assert list(after["timestamp"][:2]) == pytest.approx([0, 1 / fps])
 
-    audit("robot", "--question", "dark", "--seconds", "1")
+    audit("robot", "--seconds", "1")
     assert "26 of 28 episodes pass" in capsys.readouterr().out

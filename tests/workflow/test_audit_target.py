@@ -14,7 +14,8 @@ from PIL import Image
 from referee_lab import load_audit
 from referee_lab.cli.main import main
 from tests.support.model_server import Refusal
-from tests.support.studies import ROOT, jsonl, shared_data, wait_until
+from tests.support.robot_datasets import read_meta
+from tests.support.studies import jsonl, shared_data, wait_until
 from tests.support.videos import number_on, numbered, write_video
 
 VIDEOS, SECONDS = 6, 40
@@ -45,7 +46,7 @@ def day(study, server):
         "dataset": {"source": "videos"},
         "question": "hands",
         "clips": {"seconds": 1, "keyframes": 1},
-        "audit": {"judge": {"model": "big"}, "seed": 0},
+        "audit": {"judge": {"model": "big"}, "seed": 0, "checks": ["hands"]},
         "batches": 1,
     }
     study.config["models"]["ref"]["cost"], study.config["models"]["big"]["cost"] = 1, 10
@@ -85,7 +86,7 @@ def test_a_model_judge_certifies_the_pool_and_a_kill_changes_no_draw(day, server
     assert (day.audit / "decisions.csv").read_text() == (
         twin.folder / "audits/main/decisions.csv"
     ).read_text()
-    decisions = load_audit(day.audit).decisions.to_dict("records")
+    decisions = load_audit(day.audit).decisions.query("check == 'hands'").to_dict("records")
     assert sum(row["final_answer"] != right_answer(row) for row in decisions) <= 0.05 * len(decisions) == 12
     assert main(["verify", str(day.audit)]) == 0
     day.build("audit")
@@ -93,7 +94,10 @@ def test_a_model_judge_certifies_the_pool_and_a_kill_changes_no_draw(day, server
 
 
 def test_a_judges_file_is_waited_for_and_the_verdicts_follow_the_audit(day, server):
-    day.config |= {"audit": {"judge": {"file": "judge.csv"}}, "export": {"audit": "main", "min_share": 0.9}}
+    day.config |= {
+        "audit": {"judge": {"file": "judge.csv"}, "checks": ["hands"]},
+        "export": {"audit": "main", "min_share": 0.9},
+    }
     assert "judge.csv: there is no such file" in day.build("audit", fails=True)
     (day.folder / "judge.csv").write_text("episode,start,end,answer\n0.mp4,0,2,yes\n0.mp4,1,3,no\n")
     assert "row 2" in day.build("audit", fails=True)
@@ -161,7 +165,7 @@ def test_several_checks_share_one_cut_and_one_may_be_about_whole_episodes(day, s
     day.config["audit"]["checks"] = ["hands", "gripper", whole]
     day.build("audit")
     counts = load_audit(day.audit).decisions.groupby("check").size().to_dict()
-    assert counts == {"hands": CLIPS, "gripper": CLIPS, "done": VIDEOS}
+    assert counts == {"hands": CLIPS, "gripper": CLIPS, "done": VIDEOS, "broken": CLIPS}
     assert {len(call.frames) for call, _ in server.samples if "Was it done" in call.text} == {2}
 
 
@@ -169,7 +173,7 @@ def black(frames):
     return [np.zeros((96, 192, 3), np.uint8)] * frames
 
 
-def test_measured_checks_need_no_model_and_each_night_takes_only_what_is_new(study):
+def test_measured_checks_need_no_model_and_an_export_trims_or_splits_by_them(study):
     def record(name, frames):
         write_video(study.folder / "videos" / name, frames)
 
@@ -189,11 +193,11 @@ def test_measured_checks_need_no_model_and_each_night_takes_only_what_is_new(stu
     assert "2 of 2 episodes pass" in study.build("audit")
     assert study.ran == ["audit"]
 
-    record("all-dark.mp4", black(20))
-    study.config["audit"] = {"name": "next", "checks": ["dark"], "after": "main", "only_new": True}
-    study.config["export"]["audit"] = "next"
-    assert "trimming leaves nothing" in study.build("verdicts", fails=True)
-    assert load_audit(study.folder / "audits/next").episodes.episode.tolist() == ["all-dark.mp4"]
+    study.config["audit"]["checks"], study.config["export"] = ["dark"], {"audit": "main", "split": 1.5}
+    assert "the footage gives 3 good spans" in study.build("export")
+    assert read_meta(study.folder / "exported", "referee-lab.json")["source_frames"] == [
+        {"first_frame": first, "last_frame": first + 19} for first in (0, 30, 0)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -210,7 +214,7 @@ def test_a_check_that_cannot_work_is_refused_before_any_job(day, check, message)
     assert day.ran == []
 
 
-def test_one_audit_covers_several_cameras_and_ends_with_the_line_to_train_on(study, server):
+def test_one_audit_covers_several_cameras(study, server):
     source = shared_data("droid-17")
     checks = [
         {"name": "dark", "camera": "exterior_1_left"},
@@ -232,16 +236,8 @@ def test_one_audit_covers_several_cameras_and_ends_with_the_line_to_train_on(stu
     assert set(audit.decisions.groupby(["check", "camera"]).groups) == {
         ("dark", "observation.images.exterior_1_left"),
         ("idle", "observation.images.exterior_1_left"),
+        ("broken", "observation.images.exterior_1_left"),
         ("gripper", "observation.images.wrist_left"),
     }
     assert audit.passing_episodes == list(range(17))
-    assert f"--dataset.root={source} --dataset.episodes='[{','.join(map(str, range(17)))}]'" in said
-
-
-def test_the_manuals_first_example_prints_what_it_shows(study):
-    shown = re.search(
-        r"```console\n\$ referee-lab audit (\S+)\n(.*?)```", (ROOT / "docs/audit.md").read_text(), re.S
-    )
-    study.config = {"dataset": {"source": str(ROOT / shown[1])}}
-    study.config["audit"] = {"checks": ["dark", "frozen", "blurred", "idle"]}
-    assert shown[2] in study.build("audit")
+    assert "5 episodes have no instruction" in said

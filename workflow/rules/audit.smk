@@ -1,18 +1,40 @@
-# Reads the footage and the judge's answers. Writes audits/NAME/.
+# Reads the footage and the judge's answers. Writes audits/NAME/, and the list in audits/keep.json.
 # What a person or a paid model said there is no rule's output, so no rerun can delete it.
 
-from referee_lab.pipeline.settings.audit_footage import audited_footage, checks_footage, measured_footage
+from referee_lab.pipeline.settings.audit_footage import (
+    audited_footage,
+    checks_footage,
+    has_nothing_to_cut,
+    measured_footage,
+)
 
 AUDIT_IS_CHECKED = work / "audits" / AUDIT / "checked"
+INSPECTION = work / "audits" / AUDIT / "inspection.json"
 AUDIT_TABLES = ("report.html", "audit.json", "decisions.csv", "episodes.csv", "groups.csv")
 
 
+def tables_of(names):
+    """Name the tables of these sets of clips. A night with nothing new has none."""
+    return [] if plan().pick(has_nothing_to_cut) else sorted(set(map(clips_of, names)))
+
+
 def audited_clips(wildcards):
-    return sorted({clips_of(footage) for footage in plan().pick(checks_footage)})
+    return tables_of(plan().pick(checks_footage))
 
 
 def questioned_clips(wildcards):
-    return sorted({clips_of(footage) for footage in plan().pick(audited_footage).values()})
+    return tables_of(plan().pick(audited_footage).values())
+
+
+def inspected_episodes(wildcards):
+    """Name the lists of the episodes to inspect. With `only_new` there are none, which stands for all."""
+    tables = audited_clips(wildcards)
+    return [] if study.audit.only_new else [table.with_name("episodes.jsonl") for table in tables]
+
+
+def audited_readings(wildcards):
+    is_asked = study.audit_referee and questioned_clips(wildcards)
+    return work / "audits" / AUDIT / "readings.npz" if is_asked else []
 
 
 def audited_features(wildcards):
@@ -20,7 +42,7 @@ def audited_features(wildcards):
 
 
 def audited_measures(wildcards):
-    return sorted({clips_of(footage).with_name("measures.npz") for footage in plan().pick(measured_footage)})
+    return [table.with_name("measures.npz") for table in tables_of(plan().pick(measured_footage))]
 
 
 def needs_of(rule):
@@ -38,10 +60,28 @@ def require_keep_file(folder, log_file):
 ASKED_ABOUT["audit_referee"] = {"clips": with_plain_errors(questioned_clips), "after": AUDIT_IS_CHECKED}
 
 
+rule inspect:
+    """Check each episode's rows and files, and note its content."""
+    input:
+        episodes=with_plain_errors(inspected_episodes),
+        settings=settings_file("inspect"),
+    output:
+        inspection=update(INSPECTION),
+    log:
+        logs / "inspect.log",
+    benchmark:
+        logs / "benchmarks/inspect.tsv"
+    params:
+        settings=settings("inspect"),
+    script:
+        "../scripts/inspect_episodes.py"
+
+
 rule audit_input:
     """Check the judge's file, the groups, the budget and earlier audits, before anything is spent."""
     input:
         clips=with_plain_errors(audited_clips),
+        inspection=INSPECTION,
         settings=settings_file("audit_input"),
     output:
         checked=touch(work / "audits" / AUDIT / "checked"),
@@ -93,9 +133,10 @@ rule audit_features:
 
 
 rule audit_measure:
-    """Measure how dark, frozen, blurred or idle each of one camera's clips is."""
+    """Give each of one camera's clips its value for every measured check."""
     input:
         clips=work / "footage/{footage}/clips.jsonl",
+        inspection=INSPECTION,
         settings=settings_file("audit_measure", "{footage}"),
     output:
         measures=update(work / "footage/{footage}/measures.npz"),
@@ -116,9 +157,10 @@ rule audit:
         footage=with_plain_errors(
             lambda wildcards: [table.with_name("footage.json") for table in audited_clips(wildcards)]
         ),
-        readings=work / "audits" / AUDIT / "readings.npz" if study.audit_referee else [],
+        readings=with_plain_errors(audited_readings),
         features=with_plain_errors(audited_features),
         measures=with_plain_errors(audited_measures),
+        inspection=INSPECTION,
         settings=settings_file("audit"),
     output:
         input=update(work / "audits" / AUDIT / "input.json"),

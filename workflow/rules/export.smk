@@ -1,8 +1,7 @@
 # Reads decisions and the dataset. Writes failed_episodes.csv and a new LeRobot dataset.
 
-from referee_lab.pipeline.settings.footage import exported_footage
+from referee_lab.pipeline.settings.audit_footage import exported_audit_footage
 
-EXPORTED = exported_footage(study)
 if not study.export.audit:
     DECISIONS = [results / "decisions.csv"]
 elif study.audit and study.export.audit == AUDIT:
@@ -11,11 +10,19 @@ else:  # An earlier audit, which this config does not run.
     DECISIONS = []
 
 
+def exported_clips(wildcards):
+    """Name the clips that `verdicts` reads: those of `route`, or of an audit of an earlier format."""
+    footage = plan().pick(exported_audit_footage) if study.export.audit else "route"
+    return [clips_of(footage)] if footage else []
+
+
 rule verdicts:
     """List the episodes that fail."""
     input:
-        clips=clips_of(EXPORTED),
-        footage=work / "footage" / EXPORTED / "footage.json",
+        clips=with_plain_errors(exported_clips),
+        footage=with_plain_errors(
+            lambda wildcards: [table.with_name("footage.json") for table in exported_clips(wildcards)]
+        ),
         decisions=DECISIONS,
         settings=settings_file("verdicts"),
     output:
@@ -32,9 +39,8 @@ rule verdicts:
 
 
 rule export:
-    """Write the episodes that passed, whole or trimmed, as a LeRobot v3.0 dataset."""
+    """Write the episodes that passed, whole, trimmed or split, as a LeRobot v3.0 dataset."""
     input:
-        episodes=work / "footage" / EXPORTED / "episodes.jsonl",
         passed=work / "passed_episodes.json",
         settings=settings_file("export"),
     output:

@@ -9,4 +9,4 @@ if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
 with running(snakemake) as job:
-    check_input(job.params.terms.input(job.input.clips))
+    check_input(job.params.terms.input(job.input.inspection, job.input.clips))

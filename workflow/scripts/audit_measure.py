@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from referee_lab.audit.readings import save_arrays
+from referee_lab.footage.quality.faults import Inspection
 from referee_lab.footage.quality.measure import measure
 from referee_lab.pipeline.job import clips_in, running
 
@@ -10,5 +11,6 @@ if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
 with running(snakemake) as job:
-    values = measure(job.params.checks, clips_in(job.input.clips), job.params.dataset, job.cache)
+    clips, inspection = clips_in(job.input.clips), Inspection.load(job.input.inspection)
+    values = measure(job.params.checks, clips, job.params.dataset, job.cache, inspection)
     save_arrays(job.output.measures, values)

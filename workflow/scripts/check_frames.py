@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 from referee_lab import events
 from referee_lab.errors import UserError
-from referee_lab.footage.datasets.lerobot_check import mismatches, open_with_lerobot
 from referee_lab.footage.datasets.sources import open_source
-from referee_lab.footage.export.dataset import whole_dataset
+from referee_lab.footage.export.lerobot_check import mismatches, open_with_lerobot, whole_dataset
 from referee_lab.pipeline.job import clips_in, running
 
 if TYPE_CHECKING:

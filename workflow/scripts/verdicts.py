@@ -1,34 +1,23 @@
-"""Say which episodes pass, by `route`'s decisions or by an audit's."""
+"""Say which episodes an export holds, by `route`'s decisions or by an audit's."""
 
 from typing import TYPE_CHECKING
 
 from referee_lab import events
-from referee_lab.audit.results.export_check import audited_verdicts, unconfirmed_line
-from referee_lab.episodes_passing import FailedEpisode, judge_episodes, verdict_line
-from referee_lab.errors import UserError
+from referee_lab.footage.keeping.listing import FailedEpisode, episodes_that_pass
 from referee_lab.pipeline.job import clips_in, running
-from referee_lab.pipeline.settings.verdicts import ByAudit
-from referee_lab.routing.decision import RouteDecision
 from referee_lab.storage.files import write_json
-from referee_lab.storage.records import read_records, write_records
+from referee_lab.storage.records import write_records
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
 with running(snakemake) as job:
-    rule, clips = job.params.decider, clips_in(job.input.clips)
-    if isinstance(rule, ByAudit):
-        passed, failed = audited_verdicts(rule.folder, list(clips), rule.min_share, rule.trim)
-        if unconfirmed := unconfirmed_line(rule.folder, rule.trim):
-            events.finding(unconfirmed)
-    else:
-        if rule.reviewed and not rule.reviewed.exists():
-            raise UserError(
-                f"export.reviewed: there is no {rule.reviewed}. Save review.html's download there."
-            )
-        decisions = read_records(job.input.decisions[0], RouteDecision)
-        whole, failed = judge_episodes(decisions, clips.summary.left_out, rule.passing, rule.min_share)
-        passed = dict.fromkeys(whole)
+    clips = next(map(clips_in, job.input.clips), None)
+    listing, in_spans = job.params.decider.listing(clips, job.input.decisions), job.params.in_spans
+    parts, failed = list(listing.exported(in_spans)), list(listing.failed(in_spans))
     write_records(job.output.failed, FailedEpisode, failed)
-    write_json(job.output.passed, passed)
-    events.finding(verdict_line(len(passed), len(failed), job.results / "failed_episodes.csv"))
+    write_json(job.output.passed, [[name, frames and [frames.start, frames.stop]] for name, frames in parts])
+    line = f"For an export, {episodes_that_pass(len(listing.outcomes) - len(failed), len(listing.outcomes))}."
+    events.finding(
+        f"{line} {job.results / 'failed_episodes.csv'} says why the others fail." if failed else line
+    )

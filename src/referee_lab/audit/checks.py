@@ -1,14 +1,18 @@
 """Fits an audit's checks to its footage: the default ones, their cameras and their cuts."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from referee_lab.audit.items import question_keys
 from referee_lab.config import Dataset
-from referee_lab.config.audit import IDLE, Audit, Check
+from referee_lab.config.audit import Audit, Check
+from referee_lab.config.checks import BROKEN, DEFAULTS, MEASUREMENTS, ColumnCheck, MeasuredCheck
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import FOLDER_CAMERA, Catalogue
 from referee_lab.footage.datasets.sources import open_source
-from referee_lab.footage.quality.applicable import require_measurable
+from referee_lab.footage.quality.applicable import default_checks, require_measurable
+from referee_lab.storage.files import digest
 
 
 class Cutting(NamedTuple):
@@ -16,20 +20,47 @@ class Cutting(NamedTuple):
 
     per: str
     camera: str | None
+    is_measured: bool = False
+    """Whether it has several keyframes for the measured checks, where the questions have one."""
 
 
 def with_default_checks(settings: Audit, stated: Audit, dataset: Dataset, cache: Path) -> Audit:
-    """Add to completed settings the measured checks that run unless the config rules them out."""
-    return settings
+    """Add `broken` to completed settings and, unless the config lists its own, the other default checks."""
+    checks = [check for check in settings.checks if check.name != DEFAULTS or isinstance(check, Check)]
+    listed = {check.name for check in checks} | set(stated.skip)
+    added = [MeasuredCheck(name=BROKEN)]
+    if stated.wants_defaults:
+        # Beside a question, dataset.camera only says what is asked about.
+        added = _defaults(dataset, cache, on_every_camera=bool(settings.questions) or not dataset.camera)
+    return settings.model_copy(update={"checks": [*checks, *(c for c in added if c.name not in listed)]})
+
+
+def _defaults(dataset: Dataset, cache: Path, on_every_camera: bool) -> list[MeasuredCheck]:
+    catalogue = Catalogue.open(open_source(dataset, cache))
+    cameras: list[str | None] = [None]
+    if on_every_camera and len(catalogue.cameras()) > 1:
+        cameras = [*_short_names([name for name in catalogue.cameras() if not catalogue.is_depth(name)])]
+    return [
+        MeasuredCheck(name=name, camera=camera)
+        for name in default_checks(catalogue)
+        for camera in (cameras if MEASUREMENTS[name].reads == "pictures" else [None])
+    ]
+
+
+def _short_names(cameras: list[str]) -> list[str]:
+    short = [camera.rpartition(".")[2] for camera in cameras]
+    return short if len({name.lower() for name in short}) == len(short) else cameras
 
 
 def require_checks_apply(settings: Audit, dataset: Dataset, cache: Path) -> None:
-    """Refuse an unknown camera, or a measurement that the footage does not allow. It decodes nothing."""
-    if not (settings.measures or any(check.camera for check in settings.checks)):
-        return
+    """Refuse an unknown camera or column, or a check that the footage does not allow. It decodes nothing."""
     catalogue = Catalogue.open(open_source(dataset, cache))
     for measured in settings.measures:
         require_measurable(measured.name, catalogue)
+        if isinstance(measured, ColumnCheck):
+            from referee_lab.footage.conditions import ColumnTest
+
+            ColumnTest(measured, catalogue, f'audit.checks, "{measured.name}"')
     for check in (check for check in settings.checks if check.camera):
         named = f'audit.checks: "{check.name}" names the camera "{check.camera}", but {catalogue.source.name}'
         if not catalogue.version and check.camera not in (dataset.camera, FOLDER_CAMERA):
@@ -42,15 +73,44 @@ def require_checks_apply(settings: Audit, dataset: Dataset, cache: Path) -> None
             ) from None
 
 
-def cuts_of(audit: Audit, dataset_camera: str | None) -> list[Cutting]:
-    """Return the cut of each check, in the order of `audit.checks`."""
-    cuts = []
-    for check in audit.checks:
-        camera = check.camera
-        if check.name == IDLE and not isinstance(check, Check) and not camera:
-            # It reads no picture, so any camera that is cut anyway will do.
-            others = [other.camera for other in audit.checks if other is not check]
-            camera = None if dataset_camera and None in others else next(filter(None, others), None)
-        per = check.per if isinstance(check, Check) else "clip"
-        cuts.append(Cutting(per, None if camera == dataset_camera else camera))
-    return cuts
+def cuts_of(audit: Audit, dataset_camera: str | None, measures_apart: bool = False) -> list[Cutting]:
+    """Return the cut of each check, in the order of `audit.checks`.
+
+    Args:
+        measures_apart: Whether the checks on pictures need other keyframes than the questions.
+    """
+
+    def own_cut(check: Check | MeasuredCheck) -> Cutting | None:
+        camera = None if check.camera == dataset_camera else check.camera
+        if isinstance(check, Check):
+            return Cutting(check.per, camera)
+        if check.measurement.reads == "pictures":
+            return Cutting("clip", camera, measures_apart)
+        return Cutting("clip", camera) if check.camera else None
+
+    cuts = [own_cut(check) for check in audit.checks]
+    # A check that reads no picture takes clips that are cut anyway.
+    shared = min(filter(None, cuts), key=lambda cut: cut.per != "clip", default=Cutting("clip", None))
+    return [cut or shared._replace(per="clip") for cut in cuts]
+
+
+def clip_terms(
+    settings: Audit, catalogue: Catalogue, dataset_camera: str | None, min_share: float
+) -> tuple[str, ...]:
+    """Hash each term by which an audit decides clips. Any audit with those terms would decide alike."""
+
+    def terms() -> Iterator[object]:
+        yield min_share
+        keys = question_keys(settings.questions)
+        for check in settings.questions:
+            camera = catalogue.camera(check.camera or dataset_camera)
+            yield keys[check.name], camera, sorted(check.passing or []), check.without_task
+        for measured in (measured for measured in settings.measures if not measured.is_of_episodes):
+            is_of_pictures = measured.measurement.reads == "pictures"
+            yield (
+                measured.name,
+                is_of_pictures and catalogue.camera(measured.camera or dataset_camera),
+                measured.threshold,
+            )
+
+    return tuple(sorted(digest(term)[:16] for term in terms()))

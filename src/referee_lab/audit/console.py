@@ -7,16 +7,42 @@ from collections.abc import Sequence
 from referee_lab import events
 from referee_lab.audit.compare_referees import RefereeEstimate
 from referee_lab.audit.inputs import AuditInput
+from referee_lab.audit.keep_list import KeepList
+from referee_lab.audit.nights import NothingNew
 from referee_lab.audit.results.load import LoadedAudit, load_audit
-from referee_lab.audit.results.summary import closing_lines
+from referee_lab.audit.results.summary import summary_lines
+from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.config import Audit
 from referee_lab.plurals import counted
 
 log = logging.getLogger(__name__)
 
 
+def conclude(given: AuditInput) -> list[str]:
+    """Renew the list over all nights. Return the audit's summary, and how to train on what is listed."""
+    if record := NothingNew.read(AuditFolder(given.root)):
+        lines = [record.describe()]
+    else:
+        lines = summary_lines(audit := load_audit(given.root))
+        if audit.certificate.status == "waiting" and not given.settings.only_new:
+            return lines
+    keep_list = KeepList.for_input(given)
+    keep_list.write()
+    lines += keep_list.lines()
+    if command := keep_list.training_command(given.catalogue().source.commit):
+        return [*lines, "To train on it:", f"  {command}"]
+    inspection = keep_list.inspection
+    if inspection.obstacle and inspection.has_actions and any(o.is_whole for o in keep_list.listing.outcomes):
+        lines.append(f"lerobot-train needs an export (--export FOLDER): {inspection.obstacle}.")
+    return lines
+
+
 def announce(given: AuditInput) -> None:
     """Say how far the audit has come, which episodes pass, what it certifies, and what to do next."""
+    if NothingNew.read(AuditFolder(given.root)):
+        events.summary("nothing new")
+        events.finding("\n".join(conclude(given)))
+        return
     audit = load_audit(given.root)
     certificate = audit.certificate
     for warning in certificate.warnings:
@@ -25,7 +51,7 @@ def announce(given: AuditInput) -> None:
     events.summary(
         f"{state}, after {counted(certificate.cost.judge_answers, 'answer')}" if certificate.checks else state
     )
-    events.finding("\n".join(closing_lines(given)))
+    events.finding("\n".join(conclude(given)))
     events.next_step(_next_step(audit, given.settings))
 
 

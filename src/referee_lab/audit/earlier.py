@@ -1,20 +1,19 @@
 """The audits that `after` lists, and what a later one takes from them. Their folders are only read."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.items import question_keys
+from referee_lab.audit.nights import NothingNew
 from referee_lab.audit.store.certificate import AuditMetadata, read_certificate
-from referee_lab.audit.store.clip_lists import audited_items, read_timeline
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers
 from referee_lab.audit.store.ledger import Entry, read_ledger
-from referee_lab.config import Audit, public_name
+from referee_lab.config import Audit
 from referee_lab.errors import UserError
-from referee_lab.footage.datasets.episodes import Catalogue, Episode
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +46,23 @@ class Earlier:
 
 def earlier_audits(given: AuditInput) -> list[Earlier]:
     """Read the audits under `after`, and refuse one of another question or encoder."""
-    found = [Earlier.read(given.audits, name) for name in dict.fromkeys(given.settings.after)]
+    found = [Earlier.read(given.audits, name) for name in _with_clips(given.audits, given.settings.after)]
     for audit in found:
         if given.settings.questions and audit.subject.settings.questions:
             _require_same_question(given.settings, audit)
             _require_same_encoder(given.encoder, audit)
     return found
+
+
+def _with_clips(audits: Path, names: Sequence[str]) -> list[str]:
+    """Replace each night that had nothing new by the audits that it came after."""
+    waiting, found = list(names), dict[str, bool]()
+    while waiting:
+        if (name := waiting.pop(0)) not in found:
+            record = NothingNew.read(AuditFolder(audits / name))
+            found[name] = record is None
+            waiting[:0] = record.after if record else []
+    return [name for name, has_clips in found.items() if has_clips]
 
 
 def _require_same_question(settings: Audit, audit: Earlier) -> None:
@@ -79,57 +89,3 @@ def _require_same_encoder(encoder: Mapping[str, object] | None, audit: Earlier) 
 
 def _named(encoder: Mapping[str, object]) -> str:
     return " ".join(str(value) for value in encoder.values() if value)
-
-
-def covered_episodes(after: Sequence[str], audits: Path, catalogue: Catalogue, source: str) -> set[str]:
-    """Name the episodes that `only_new` leaves out, before any is decoded.
-
-    A name alone does not do, since every dataset has an episode 0 and every camera card a first video.
-    """
-    covered: set[str] = set()
-    listed: dict[str, dict[int | str, Episode]] = {}
-    for audit in _with_those_before(after, audits):
-        items = audited_items(audit.folder)[0]
-        camera = items.cameras[0] if items.cameras[0] in catalogue.cameras() else catalogue.cameras()[0]
-        if camera not in listed:
-            listed[camera] = {episode.episode: episode for episode in catalogue.episodes(camera)}
-        seconds = dict(zip(items.episodes, items.ends, strict=True))
-        timeline = read_timeline(audit.folder) if audit.folder.timeline.exists() else None
-        sources = dict(zip(timeline.episodes, timeline.sources, strict=True)) if timeline else {}
-        same_name = audit.subject.footage == public_name(source)
-        for name in {*seconds, *sources} & listed[camera].keys():
-            episode = listed[camera][name]
-            if not episode.problem and _is_the_same(
-                episode, catalogue, seconds.get(name), sources.get(name), same_name
-            ):
-                covered.add(str(name))
-    if not covered:
-        log.warning("audit.only_new: none of this footage was in %s, so all is audited.", ", ".join(after))
-    return covered
-
-
-def _with_those_before(after: Sequence[str], audits: Path) -> Iterator[Earlier]:
-    """Follow `after` through audits that were `only_new` too, so that a night need name only the last."""
-    waiting, met = list(after), set[str]()
-    while waiting:
-        if (name := waiting.pop()) not in met:
-            met.add(name)
-            yield (audit := Earlier.read(audits, name))
-            if audit.subject.settings.only_new:
-                waiting += audit.subject.settings.after
-
-
-def _is_the_same(
-    episode: Episode, catalogue: Catalogue, seconds: float | None, source_hash: str | None, same_name: bool
-) -> bool:
-    """Know a LeRobot episode by its length, since its video file grows, and a plain video by its content."""
-    if episode.length and episode.fps:
-        if seconds is not None and abs(seconds * episode.fps - episode.length) >= 1:
-            return False
-        if same_name:
-            return True
-    if source_hash is None:  # Format 1 kept none.
-        return same_name
-    return (
-        catalogue.source.exists(episode.file) and catalogue.source.content_hash(episode.file) == source_hash
-    )

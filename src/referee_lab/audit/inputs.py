@@ -10,6 +10,7 @@ from referee_lab.audit.store.records import Record as Record
 from referee_lab.config import Audit, Clips, Dataset
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
+from referee_lab.footage.quality.faults import Inspection
 from referee_lab.storage.files import write_text
 
 
@@ -46,6 +47,10 @@ class AuditInput(Record):
     encoder: dict[str, JsonValue] | None = None
     min_share: float = 1.0
     trim: bool = False
+    split: float | None = None
+    inspection: Path | None = None
+    """The file of an `Inspection`, of all the footage."""
+    overrides: Path | None = None
 
     @classmethod
     def load(cls, path: Path) -> "AuditInput":
@@ -64,6 +69,10 @@ class AuditInput(Record):
         if file := self.settings.judge_file:
             return Annotator(name=file.name, identity=FILE)
         return self.judge_model or Annotator(name=PEOPLE, identity=PEOPLE)
+
+    def inspected(self) -> Inspection:
+        """Read what the checks on whole episodes found."""
+        return Inspection.load(self.inspection) if self.inspection else Inspection()
 
     def catalogue(self) -> Catalogue:
         return Catalogue.open(open_source(self.dataset, self.cache))

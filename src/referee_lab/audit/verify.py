@@ -136,8 +136,8 @@ def _replay(folder: AuditFolder) -> Replay:
         "measured": {"__all__": {"measurement"}},
     }
     documents = {folder.certificate: results.certificate.model_dump(exclude=unchecked)}
-    if keep := results.keep():
-        documents[folder.keep] = keep.model_dump()
+    if kept := results.lists_of_kept():
+        documents |= kept
     elif folder.keep.exists():
         problems.append("keep.json says what to keep, but the audit still waits")
     return Replay(documents, results.tables(), problems)

@@ -1,7 +1,7 @@
 """Turns the arguments of `referee-lab audit` into a config."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,40 @@ from typing import Any
 from pydantic import ValidationError
 
 from referee_lab.config import WORDINGS, Audit, Study, is_hub_id, local_folder
-from referee_lab.config.footage import MEASUREMENTS
+from referee_lab.config.audit import KeyProblem
+from referee_lab.config.checks import DEFAULTS, MEASUREMENTS
 from referee_lab.errors import UserError
-from referee_lab.footage.datasets.episodes import Catalogue
-from referee_lab.footage.datasets.sources import open_source
-from referee_lab.footage.quality.applicable import applicable_checks, require_measurable
 
-_FLAGS = {"source": "FOLDER", "text": "--question", "url": "--judge", "path": "--export"}
-_PROMISES = ("max_error", "max_missed", "max_bad_episodes", "confidence", "budget")
+KEYS = {
+    "camera": "dataset.camera",
+    "seconds": "clips.seconds",
+    "keyframes": "clips.keyframes",
+    "name": "audit.name",
+    "skip": "audit.skip",
+    "max_error": "audit.max_error",
+    "max_missed": "audit.max_missed",
+    "max_bad_episodes": "audit.max_bad_episodes",
+    "confidence": "audit.confidence",
+    "budget": "audit.budget",
+    "after": "audit.after",
+    "only_new": "audit.only_new",
+    "export": "export.path",
+    "trim": "export.trim",
+    "split": "export.split",
+    "min_share": "export.min_share",
+    "drop": "export.drop",
+    "cache": "cache",
+}
+"""The config's key for each option that sets just one."""
+_FOR_A_QUESTION = ("judge", "max_error", "max_missed", "max_bad_episodes", "confidence", "budget")
+_OPTIONS = {"source": "FOLDER", "url": "--judge", "path": "--export"}
+_OF_A_QUESTION = ("text", "question", "checks", "audit")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
+
+
+def flag(option: str) -> str:
+    """Spell an option, or the last part of a config's key, as it is typed."""
+    return "--question" if option in _OF_A_QUESTION else _OPTIONS.get(option, "--" + option.replace("_", "-"))
 
 
 @dataclass
@@ -44,52 +69,38 @@ class AskedQuestion:
             return _stated(name=self.known_name, passing=self.passing)
         if re.fullmatch(r"[\w-]*", self.text.strip(), re.ASCII):
             raise UserError(
-                f'--question: "{self.text}" is no question. Use {" or ".join([*WORDINGS, *MEASUREMENTS])}, '
+                f'--question: "{self.text}" is no question. Use one of {", ".join([*WORDINGS, "no_task"])}, '
                 'or write your own in quotes, as in --question "Is the cup upright?".'
             )
         return _stated(name=name, text=self.text.strip(), answers=self.answers, passing=self.passing)
 
 
-def split_answers(words: Sequence[str]) -> list[str]:
-    """Read answers that were typed as words of their own, or with commas between them."""
-    return [answer.strip().lower() for word in words for answer in word.split(",") if answer.strip()]
+def split_words(words: Sequence[str]) -> list[str]:
+    """Read answers or names that were typed as words of their own, or with commas between them."""
+    return [part.strip().lower() for word in words for part in word.split(",") if part.strip()]
 
 
 def group_questions(arguments: Sequence[tuple[str, Any]]) -> list[AskedQuestion]:
     """Give each --answers and --passing to the --question before it, or to the only one."""
-    questions = [AskedQuestion(text) for flag, text in arguments if flag == "question"]
+    questions = [AskedQuestion(text) for option, text in arguments if option == "question"]
     place = -1
-    for flag, words in arguments:
-        if flag == "question":
+    for option, words in arguments:
+        if option == "question":
             place += 1
         elif place < 0 and len(questions) != 1:
-            raise UserError(f"--{flag} belongs to a --question. Put it after that one.")
+            raise UserError(f"--{option} belongs to a --question. Put it after that one.")
         else:
-            getattr(questions[max(place, 0)], flag).extend(split_answers(words))
+            getattr(questions[max(place, 0)], option).extend(split_words(words))
     return questions
 
 
 @dataclass(frozen=True)
 class AuditRequest:
-    """Holds the command's arguments. None leaves the config's default."""
+    """Holds the command's arguments."""
 
-    folder: str
-    questions: Sequence[AskedQuestion] = ()
-    camera: str | None = None
-    name: str | None = None
-    seconds: float | None = None
-    keyframes: int | None = None
-    cache: str | None = None
-    judge: str | None = None
-    max_error: float | None = None
-    max_missed: float | None = None
-    max_bad_episodes: float | None = None
-    confidence: float | None = None
-    budget: int | None = None
-    after: Sequence[str] | None = None
-    only_new: bool = False
-    export: str | None = None
-    trim: bool = False
+    options: Mapping[str, Any]
+    """By their names in KEYS, and `folder` and `judge`. None leaves the config's default."""
+    questions: Sequence[AskedQuestion]
 
     @property
     def has_questions(self) -> bool:
@@ -97,88 +108,63 @@ class AuditRequest:
         return any(question.known_name not in MEASUREMENTS for question in self.questions)
 
     def config(self) -> dict[str, Any]:
-        """Return the config. It opens the footage, to see which cameras and columns it has."""
-        own_names = ["question", *(f"question-{number + 2}" for number in range(len(self.questions)))]
-        checks = [question.check(name) for question, name in zip(self.questions, own_names, strict=False)]
-        study = validated(self._config(checks or [{"name": "dark"}]))
-        catalogue = Catalogue.open(open_source(study.dataset, study.cache))
-        if self.camera or self.has_questions:
-            catalogue.camera(self.camera, "--camera")
-        return self._config(self._on_cameras(checks, catalogue))
-
-    def _on_cameras(self, checks: list[dict[str, Any]], catalogue: Catalogue) -> list[dict[str, Any]]:
-        """Fill in the measured checks: those that apply if none is named, on every camera if none is."""
-        for check in checks:
-            require_measurable(check["name"], catalogue)
-        applicable = applicable_checks(catalogue)
-        if not checks:
-            checks = [{"name": name} for name in dict.fromkeys(name for name, _ in applicable)]
-        if self.camera or len(catalogue.cameras()) < 2:
-            return checks
-        wanted = {check["name"] for check in checks}
-        short_names = {camera: camera.rpartition(".")[2] for camera in catalogue.cameras()}
-        if len({name.lower() for name in short_names.values()}) == len(short_names):
-            applicable = [(name, camera and short_names[camera]) for name, camera in applicable]
-        placed = [_stated(name=name, camera=camera) for name, camera in applicable if name in wanted]
-        if not any("camera" in check for check in placed):
-            catalogue.camera(None, "--camera")
-        return placed
-
-    def _config(self, checks: list[dict[str, Any]]) -> dict[str, Any]:
-        name, (judge, models) = self.name or Audit().name, self._judge()
-        audit: dict[str, Any] = {
-            "name": self.name,
-            "after": list(self.after or []),
-            "only_new": self.only_new,
+        """Return the config, with only the keys that the arguments set."""
+        name = self.options["name"] or Audit().name
+        config: dict[str, Any] = {
+            "dataset": {"source": self._source()},
+            "audit": {},
+            "export": {"audit": name},
         }
-        question, passing = None, None
         if self.has_questions:
-            audit |= {"judge": judge, "learn": True} | {key: getattr(self, key) for key in _PROMISES}
-        elif unused := [key for key in ("judge", *_PROMISES) if getattr(self, key) is not None]:
-            raise UserError(
-                f"--{unused[0].replace('_', '-')} is for a question. Add --question, or remove it."
-            )
+            config["audit"]["judge"], config["models"] = self._judge()
+            config["audit"]["learn"] = True
+        elif unused := [option for option in _FOR_A_QUESTION if self.options[option] is not None]:
+            raise UserError(f"{flag(unused[0])} is for a question. Add --question, or remove it.")
+        checks = self.checks()
         if len(checks) == 1 and self.has_questions:  # As the study's question, it also serves `label`.
-            passing = checks[0].get("passing")
-            question = {key: value for key, value in checks[0].items() if key != "passing"}
-            question = question if "text" in question else question["name"]
+            config["export"] |= _stated(passing=checks[0].pop("passing", None))
+            config["question"] = checks[0] if "text" in checks[0] else checks[0]["name"]
         else:
-            audit["checks"] = [check if len(check) > 1 else check["name"] for check in checks]
-        return _stated(
-            dataset=_stated(source=self._source(), camera=self.camera),
-            question=question,
-            clips=_stated(seconds=self.seconds, keyframes=self.keyframes),
-            models=models,
-            audit=_stated(**audit),
-            export=_stated(audit=name, passing=passing, path=self.export, trim=self.trim),
-            cache=self.cache,
-            # Each has its own working files, so that two audits can be open at once.
-            results=None if name == Audit().name else f"results-{name}",
-        )
+            config["audit"]["checks"] = [*(c if len(c) > 1 else c["name"] for c in checks), DEFAULTS]
+        for option, value in _stated(**{option: self.options[option] for option in KEYS}).items():
+            section, _, key = KEYS[option].rpartition(".")
+            (config.setdefault(section, {}) if section else config)[key] = value
+        # Each has its own working files, so that two audits can be open at once.
+        return _stated(**config, results=None if name == Audit().name else f"results-{name}")
+
+    def checks(self) -> list[dict[str, Any]]:
+        """List the named checks, but for those on pictures: the defaults run them on every camera."""
+        names = ["question", *(f"question-{number + 2}" for number in range(len(self.questions)))]
+        checks = [question.check(name) for question, name in zip(self.questions, names, strict=False)]
+        return [
+            c for c in checks if c["name"] not in MEASUREMENTS or MEASUREMENTS[c["name"]].reads != "pictures"
+        ]
 
     def _judge(self) -> tuple[object, dict[str, Any]]:
         """Return `audit.judge`, and the entry under `models` that it needs."""
-        if self.judge is None or self.judge.strip().lower() == "people":
+        judge = self.options["judge"]
+        if judge is None or judge.strip().lower() == "people":
             return "people", {}
-        if served := re.fullmatch(r"(.+?)@(https?://.+)", self.judge):
+        if served := re.fullmatch(r"(.+?)@(https?://.+)", judge):
             return {"model": served[1]}, {served[1]: {"backend": "openai", "url": served[2]}}
-        if Path(self.judge).expanduser().is_file() or self.judge.lower().endswith(_TABLE_SUFFIXES):
-            return {"file": self.judge}, {}
+        if Path(judge).expanduser().is_file() or judge.lower().endswith(_TABLE_SUFFIXES):
+            return {"file": judge}, {}
         raise UserError(
-            f'--judge: "{self.judge}" is no file. Give people, a file of answers, or a model and its server, '
+            f'--judge: "{judge}" is no file. Give people, a file of answers, or a model and its server, '
             "as in gemma3:27b@http://localhost:11434/v1."
         )
 
     def _source(self) -> str:
-        if self.folder and (folder := local_folder(self.folder)):
+        source: str = self.options["folder"]
+        if source and (folder := local_folder(source)):
             folder, here = folder.resolve(), Path.cwd()
             return str(folder.relative_to(here) if folder.is_relative_to(here) else folder)
-        if not is_hub_id(self.folder) or Path(self.folder).exists():
+        if not is_hub_id(source) or Path(source).exists():
             raise UserError(
-                f'"{self.folder}" is neither a folder nor a Hub id such as owner/name. '
+                f'"{source}" is neither a folder nor a Hub id such as owner/name. '
                 f"Give the folder that holds the videos. Its path starts at {Path.cwd()}."
             )
-        return self.folder
+        return source
 
 
 def _stated(**keys: object) -> dict[str, Any]:
@@ -186,20 +172,16 @@ def _stated(**keys: object) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value not in (None, {}, []) and value is not False}
 
 
-def validated(config: dict[str, Any]) -> Study:
-    """Validate the command's config, and name a problem by its flag."""
+def validated(request: AuditRequest) -> Study:
+    """Return the study that the arguments ask for, and name a problem by its flag."""
     try:
-        study = Study.model_validate(config)
-        assert study.audit
-        study.audit.with_question(study.question)
+        Audit.model_validate({"checks": request.checks()})
+        return Study.model_validate(request.config())
     except ValidationError as error:
         problem = error.errors()[0]
-        text = problem["msg"].removeprefix("Value error, ")
+        keys, text = [key for key in problem["loc"] if isinstance(key, str)], problem["msg"]
+        if cause := problem.get("ctx", {}).get("error"):
+            keys, text = ([cause.key], cause.problem) if isinstance(cause, KeyProblem) else (keys, str(cause))
         if problem["type"] == "string_pattern_mismatch":
             text = f'"{problem["input"]}" will not do. Use a few letters, digits and hyphens'
-        keys = [key for key in problem["loc"] if isinstance(key, str)] or ["question"]
-        if named := re.match(r"(?:export\.)?(passing): |`(after|only_new)` ", text):
-            keys, text = [named[1] or named[2]], text.removeprefix(named[0]) if named[1] else text
-        key = "question" if keys[-1] == "audit" else keys[-1]
-        raise UserError(f"{_FLAGS.get(key, '--' + key.replace('_', '-'))}: {text}.") from None
-    return study
+        raise UserError(f"{flag(keys[-1] if keys else 'question')}: {text}.") from None

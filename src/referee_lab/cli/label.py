@@ -12,8 +12,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from referee_lab.audit.console import conclude
 from referee_lab.audit.inputs import AuditInput
-from referee_lab.audit.results.summary import closing_lines, state_line
+from referee_lab.audit.results.summary import state_line
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.settings import audit_settings
 from referee_lab.audit.store.certificate import read_certificate
@@ -98,7 +99,7 @@ class LabellingSession:
             given = AuditInput.load(stored_input)
             if read_certificate(AuditFolder(given.root)).status != "waiting" and not even_if_done:
                 if stat_signature(stored_input) == before:  # No job ran, so none has said how it stands.
-                    print(*closing_lines(given), sep="\n")
+                    print(*conclude(given), sep="\n")
                 return 0
             session = lock.enter_context(AuditSession(given))
             with self._answering(AuditWork(session), study, listener) as routes:
@@ -120,9 +121,7 @@ class LabellingSession:
         else:
             step = f"To correct an answer or revisit an unsure clip, run: {again}"
         warnings = [f"Warning: {warning.text}" for warning in certificate.warnings]
-        return Ending(
-            state, [*warnings, *(line for line in closing_lines(given) if line != state), step], True
-        )
+        return Ending(state, [*warnings, *(line for line in conclude(given) if line != state), step], True)
 
     def _label_sample(self, study: Study) -> int:
         question = question_to_label(study, self.question)

@@ -14,6 +14,16 @@ if TYPE_CHECKING:
 
 DONE, UNFINISHED, TOO_LITTLE_GOOD = 0, 3, 4
 _ROUNDING = 1e-9
+_NOTHING_NEW: dict[str, Any] = {
+    **dict.fromkeys(["hours", "good_hours", "good_hours_low", "good_hours_high", "open", "judge_answers"], 0),
+    "passing_episodes": 0,
+    "unconfirmed_drops": 0,
+    "good_share_low": None,
+    "updated": None,
+    "outdated": False,
+    "statement": "",
+    "warnings": [],
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,12 +40,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _status(options: argparse.Namespace) -> int:
+    from referee_lab.audit.nights import NothingNew
     from referee_lab.audit.results.load import load_audit
     from referee_lab.audit.results.summary import summary_lines
+    from referee_lab.audit.store.folder import AuditFolder
 
     if options.min_good is not None and not 0 <= options.min_good <= 1:
         raise UserError(f"--min-good is {options.min_good:g}. Give a share from 0 to 1, such as 0.8.")
-    audit = load_audit(options.path.parent if options.path.name == "audit.json" else options.path)
+    root = options.path.parent if options.path.name == "audit.json" else options.path
+    if record := NothingNew.read(AuditFolder(root)):
+        exit_status = TOO_LITTLE_GOOD if record.broken and options.min_good else DONE
+        facts = {"name": root.name, "status": "done", "exit_status": exit_status, "episodes": record.broken}
+        print(json.dumps(_NOTHING_NEW | facts, indent=2) if options.json else record.describe())
+        return exit_status
+    audit = load_audit(root)
     report = _report(audit, options.min_good)
     if options.json:
         print(json.dumps(report, indent=2))

@@ -2,25 +2,42 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    ModelWrapValidatorHandler,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
-from referee_lab.config.footage import MEASUREMENTS, Clips
+from referee_lab.config.checks import BROKEN, DEFAULTS, MEASUREMENTS, Camera, ColumnCheck, MeasuredCheck
+from referee_lab.config.footage import Clips
 from referee_lab.config.label_file import LabelFile
-from referee_lab.config.question import WORDINGS, Question
+from referee_lab.config.question import GOOD_ANSWERS, TASK_FIELD, WORDINGS, Question
 from referee_lab.config.section import Answers, Count, Location, Names, Section, Share, as_list
 from referee_lab.errors import UserError
 
-MAX_QUESTIONS, MAX_CHECKS = 20, 100
-TASK_FIELD = "{task}"
-IDLE = "idle"
+MAX_QUESTIONS, MAX_CHECKS = 20, 200
+LIST_FILES = ("keep.json", "episodes.csv", "train.json")
+"""The list over all nights, which lies beside the audits."""
 NO_PROMISE = 1.0
 """As `max_missed`, it promises nothing of defects."""
 AuditName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=80)]
 MissedShare = Annotated[float, Field(gt=0, le=NO_PROMISE)]
-Camera = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class KeyProblem(ValueError):
+    """Says what is wrong with one key, where a validator of its whole section finds it."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{key}: {problem}")
+        self.key, self.problem = key, problem
 
 
 class ByModel(Section):
@@ -41,68 +58,52 @@ class Check(Question):
     max_missed: MissedShare | None = None
     without_task: Literal["fail", "skip"] = "fail"
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _shipped_wording(cls, check: Any) -> Any:
+    def _shipped_wording(cls, check: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         fields = {"name": check} if isinstance(check, str) else check
-        if not isinstance(fields, dict) or fields.get("text") is not None:
-            return fields
-        if (name := str(fields.get("name"))) not in WORDINGS:
-            known = ", ".join([*WORDINGS, *MEASUREMENTS])
+        if not isinstance(fields, dict):
+            return validate(fields)
+        wording = {} if fields.get("text") is not None else WORDINGS.get(str(fields.get("name")))
+        if wording is None:
+            known = ", ".join([*WORDINGS, *MEASUREMENTS, DEFAULTS])
             raise ValueError(
                 f"use one of {known}, or write your own as {{name: ..., text: ..., passing: ...}}"
             )
-        return fields | WORDINGS[name] | {key: fields[key] for key in ["guidance"] if key in fields}
+        made = validate(wording | {key: value for key, value in fields.items() if value is not None})
+        if fields.get("per") is None:  # An audit that has begun then keeps its own.
+            made.model_fields_set.discard("per")
+        return made
 
     @model_validator(mode="after")
     def _check_fields(self) -> Self:
         if unknown := set(re.findall(r"\{\w*\}", self.text + self.guidance)) - {TASK_FIELD}:
             raise ValueError(f"{min(unknown)} cannot be filled in. The only field is {TASK_FIELD}")
         if strangers := set(self.passing or []) - set(self.answers):
-            raise ValueError(f'passing: "{min(strangers)}" is not among its answers')
+            raise KeyProblem("passing", f'"{min(strangers)}" is not among its answers')
         return self
-
-    @property
-    def needs_task(self) -> bool:
-        return TASK_FIELD in self.text + self.guidance
-
-
-class MeasuredCheck(Section):
-    """A check that needs no judge: a clip has the defect where its measurement is under the threshold."""
-
-    name: str
-    camera: Camera | None = None
-    threshold: float = Field(ge=0, le=1)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _default_threshold(cls, check: Any) -> Any:
-        fields = {"name": check} if isinstance(check, str) else check
-        if isinstance(fields, dict) and fields.get("threshold") is None:
-            return fields | {"threshold": MEASUREMENTS[fields["name"]].threshold}
-        return fields
-
-    @property
-    def passing(self) -> list[str]:
-        return ["no"]
 
 
 def _kind_of_check(check: Any) -> str:
     """Tell a measured check by its name. One that has a `text` is a question, whatever its name."""
+    if isinstance(check, ColumnCheck) or (isinstance(check, dict) and "column" in check):
+        return "condition"
     if isinstance(check, dict):
         check = None if check.get("text") is not None else check.get("name")
-    is_measured = isinstance(check, MeasuredCheck) or (isinstance(check, str) and check in MEASUREMENTS)
+    is_measured = isinstance(check, MeasuredCheck) or check in (*MEASUREMENTS, DEFAULTS)
     return "measured" if is_measured else "question"
 
 
 AnyCheck = Annotated[
-    Annotated[Check, Tag("question")] | Annotated[MeasuredCheck, Tag("measured")],
+    Annotated[Check, Tag("question")]
+    | Annotated[ColumnCheck, Tag("condition")]
+    | Annotated[MeasuredCheck, Tag("measured")],
     Discriminator(_kind_of_check),
 ]
 
 
 def shipped_name(question: Question) -> str | None:
-    """Return `hands` or `gripper` for a question in that wording, and None for the user's own."""
+    """Return the name of a question in a shipped wording, and None for the user's own."""
     return next((name for name, wording in WORDINGS.items() if question.text == wording["text"]), None)
 
 
@@ -110,8 +111,8 @@ def passing_answers(question: Question, stated: list[str] | None) -> list[str]:
     """Return the question's good answers among those stated. Only a shipped wording knows its own."""
     if passing := [answer for answer in stated or [] if answer in question.answers]:
         return passing
-    if shipped_name(question) and "yes" in question.answers:
-        return ["yes"]
+    if (good := GOOD_ANSWERS.get(shipped_name(question) or "")) and set(good) <= set(question.answers):
+        return good
     raise UserError(
         f'passing: nothing says which answers to "{question.text}" are good. Set `passing` on its check, or '
         f"export.passing, to some of: {', '.join(question.answers)}. On the command line it is --passing."
@@ -123,6 +124,8 @@ def _with_camera(name: str, camera: str) -> str:
 
 
 class Audit(Section):
+    """Says what an audit checks, who judges, and what it promises."""
+
     name: AuditName = "main"
     judge: Literal["people"] | ByModel | LabelFile = "people"
     max_error: Share = 0.05
@@ -132,6 +135,7 @@ class Audit(Section):
     budget: Count | None = None
     learn: bool = False
     ask_referee: bool = True
+    referee: str | None = Field(None, exclude=True)
     clips: Clips | None = None
     seed: int | None = Field(None, ge=0)
     group_by: Literal["folder"] | FromFile | None = None
@@ -166,20 +170,46 @@ class Audit(Section):
             for check in checks
         ]
 
+    @field_validator("name")
+    @classmethod
+    def _not_the_lists_name(cls, name: str) -> str:
+        if name.lower() in LIST_FILES:
+            raise ValueError(f"{name} is a file beside the audits. Choose another name")
+        return name
+
+    @field_validator("skip")
+    @classmethod
+    def _skips_default_checks(cls, names: list[str]) -> list[str]:
+        names = [name.strip().lower() for name in names]
+        optional = [name for name, row in MEASUREMENTS.items() if row.is_default and name != BROKEN]
+        if BROKEN in names:
+            raise ValueError(
+                "`broken` always runs. To do without a damaged column or camera, use export.drop"
+            )
+        if unknown := [name for name in names if name not in optional]:
+            raise ValueError(f'"{unknown[0]}" is no default check. Use any of {", ".join(optional)}')
+        return names
+
     @model_validator(mode="after")
     def _check_keys_agree(self) -> Self:
         asked = {check.name for check in self.questions}
         measured = {(check.name, check.camera) for check in self.measures if check.name not in asked}
         if len(asked) + len(measured) < len(self.checks):
             raise ValueError("two checks have one name. Give each its own `name` or `camera`")
+        if both := [check.name for check in self.measures if check.name in self.skip]:
+            raise KeyProblem("skip", f"{both[0]} is also listed as a check. Take it out of one of the two")
+        if self.max_bad_episodes and self.only_measures:
+            raise ValueError("`max_bad_episodes` is a promise about a judge's answers. Add a question")
         if len(asked) > MAX_QUESTIONS:
             raise ValueError(f"checks: it holds {len(asked)} questions. Ask at most {MAX_QUESTIONS}")
         if self.needs_referee and not self.ask_referee:
             raise ValueError("with ask_referee off, nothing scores the clips. Set `learn` to true")
         if self.name in self.after:
-            raise ValueError(f'`after` names this audit itself, "{self.name}". Give today\'s a new `name`')
+            raise KeyProblem(
+                "after", f'it names this audit itself, "{self.name}". Give today\'s a new `name`'
+            )
         if self.only_new and not self.after:
-            raise ValueError("`only_new` leaves out what earlier audits covered. Name them under `after`")
+            raise KeyProblem("only_new", "it leaves out what earlier audits decided. Name them under `after`")
         if self.second_looks and self.judge != "people":
             raise ValueError("`second_looks` is for people: a model or a file would only repeat itself")
         return self
@@ -192,6 +222,11 @@ class Audit(Section):
     @property
     def measures(self) -> list[MeasuredCheck]:
         return [check for check in self.checks if isinstance(check, MeasuredCheck)]
+
+    @property
+    def wants_defaults(self) -> bool:
+        """Whether the default checks run: with no list of checks, or with one that names them."""
+        return not self.checks or any(check.name == DEFAULTS for check in self.measures)
 
     @property
     def only_measures(self) -> bool:
@@ -211,18 +246,22 @@ class Audit(Section):
     def judge_file(self) -> Path | None:
         return self.judge.file if isinstance(self.judge, LabelFile) else None
 
-    def with_question(self, question: Question) -> "Audit":
-        """Make the study's question the one check of an audit that lists none."""
-        if self.checks:
-            return self
-        shipped = [name for name, wording in WORDINGS.items() if question == Question(**wording)]
-        check = Check(**question.model_dump() | {"name": shipped[0] if shipped else question.name})
-        return self.model_copy(update={"checks": [check]})
+    def with_questions(self, questions: Sequence[Question]) -> "Audit":
+        """Make the study's questions the checks of an audit that lists none."""
+
+        def as_check(question: Question) -> Check:
+            shipped = (name for name, wording in WORDINGS.items() if question == Question(**wording))
+            stated_per = {"per": question.per} if question.per != "episode" or not question.needs_task else {}
+            return Check(
+                **question.model_dump(exclude={"per"}) | stated_per | {"name": next(shipped, question.name)}
+            )
+
+        return self if self.checks else self.model_copy(update={"checks": list(map(as_check, questions))})
 
     def completed(self, question: Question, passing: list[str] | None) -> "Audit":
         """Fill in what was left to other keys: the check, its passing answers and promises, second looks."""
 
-        def filled(check: Check) -> Check:
+        def with_promises(check: Check) -> Check:
             stated = {
                 "passing": passing_answers(check, check.passing or passing),
                 "max_error": check.max_error or self.max_error,
@@ -230,8 +269,8 @@ class Audit(Section):
             }
             return check.model_copy(update=stated)
 
-        checks = self.with_question(question).checks
-        update: dict[str, Any] = {"checks": [filled(c) if isinstance(c, Check) else c for c in checks]}
+        checks = self.with_questions([question]).checks
+        update: dict[str, Any] = {"checks": [with_promises(c) if isinstance(c, Check) else c for c in checks]}
         if self.only_measures:
             update |= {"judge": "people", "learn": False, "second_looks": False}
         elif self.second_looks is None:

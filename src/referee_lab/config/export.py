@@ -9,6 +9,8 @@ from referee_lab.config.section import Answers, Location, Names, Section
 
 
 class Export(Section):
+    """Says which episodes are kept, and where their copy goes."""
+
     path: Location = Path("exported")
     passing: Answers | None = None
     min_share: float = Field(1.0, gt=0, le=1)

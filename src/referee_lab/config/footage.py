@@ -1,6 +1,6 @@
-"""Defines the config's sections on where the footage is, how it is cut and what is measured of it."""
+"""Defines the config's sections on where the footage is, and how it is cut."""
 
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,22 +8,6 @@ from referee_lab.config.section import Count, Section
 
 MAX_CLIPS = 1_000_000
 DEFAULT_CLIP_COUNT = 45
-
-
-class Measurement(NamedTuple):
-    """Describes a check that needs no judge. A clip has the defect where its value is under the threshold."""
-
-    threshold: float
-    description: str
-
-
-# The thresholds are set on the footage of the `defects-tuning` benchmark.
-MEASUREMENTS = {
-    "dark": Measurement(0.15, "the 95th percentile of brightness, from 0 to 1, in the darkest keyframe"),
-    "frozen": Measurement(0.001, "the local change, from 0 to 1, between the two most alike frames"),
-    "blurred": Measurement(0.45, "the sharpness of the sharpest keyframe, over the camera's median"),
-    "idle": Measurement(0.02, "the largest movement of an action or state, as a share of its usual range"),
-}
 
 
 class Dataset(Section):

@@ -1,26 +1,14 @@
 """A learned referee, and audits that go on from earlier ones."""
 
-import shutil
-
 import numpy as np
 import pytest
 
-from referee_lab.audit.earlier import covered_episodes
-from referee_lab.audit.inputs import AuditInput, MeasureInput
-from referee_lab.audit.results.load import load_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.validate import check_input
 from referee_lab.audit.verify import seal_audit, verify_audit
-from referee_lab.config import Audit, Clips, Dataset
 from referee_lab.errors import UserError
-from referee_lab.footage.clips.clip import ClipFolder
-from referee_lab.footage.clips.extract import Footage, fetch, gather_clips
-from referee_lab.footage.clips.selections import EveryClip
-from referee_lab.footage.datasets.episodes import Catalogue
-from referee_lab.footage.datasets.sources import open_source
-from tests.support.audits import ENCODER, QUESTION, UNLUCKY, Day
-from tests.support.videos import numbered, write_dataset, write_video
+from tests.support.audits import ENCODER, UNLUCKY, Day
 
 LEARN = {"learn": True, "referee": False}
 
@@ -119,52 +107,3 @@ def test_a_changed_rig_is_named_and_the_promise_holds(sunday, tmp_path):
 def test_an_earlier_audit_of_another_kind_is_refused(sunday, tmp_path, change, message):
     with pytest.raises(UserError, match=message):
         check_input(Day(tmp_path, "monday").given(after="sunday", **LEARN, **change))
-
-
-def audit_videos(root, source, name, **settings):
-    """Audit real videos for darkness, and return the episodes that were in it."""
-    dataset, work = Dataset(source=str(source)), root / "work" / name
-    audit = Audit(name=name, checks=["dark"], **settings).completed(QUESTION, None)
-    catalogue = Catalogue.open(open_source(dataset, root / "cache"))
-    without = tuple(covered_episodes(audit.after, root / "audits", catalogue, dataset.source))
-    footage = Footage(dataset, Clips(seconds=1, keyframes=1), EveryClip(), root / "cache", without=without)
-    fetch(footage, work)
-    gather_clips(footage, work, [], work)
-    np.savez(work / "values.npz", dark=np.ones(len(ClipFolder(work))))
-    places = {"audits": root / "audits", "dataset": dataset, "cache": root / "cache"}
-    measures = [MeasureInput(clips=work, values=work / "values.npz")]
-    with AuditSession(AuditInput(settings=audit, checks={}, measures=measures, **places)) as session:
-        session.write()
-    return load_audit(root / "audits" / name).passing_episodes
-
-
-def test_only_new_leaves_out_the_videos_of_every_night_before_but_not_a_replaced_one(tmp_path):
-    def record(name, first):
-        write_video(tmp_path / "videos" / name, [numbered(first + n) for n in range(10)])
-
-    record("a.mp4", 0)
-    record("b.mp4", 10)
-    assert audit_videos(tmp_path, tmp_path / "videos", "monday") == ["a.mp4", "b.mp4"]
-    record("b.mp4", 20)
-    record("c.mp4", 30)
-    assert audit_videos(tmp_path, tmp_path / "videos", "tuesday", after="monday", only_new=True) == [
-        "b.mp4",
-        "c.mp4",
-    ]
-    record("d.mp4", 40)
-    assert audit_videos(tmp_path, tmp_path / "videos", "wednesday", after="tuesday", only_new=True) == [
-        "d.mp4"
-    ]
-    with pytest.raises(UserError, match="no new episode"):
-        audit_videos(tmp_path, tmp_path / "videos", "thursday", after="wednesday", only_new=True)
-
-
-def test_only_new_knows_a_grown_dataset_from_another_with_the_same_numbers(tmp_path):
-    assert audit_videos(tmp_path, write_dataset(tmp_path / "cups", [[10, 20]]), "monday") == [0, 1]
-    shutil.rmtree(tmp_path / "cups")
-    grown, another = (
-        write_dataset(tmp_path / "cups", [[10, 20, 10]]),
-        write_dataset(tmp_path / "pans", [[10], [20]]),
-    )
-    assert audit_videos(tmp_path, grown, "tuesday", after="monday", only_new=True) == [2]
-    assert audit_videos(tmp_path, another, "pans", after="monday", only_new=True) == [0, 1]

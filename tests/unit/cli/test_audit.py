@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from referee_lab.audit.settings import audit_clips, audit_settings
-from referee_lab.cli import console
+from referee_lab.cli import audit_study, console
 from referee_lab.cli.main import main
 from referee_lab.pipeline.study_file import DEFAULT_CONFIG, read_study
+from referee_lab.storage.files import write_text
 from tests.support.audits import Day
 from tests.support.studies import shared_data
 
@@ -23,6 +24,7 @@ LENS = ("--question", "Is the lens dirty?")
 def here(tmp_path, monkeypatch):
     """The command stops where it would start the workflow."""
     (tmp_path / "videos").mkdir()
+    monkeypatch.setattr("referee_lab.pipeline.settings.audit_footage.has_nothing_to_cut", lambda _: False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(console, "run", lambda *_, **__: NOT_RUN)
 
@@ -54,7 +56,7 @@ class Terminal(io.StringIO):
 def test_the_arguments_become_an_ordinary_study():
     text = 'Is the cup: "upright" # or not?'
     study = begin("--passing", "yes", "--question", text, "--answers", "No, 1", "yes", "--max-missed", "0.1")
-    [check] = audit_settings(study).checks
+    [check] = audit_settings(study).questions
     assert (check.text, check.answers, check.passing, check.max_missed) == (
         text,
         ["no", "1", "yes"],
@@ -68,12 +70,12 @@ def test_each_passing_belongs_to_the_question_before_it():
     study = begin(
         *LENS, "--passing", "no", *HANDS, "--question", "Is it lit?", "--passing", "yes", "--question", "dark"
     )
-    assert [(check.name, check.passing) for check in audit_settings(study).checks] == [
+    assert [(check.name, check.passing) for check in audit_settings(study).questions] == [
         ("question", ["no"]),
         ("hands", ["yes"]),
         ("question-3", ["yes"]),
-        ("dark", ["no"]),
     ]
+    assert {"broken", "dark", "frozen"} < {check.name for check in audit_settings(study).measures}
 
 
 def test_a_terminal_is_asked_once_for_the_good_answer(monkeypatch):
@@ -84,10 +86,18 @@ def test_a_terminal_is_asked_once_for_the_good_answer(monkeypatch):
 
 def test_with_no_question_every_check_that_applies_runs_on_every_camera_without_torch(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
-    checks = begin(folder=shared_data("droid-17")).audit.checks
-    assert [check.name for check in checks] == [*["dark", "frozen", "blurred"] * 3, "idle"]
+    checks = audit_settings(begin("--skip", "stuck,blurred", folder=shared_data("droid-17"))).checks
+    by_camera = [name for name in ("dark", "blank", "frozen") for _ in range(3)]
+    assert [check.name for check in checks] == ["broken", "failed", "jumps", "duplicate", *by_camera, "idle"]
     assert len({check.camera for check in checks if check.camera}) == 3
-    assert [check.name for check in begin(name="plain").audit.checks] == ["dark", "frozen", "blurred"]
+    with_depth = audit_settings(begin(folder=shared_data("../faults/export-subtasks"), name="depth")).checks
+    assert [check.camera for check in with_depth if check.name == "dark"] == ["top"]
+
+
+def test_a_list_that_an_earlier_release_wrote_gives_way_to_the_default_checks():
+    config = {"dataset": {"source": "videos"}, "audit": {"checks": ["dark"]}, "export": {"audit": "main"}}
+    write_text(DEFAULT_CONFIG, audit_study._heading(config) + audit_study._body(config))
+    assert begin().audit.wants_defaults
 
 
 @pytest.mark.parametrize(
@@ -146,7 +156,7 @@ def test_another_study_and_its_audit_are_left_alone(refusal):
     ("arguments", "message"),
     [
         (["vidoes"], '"vidoes" is neither a folder nor a Hub id'),
-        (["videos", "--question", "hand"], "Use gripper or hands or dark"),
+        (["videos", "--question", "hand"], "Use one of gripper, hands"),
         (["videos", "--question", "Is {cup} up?"], "--question: {cup} cannot be filled in"),
         (["videos", "--question", "Is it up?", "--answers", "up"], "--answers: "),
         (["videos", *LENS], "add --passing with some of: yes, no"),
@@ -161,6 +171,9 @@ def test_another_study_and_its_audit_are_left_alone(refusal):
         (["videos", "--name", "a/b"], '--name: "a/b" will not do'),
         (["videos", "--seconds", "0"], "--seconds: Input should be greater"),
         (["videos", "--only-new"], "--only-new: "),
+        (["videos", "--skip", "broken"], "--skip: `broken` always runs"),
+        (["videos", "--min-share", "90"], "--min-share: Input should be less"),
+        (["videos", "--question", "gripper-closed"], "add --passing with some of: yes, no"),
         (["videos", "--trim"], "Add --export"),
         (["videos", "--question", "idle"], "videos is plain video"),
     ],

@@ -5,8 +5,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from referee_lab.config import Route
-from referee_lab.episodes_passing import judge_episodes
 from referee_lab.footage.clips.clip import LeftOut
+from referee_lab.footage.keeping.verdicts import verdicts_of_answers
 from referee_lab.routing.compare import ComparableClips, context, probe_verdict
 from referee_lab.routing.decision import RouteDecision
 from referee_lab.routing.labelling_design import Labelling
@@ -140,7 +140,6 @@ def test_an_episode_passes_by_its_share_of_settled_clips():
         for start, answer in enumerate(given)
     ]
     broken = [LeftOut("e", "it cannot be decoded")]
-    passed, failed = judge_episodes(rows, broken, ["yes"], 1.0)
-    assert passed == ["a", "d"]
-    assert [row.episode for row in failed] == ["e", "b", "c"]
-    assert judge_episodes(rows, broken, ["yes"], 0.5)[0] == ["a", "b", "c", "d"]
+    for share, passing in [(1.0, "ad"), (0.5, "abcd")]:
+        verdicts = verdicts_of_answers(rows, broken, ["yes"], share)
+        assert [(name, own.passes) for name, own in verdicts.items()] == [(n, n in passing) for n in "abcde"]

@@ -2,15 +2,14 @@
 
 from referee_lab.audit.results.decisions import Decided
 from referee_lab.audit.store.certificate import MeasureResult
-from referee_lab.config.audit import MeasuredCheck
-from referee_lab.config.footage import MEASUREMENTS
+from referee_lab.config.checks import MeasuredCheck
 
 
 def measure_result(check: MeasuredCheck, decided: Decided) -> MeasureResult:
     return MeasureResult(
         name=check.name,
         camera=decided.items.cameras[0],
-        measurement=MEASUREMENTS[check.name].description,
+        measurement=check.measurement.description,
         threshold=check.threshold,
         clips=len(decided.items),
         failing=int(decided.fails.sum()),

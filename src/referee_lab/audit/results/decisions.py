@@ -16,7 +16,8 @@ from referee_lab.audit.method.ranking import Flags, Positions
 from referee_lab.audit.state import CheckState
 from referee_lab.audit.store.certificate import AuditMetadata
 from referee_lab.audit.store.clip_lists import NOT_COVERED, ClipLists
-from referee_lab.config.audit import IDLE, AnyCheck, Check, MeasuredCheck
+from referee_lab.config.audit import AnyCheck, Check
+from referee_lab.config.checks import IDLE, MeasuredCheck
 
 DECIDERS = ("measure", "judge", "escalation", "referee", "open")
 """From the firmest word to none."""
@@ -68,6 +69,11 @@ class Decided:
     @property
     def only_trims(self) -> bool:
         return isinstance(self.check, MeasuredCheck) and self.check.name == IDLE
+
+    @property
+    def decides_clips(self) -> bool:
+        """Whether it says which clips are good. `idle` only trims, and some checks fail whole episodes."""
+        return not isinstance(self.check, MeasuredCheck) or self.check.measurement.reads == "pictures"
 
     @cached_property
     def passes(self) -> Flags:

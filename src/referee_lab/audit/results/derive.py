@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 from referee_lab.audit.formats.replay import Table
@@ -13,7 +14,7 @@ from referee_lab.audit.method.ranking import Positions
 from referee_lab.audit.results import wording
 from referee_lab.audit.results.checks import measure_result
 from referee_lab.audit.results.decisions import AuditDecision, Decided, Decider, FailedSpan
-from referee_lab.audit.results.episodes import EpisodeResult, EpisodeTable, Keep
+from referee_lab.audit.results.episodes import VERDICTS, EpisodeResult, EpisodeTable
 from referee_lab.audit.results.hours import GROUP_COLUMNS, group_hours
 from referee_lab.audit.results.questions import check_result, dispute_cost
 from referee_lab.audit.results.warnings import audit_warnings, check_warnings
@@ -30,7 +31,7 @@ from referee_lab.audit.store.certificate import (
 from referee_lab.audit.store.folder import FORMAT, AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers, paid_entries
 from referee_lab.audit.store.ledger import WITHDRAWN, Entry
-from referee_lab.config.audit import MeasuredCheck
+from referee_lab.config.checks import MeasuredCheck
 from referee_lab.storage.records import as_row
 
 
@@ -99,9 +100,14 @@ class AuditResults:
             Table(self.folder.groups, GROUP_COLUMNS, map(as_row, self.certificate.groups)),
         ]
 
-    def keep(self) -> Keep | None:
-        """Say what to train on. An audit that waits has nothing to say yet."""
-        return None if self.certificate.status == "waiting" else self.episode_table.keep()
+    def lists_of_kept(self) -> dict[Path, Any]:
+        """Give the content of keep.json and verdicts.json. An audit that waits has nothing to say yet."""
+        if self.certificate.status == "waiting":
+            return {}
+        return {
+            self.folder.keep: self.episode_table.listing.keep().model_dump(mode="json"),
+            self.folder.verdicts: VERDICTS.dump_python(self.episode_table.by_clips, mode="json"),
+        }
 
     @cached_property
     def certificate(self) -> Certificate:

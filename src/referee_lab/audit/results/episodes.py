@@ -1,24 +1,26 @@
-"""episodes.csv and keep.json: the verdict on each episode, with its reasons."""
+"""episodes.csv, verdicts.json and keep.json: the verdict on each episode, with its reasons."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, TypeAdapter
 
-from referee_lab.audit.inputs import Record
 from referee_lab.audit.results.decisions import JUDGE, Decided, EpisodeName, FailedSpan, stretches
 from referee_lab.audit.results.verdicts import EpisodeVerdicts, barred_episodes
 from referee_lab.audit.store.certificate import AuditMetadata, EpisodeCounts
 from referee_lab.audit.store.clip_lists import NOT_COVERED, Timeline
-from referee_lab.config.audit import MeasuredCheck
+from referee_lab.config.checks import MeasuredCheck
+from referee_lab.footage.keeping.listing import Listing, list_episodes
+from referee_lab.footage.keeping.verdicts import KeptSpan, Verdict
 
 _STRETCHES_NAMED = 3
 _FULL_DOUBT = 1.0
-MARK_COLUMNS = ["episode", "marks"]
+VERDICTS = TypeAdapter(list[Verdict])
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,23 +41,9 @@ class EpisodeResult:
     """Whether it is dropped, and would be on judged and measured clips alone."""
 
 
-class KeptSpan(Record):
-    episode: int | str
-    start: float
-    end: float
-    first_frame: int
-    last_frame: int
-    """Inclusive, and counted within the episode."""
-
-
-class Keep(Record):
-    episodes: list[int | str]
-    """Those that pass whole."""
-    spans: list[KeptSpan]
-    """What passes once the failing clips at each episode's ends are cut off."""
-
-
 class EpisodeTable:
+    """Derives each episode's results from the decisions on its clips."""
+
     def __init__(self, timeline: Timeline, checks: Sequence[Decided], subject: AuditMetadata) -> None:
         self._timeline, self._checks, self._subject = timeline, checks, subject
         self.verdicts = EpisodeVerdicts(timeline, checks, subject)
@@ -78,33 +66,18 @@ class EpisodeTable:
             unconfirmed_after_trim=int(verdicts.unconfirmed_trimmed.sum()),
         )
 
-    def keep(self) -> Keep:
-        timeline, verdicts = self._timeline, self.verdicts
-        runs = zip(timeline.episodes, verdicts.trimmed.first, verdicts.trimmed.stop - 1, strict=True)
-        spans = [
-            KeptSpan(
-                episode=episode,
-                start=timeline.starts[first],
-                end=timeline.ends[last],
-                first_frame=timeline.first_frames[first],
-                last_frame=timeline.last_frames[last],
-            )
-            for episode, first, last in itertools.compress(runs, verdicts.passes_trimmed)
-        ]
-        return Keep(episodes=list(itertools.compress(timeline.episodes, verdicts.passes)), spans=spans)
-
-    def marks(self) -> list[dict[str, object]]:
-        """Spell each episode's clips, one letter each, for the list over all nights."""
-        return [{"episode": episode, "marks": ""} for episode in self._timeline.episodes]
-
-    def rows(self) -> list[EpisodeResult]:
-        timeline, verdicts, groups = self._timeline, self.verdicts, self._subject.groups or {}
-        seen = np.logical_or.reduce([check.on_timeline(check.seen) for check in self._checks])
-        passing, undecided, judged = (
-            verdicts.whole.count(flags).tolist() for flags in (verdicts.good, verdicts.undecided, seen)
+    @cached_property
+    def by_clips(self) -> list[Verdict]:
+        """What each episode's clips come to, in the timeline's order. Those that gave no clip come last."""
+        timeline, verdicts, reasons = self._timeline, self.verdicts, self._failed_checks()
+        good, undecided = (
+            verdicts.whole.count(flags).tolist() for flags in (verdicts.good, verdicts.undecided)
         )
-        doubts, reasons = self._doubts(), self._failed_checks()
-        rows = []
+        incomplete, stretches, found = (
+            {gap.episode for gap in self._subject.outside},
+            self._good_stretches(),
+            [],
+        )
         for i, episode in enumerate(timeline.episodes):
             if verdicts.idle_throughout[i]:
                 reasons[episode].append("it is idle throughout")
@@ -112,26 +85,76 @@ class EpisodeTable:
                 reasons[episode] += self._barred[episode]
             elif undecided[i]:
                 reasons[episode].append(f"{undecided[i]} of its clips have no final answer")
-            rows.append(
-                EpisodeResult(
+            trimmed = verdicts.trimmed.first[i], verdicts.trimmed.stop[i]
+            found.append(
+                Verdict(
                     episode=episode,
-                    clips=timeline.counts[i],
-                    passing=passing[i],
-                    open=undecided[i],
-                    passed=bool(verdicts.passes[i]),
+                    passes=bool(verdicts.clips_pass[i]),
                     reason="; ".join(reasons[episode]),
-                    group=groups.get(str(episode)),
-                    judged=judged[i],
-                    doubt=doubts[i],
-                    confirmed=bool(verdicts.confirmed[i]),
+                    clips=timeline.counts[i],
+                    good=good[i],
+                    undecided=undecided[i],
+                    is_complete=episode not in incomplete,
+                    whole=self._span(verdicts.whole.first[i], verdicts.whole.stop[i]),
+                    trimmed=self._span(*trimmed) if verdicts.trimmed_clips_pass[i] else None,
+                    stretches=tuple(stretches[episode]),
                 )
             )
         listed = set(timeline.episodes)
-        return rows + [
-            EpisodeResult(episode, 0, 0, 0, False, "; ".join(why), groups.get(str(episode)), 0, 0.0, True)
+        return found + [
+            Verdict(episode, reason="; ".join(why), is_complete=False)
             for episode, why in self._barred.items()
             if episode not in listed
         ]
+
+    @cached_property
+    def listing(self) -> Listing:
+        """What becomes of each episode, by this audit alone."""
+        verdicts = {verdict.episode: verdict for verdict in self.by_clips}
+        return list_episodes(verdicts, self._subject.inspection.by_episode(), self._subject.split)
+
+    def rows(self) -> list[EpisodeResult]:
+        """Give the rows of episodes.csv."""
+        verdicts, groups = self.verdicts, self._subject.groups or {}
+        seen = np.logical_or.reduce([check.on_timeline(check.seen) for check in self._checks])
+        looks = zip(
+            verdicts.whole.count(seen).tolist(), self._doubts(), verdicts.confirmed.tolist(), strict=True
+        )
+        looks_and_none = itertools.chain(looks, itertools.repeat((0, 0.0, True)))
+        return [
+            EpisodeResult(
+                verdict.episode,
+                verdict.clips,
+                verdict.good,
+                verdict.undecided,
+                outcome.is_whole and not outcome.needs_mending,
+                outcome.reason,
+                groups.get(str(verdict.episode)),
+                *look,
+            )
+            for verdict, outcome, look in zip(
+                self.by_clips, self.listing.outcomes, looks_and_none, strict=False
+            )
+        ]
+
+    def _span(self, first: int, stop: int) -> KeptSpan:
+        """Locate a run of the timeline's clips."""
+        timeline, last = self._timeline, stop - 1
+        episode = timeline.episodes[self.verdicts.episode_of[first]]
+        frames = timeline.first_frames[first], timeline.last_frames[last]
+        return KeptSpan(episode, timeline.starts[first], timeline.ends[last], *frames)
+
+    def _good_stretches(self) -> dict[int | str, list[KeptSpan]]:
+        """Find the runs of good clips. A clip that could not be decoded ends a run too."""
+        timeline, verdicts = self._timeline, self.verdicts
+        good = verdicts.good & ~verdicts.idle
+        follows = np.equal(timeline.first_frames[1:], np.add(timeline.last_frames[:-1], 1))
+        joined = good[1:] & good[:-1] & follows & (np.diff(verdicts.episode_of) == 0)
+        firsts, lasts = (np.flatnonzero(good & ~np.insert(joined, at, False)) for at in (0, len(joined)))
+        stretches = defaultdict(list)
+        for span in map(self._span, firsts.tolist(), (lasts + 1).tolist()):
+            stretches[span.episode].append(span)
+        return stretches
 
     def _doubts(self) -> list[float]:
         doubts = np.zeros(len(self._timeline))
@@ -144,7 +167,7 @@ class EpisodeTable:
         reasons = defaultdict(list)
         for decided, found in zip(self._checks, self._stretches, strict=True):
             check = decided.check
-            if decided.only_trims:
+            if not decided.decides_clips:
                 continue
             on_camera = f" on {check.camera}" if isinstance(check, MeasuredCheck) and check.camera else ""
             for episode, spans in itertools.groupby(found, lambda span: span.episode):

@@ -12,7 +12,7 @@ from referee_lab.audit.results.verdicts import EpisodeVerdicts
 from referee_lab.audit.state import CheckState
 from referee_lab.audit.store.certificate import AuditMetadata
 from referee_lab.audit.store.clip_lists import NOT_COVERED, Timeline
-from referee_lab.config.audit import MeasuredCheck
+from referee_lab.config.checks import MeasuredCheck
 
 GROUP_COLUMNS = ["group", "clips", "hours", "good_hours", "good_hours_low", "good_hours_high"]
 _DECIMALS = 14
@@ -43,14 +43,14 @@ def group_hours(
             hours = length / 3600
             yield GroupHours(group, count, hours, low * hours, low * hours, high * hours, 0, False)
 
-    failed = verdicts.idle_throughout[verdicts.episode_of]
+    failed = (verdicts.idle_throughout | verdicts.has_fault)[verdicts.episode_of]
     unknown, skipped = np.zeros((2, len(timeline)), bool)
-    for check in (check for check in checks if not check.only_trims):
+    for check in (check for check in checks if check.decides_clips):
         if isinstance(check.check, MeasuredCheck):
             failed |= check.on_timeline(check.fails)
         unknown |= (check.places == NOT_COVERED) & ~check.skipped
         skipped |= check.skipped
-    rows = [*exactly(failed, 0, 0), *exactly(unknown & ~failed, 0, 1)]
+    rows = [*exactly(failed, 0, 0), *exactly(unknown & ~failed, 0, 1), *_unread(timeline, subject)]
 
     # Fewer questions apply to the episodes that have no task, so those are estimated apart.
     parts = [part for part in (~failed & ~unknown & ~skipped, ~failed & ~unknown & skipped) if part.any()]
@@ -72,6 +72,21 @@ def group_hours(
     for row in rows:
         by_group[row.group].append(row)
     return [_total(by_group.pop("all")), *(_total(by_group[group]) for group in sorted(by_group))]
+
+
+def _unread(timeline: Timeline, subject: AuditMetadata) -> Iterator[GroupHours]:
+    """Give rows for the footage that no camera's clips cover. None of it is good."""
+    spans = defaultdict(list)
+    lacking = {gap.episode for gap in subject.outside}
+    clips = zip(timeline.episode_of_each_clip(), timeline.starts, timeline.ends, strict=True)
+    for episode, start, end in (clip for clip in clips if clip[0] in lacking):
+        spans[episode].append((start, end))
+    for gap in subject.outside:
+        start, end = gap.start or 0, (gap.start or 0) + (gap.seconds or 0)
+        covered = sum(max(0, min(end, stop) - max(start, first)) for first, stop in spans[gap.episode])
+        hours = max(0, end - start - covered) / 3600
+        for group in ("all", *([subject.groups[str(gap.episode)]] if subject.groups else [])):
+            yield GroupHours(group, 0, hours, 0, 0, 0, 0, False)
 
 
 def _total(parts: Sequence[GroupHours]) -> GroupHours:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from referee_lab.audit.results.decisions import AuditDecision, FailedSpan, stretches
-from referee_lab.audit.results.episodes import EpisodeResult, Keep
+from referee_lab.audit.results.episodes import VERDICTS, EpisodeResult
 from referee_lab.audit.results.hours import GROUP_COLUMNS
 from referee_lab.audit.store.certificate import read_certificate
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.errors import UserError
+from referee_lab.footage.keeping.listing import Keep
+from referee_lab.footage.keeping.verdicts import Verdict
 from referee_lab.storage.records import as_row, read_records
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ def _frame(records: Iterable[Any], kind: type[Any]) -> "pd.DataFrame":
 
 
 class LoadedAudit:
+    """Reads the results of a written audit, each file when it is first needed."""
+
     def __init__(self, folder: AuditFolder) -> None:
         self.folder = folder
         self.certificate = read_certificate(folder)
@@ -83,6 +87,32 @@ class LoadedAudit:
                 "run that audit again, which costs no answer."
             )
         return Keep(**self.folder.read_record(self.folder.keep))
+
+    @property
+    def knows_contents(self) -> bool:
+        """Whether it has its episodes' contents and good stretches, as every format from 3 on does."""
+        return bool(self.certificate.subject.inspection.contents)
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        """What each episode's clips come to, by its name."""
+        self.require_verdicts()
+        if self.knows_contents:
+            try:
+                found = VERDICTS.validate_json(self.folder.verdicts.read_bytes())
+            except (OSError, ValueError):
+                raise self.folder.damaged(self.folder.verdicts) from None
+            return {str(verdict.episode): verdict for verdict in found}
+        trimmed = {span.episode: span for span in self.keep.spans} if self.certificate.episodes else {}
+        incomplete = {gap.episode for gap in self.certificate.subject.outside}
+        return {
+            str(row.episode): Verdict(
+                *(row.episode, row.passed, row.reason, row.clips, row.passing, row.open),
+                is_complete=row.episode not in incomplete,
+                trimmed=trimmed.get(row.episode),
+            )
+            for row in self.episode_records
+        }
 
     @cached_property
     def decisions(self) -> "pd.DataFrame":

@@ -1,7 +1,7 @@
 """Which episodes pass, whole and after trimming, and which drops rest on the judge or a measurement alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from referee_lab.audit.method.ranking import Flags, Positions
 from referee_lab.audit.results.decisions import Decided
 from referee_lab.audit.store.certificate import AuditMetadata
 from referee_lab.audit.store.clip_lists import Timeline
-from referee_lab.episodes_passing import fewest_good
+from referee_lab.footage.keeping.verdicts import fewest_good
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class EpisodeVerdicts:
     """The flags up to `idle` have an entry per clip of the timeline, and the rest per episode.
 
     A clip is good if it passes every check. `idle` only trims, unless an episode is idle throughout.
+    A check on whole episodes makes no clip bad: it keeps the episode from passing.
     """
 
     def __init__(self, timeline: Timeline, checks: Sequence[Decided], subject: AuditMetadata) -> None:
@@ -62,7 +63,7 @@ class EpisodeVerdicts:
         def in_any(flags: Iterable[Flags]) -> Flags:
             return np.asarray(np.logical_or.reduce([np.zeros(len(timeline), bool), *flags]))
 
-        judging = [check for check in checks if not check.only_trims]
+        judging = [check for check in checks if check.decides_clips]
         self.idle = in_any(check.on_timeline(check.fails) for check in checks if check.only_trims)
         self.idle_throughout = self.whole.count(self.idle) == self.whole.sizes
         never_moves = self.idle_throughout[self.episode_of]
@@ -73,19 +74,25 @@ class EpisodeVerdicts:
             check.on_timeline(check.fails & check.confirmed) for check in judging
         )
 
-        barred_names = barred_episodes(subject)
-        barred = np.array([episode in barred_names for episode in timeline.episodes])
+        def among(names: Container[int | str]) -> Flags:
+            return np.array([episode in names for episode in timeline.episodes])
+
+        faults, is_lacking = subject.inspection.faults, among(barred_episodes(subject))
+        self.has_fault = among({fault.episode for fault in faults if not fault.mend})
+        barred, is_unlisted = is_lacking | self.has_fault, among({fault.episode for fault in faults})
         self.trimmed = self.whole.trimmed_to(self.good & ~self.idle)
-        self.passes = self._enough(self.whole, self.good) & ~barred
-        self.passes_trimmed = self._enough(self.trimmed, self.good) & ~barred
+        self.clips_pass = self._enough(self.whole, self.good) & ~is_lacking
+        self.trimmed_clips_pass = self._enough(self.trimmed, self.good) & ~is_lacking
+        self.passes = self.clips_pass & ~is_unlisted
+        self.passes_trimmed = self.trimmed_clips_pass & ~is_unlisted
 
         # A drop is confirmed if it stands when every clip that is not surely bad is taken for good.
         self.confirmed = barred | ~self._enough(self.whole, ~self.surely_bad)
         self.widest = self.whole.trimmed_to(~self.surely_bad & ~self.idle)
         self.trim_hides_the_cause = self._enough(self.trimmed, ~self.surely_bad)
         could_pass = self._enough(self.widest, ~self.surely_bad) | self.trim_hides_the_cause
-        self.unconfirmed = ~self.passes & ~self.confirmed
-        self.unconfirmed_trimmed = ~self.passes_trimmed & ~barred & could_pass
+        self.unconfirmed = ~self.clips_pass & ~self.confirmed
+        self.unconfirmed_trimmed = ~self.trimmed_clips_pass & ~barred & could_pass
 
     def _enough(self, spans: Spans, good: Flags) -> Flags:
         return np.asarray((spans.sizes > 0) & (spans.count(good) >= fewest_good(spans.sizes, self.min_share)))

@@ -1,5 +1,7 @@
 """Putting an audit's results into its folder."""
 
+import json
+
 from referee_lab.audit.results.derive import AuditResults
 from referee_lab.audit.store.certificate import AuditMetadata, Certificate, read_certificate
 from referee_lab.audit.store.clip_lists import read_measured, read_pool
@@ -24,10 +26,12 @@ def write_results(results: AuditResults) -> None:
     results.decider.lists.write(folder)
     for path, columns, rows in results.tables():
         write_csv(path, columns, rows)
-    if keep := results.keep():
-        write_text(folder.keep, keep.model_dump_json(indent=2) + "\n")
-    else:
-        folder.keep.unlink(missing_ok=True)
+    lists = results.lists_of_kept()
+    for path in (folder.verdicts, folder.keep):
+        if path in lists:
+            write_text(path, json.dumps(lists[path], indent=2 if path == folder.keep else None) + "\n")
+        else:
+            path.unlink(missing_ok=True)
     write_text(folder.certificate, results.certificate.model_dump_json(indent=2) + "\n")
 
 
@@ -55,4 +59,5 @@ def _terms(subject: AuditMetadata) -> tuple[object, ...]:
     settings = subject.settings.model_dump(exclude={"seed", "clips"})
     gaps = {str(gap.episode) for gap in subject.outside}
     groups = {episode: group for episode, group in (subject.groups or {}).items() if episode not in gaps}
-    return settings, groups, gaps, subject.min_share, subject.judge, subject.referee, subject.escalate_to
+    keeping = subject.min_share, subject.split, subject.inspection.faults
+    return settings, groups, gaps, keeping, subject.judge, subject.referee, subject.escalate_to

@@ -14,7 +14,7 @@ from referee_lab.audit.results.decisions import JUDGE, Decided
 from referee_lab.audit.results.verdicts import EpisodeVerdicts
 from referee_lab.audit.state import CheckState
 from referee_lab.audit.store.ledger import PEOPLE
-from referee_lab.episodes_passing import fewest_good
+from referee_lab.footage.keeping.verdicts import fewest_good
 
 PASSING_PER_FAILING = 0.25
 """For each clip that the referee failed, people get so many that it passed, so that they cannot guess."""

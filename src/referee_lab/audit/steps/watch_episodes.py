@@ -11,7 +11,7 @@ from referee_lab.audit.results.decisions import JUDGE
 from referee_lab.audit.state import CheckState
 from referee_lab.audit.steps.confirm_drops import Decisions
 from referee_lab.audit.store.certificate import KeptEpisodes
-from referee_lab.episodes_passing import fewest_good
+from referee_lab.footage.keeping.verdicts import fewest_good
 
 
 class Watching(NamedTuple):

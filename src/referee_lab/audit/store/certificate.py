@@ -14,6 +14,7 @@ from referee_lab.audit.store.upgrades import upgraded_certificate
 from referee_lab.config import Audit, Clips
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import LeftOut
+from referee_lab.footage.quality.faults import Inspection
 
 
 class AuditMetadata(Record):
@@ -37,6 +38,11 @@ class AuditMetadata(Record):
     """Each episode's group."""
     rig: Rig
     rig_changes: list[str]
+    split: float | None = None
+    terms: tuple[str, ...] = ()
+    """The hashes of `clip_terms`."""
+    inspection: Inspection = Inspection()
+    """Of the audited episodes."""
 
 
 class CheckResult(Record):

@@ -24,6 +24,8 @@ class AuditFolder:
         self.groups = root / "groups.csv"
         self.stretches = root / "stretches.csv"
         self.keep = root / "keep.json"
+        self.verdicts = root / "verdicts.json"
+        self.nothing_new = root / "nothing_new.json"
         self.pool = root / "pool.json"
         self.measures = root / "measures.json"
         self.timeline = root / "timeline.json"
@@ -58,6 +60,7 @@ class AuditFolder:
 
     def _covered(self) -> list[Path]:
         files = self.ours() + (self.added_by_format_2() if self.stated()["format"] > 1 else [])
+        files += [self.verdicts] if self.stated()["format"] > 2 else []
         return [path for path in files if path.is_file()]
 
     def hashes(self) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,13 +10,14 @@ from typing import Any, Literal
 
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.contradictions import mark_contradictions
-from referee_lab.footage.datasets.lerobot_metadata import Span, locate_episodes
+from referee_lab.footage.datasets.lerobot_metadata import Span, locate_episodes, video_template
 from referee_lab.footage.datasets.sources import Source
 from referee_lab.footage.datasets.video_files import VIDEO_SUFFIXES, clutter, looks_like_video
 from referee_lab.storage.files import read_jsonl, write_jsonl
 
 INFO = "meta/info.json"
 FOLDER_CAMERA = "video"
+_DAMAGE = (FileNotFoundError, ValueError, KeyError, IndexError, AttributeError)
 Layout = Literal["shard", "video", "images"]
 """An episode's frames lie in a video that it shares, in one of its own, or in a table."""
 
@@ -71,6 +73,11 @@ class Catalogue:
             )
         if version not in ("v2.0", "v2.1", "v3.0"):
             raise UserError(f"{source.name} is LeRobot {version}. Convert it to v2.0, v2.1 or v3.0.")
+        if (storage := info.get("storage_format") or "lerobot") != "lerobot":
+            raise UserError(
+                f"{source.name} is stored as {storage}, and only LeRobot's parquet and video files are read. "
+                "Give the dataset that it was converted from."
+            )
         return cls(source, info)
 
     @property
@@ -79,14 +86,32 @@ class Catalogue:
 
     def cameras(self) -> list[str]:
         """List the cameras that the source holds."""
-        if not self.info:
-            return [FOLDER_CAMERA]
-        declared = [name for name, f in self.info["features"].items() if f.get("dtype") in ("video", "image")]
-        if len(declared) > 1 and self.source.root:
-            # Datasets declare cameras that they do not hold, and users copy one camera of several.
-            held = {part for path in self.source.list("videos") for part in path.split("/")}
-            return [name for name in declared if name in held or self._in_table(name)] or declared
-        return declared
+        return self._held_cameras if self.info else [FOLDER_CAMERA]
+
+    def absent_cameras(self) -> list[str]:
+        """List the cameras that info.json declares, and that have no video at all."""
+        return [camera for camera in self._declared_cameras if camera not in self._held_cameras]
+
+    @property
+    def _declared_cameras(self) -> list[str]:
+        features = self.info.get("features", {}).items()
+        return [name for name, feature in features if feature.get("dtype") in ("video", "image")]
+
+    @cached_property
+    def _held_cameras(self) -> list[str]:
+        # Datasets declare cameras that they do not hold, and users copy one camera of several.
+        declared = self._declared_cameras
+        if len(declared) < 2 or all(self._in_table(name) or self._has_a_video(name) for name in declared):
+            return declared
+        held = {part for path in self.source.list("videos") for part in path.split("/")}
+        return [name for name in declared if name in held or self._in_table(name)] or declared
+
+    def _has_a_video(self, camera: str) -> bool:
+        """Look for a camera's first file. That is quick, and listing a large dataset's videos is not."""
+        numbers = {"chunk": 0, "file": 0, "episode": 0}
+        with suppress(ValueError):
+            return self.source.exists(video_template(self.info, camera).path(numbers))
+        return False
 
     def is_depth(self, camera: str) -> bool:
         """Tell whether a camera records depth, by its flag or else by its name."""
@@ -140,7 +165,7 @@ class Catalogue:
                     earlier.problem = earlier.problem or "its metadata has two rows that differ"
                 if span.file and files.setdefault(span.file, len(files)) == shards:
                     break
-        except (FileNotFoundError, ValueError, KeyError, IndexError, AttributeError) as error:
+        except _DAMAGE as error:
             raise UserError(
                 f"{self.source.name}/meta is damaged or incomplete ({error}). "
                 "Restore it from where the dataset came from."

@@ -13,7 +13,7 @@ from filelock import FileLock
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.range_file import RangeFile
 from referee_lab.progress import progress
-from referee_lab.storage.cache import Store, remembered_sha256
+from referee_lab.storage.cache import PackedStore, Store, remembered_sha256
 from referee_lab.storage.files import digest, file_sha256, require_disk
 from referee_lab.storage.hub import call_hub, resolve_commit
 
@@ -45,7 +45,7 @@ class HubSource:
         self.commit: str | None = resolve_commit(cache, "dataset", repo, revision)
         self.cache = cache
         self._facts = Store(cache, "hub-files")
-        self._blocks = Store(cache, "blocks")
+        self._blocks = PackedStore(cache, "blocks")
         self._downloads = Store(cache, "downloads").folder
         self._verified: set[Path] = set()
 

@@ -7,9 +7,10 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, BinaryIO
 
 from referee_lab.footage.datasets.path_template import Numbers, PathTemplate
 from referee_lab.footage.datasets.sources import Source
@@ -48,10 +49,8 @@ def episode_rows(
     if info["codebase_version"] == "v3.0" or not source.exists(EPISODE_LINES):
         tables = [path for path in source.list(EPISODE_TABLES) if path.endswith(".parquet")]
         for table in tables:
-            import pyarrow.parquet as pq
-
             with source.open(table) as file:
-                parquet = pq.ParquetFile(file)
+                parquet = _open_table(file, table)
                 # DROID's statistics alone would take gigabytes.
                 wanted = columns or [n for n in parquet.schema_arrow.names if not n.startswith("stats/")]
                 rows = parquet.read(wanted, use_threads=False).to_pylist()
@@ -63,6 +62,15 @@ def episode_rows(
     yield from (
         (f"{EPISODE_LINES} row {place}", json.loads(line)) for place, line in enumerate(lines, start=1)
     )
+
+
+def _open_table(file: BinaryIO, path: str) -> Any:
+    import pyarrow.parquet as pq
+
+    try:
+        return pq.ParquetFile(file)
+    except (ValueError, OSError):
+        raise ValueError(f"{path} lacks its footer, as when a recording is not finalized") from None
 
 
 def _is_number(value: object) -> bool:
@@ -85,6 +93,11 @@ def locate_episodes(source: Source, info: ForeignRow, camera: str | None) -> Ite
     """Locate each episode in a camera's videos or, with no camera, in the data tables."""
     kind = _SharedFiles if info["codebase_version"] == "v3.0" else _FilePerEpisode
     return kind(source, info, camera).spans()
+
+
+def video_template(info: ForeignRow, camera: str) -> PathTemplate:
+    """Return the pattern of a camera's video files."""
+    return _declared(info, camera, V3_VIDEO if info["codebase_version"] == "v3.0" else _V2_VIDEO, "")
 
 
 def _declared(info: ForeignRow, camera: str | None, video: str, data: str) -> PathTemplate:
@@ -187,13 +200,12 @@ class _SharedFiles:
         return self._where_the_clock_restarts(files) if self._camera else self._where_the_rows_are(files)
 
     def _where_the_rows_are(self, files: Sequence[Numbers]) -> dict[int, Numbers]:
-        import pyarrow.parquet as pq
-
         found: dict[int, Numbers] = {}
         for numbers in files:
-            with self._source.open(self._template.path(numbers)) as file:
-                held = pq.ParquetFile(file).read(["episode_index"], use_threads=False)[0].unique()
-            found |= dict.fromkeys(held.to_pylist(), numbers)
+            # A damaged file costs only its own episodes.
+            with self._source.open(path := self._template.path(numbers)) as file, suppress(ValueError):
+                held = _open_table(file, path).read(["episode_index"], use_threads=False)[0].unique()
+                found |= dict.fromkeys(held.to_pylist(), numbers)
         return found
 
     def _where_the_clock_restarts(self, files: Sequence[Numbers]) -> dict[int, Numbers]:

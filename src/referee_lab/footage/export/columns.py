@@ -1,6 +1,5 @@
 """Decides how each column of the data files is carried over, and carries an episode's rows over."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,11 +9,12 @@ import pyarrow.compute as pc
 
 from referee_lab.footage.datasets.rows import as_numbers
 from referee_lab.footage.export.pictures import image_bytes
+from referee_lab.footage.quality.row_facts import NUMBERING
 
 Feature = dict[str, Any]
 RENUMBERED: dict[str, Feature] = {
     name: {"dtype": "float32" if name == "timestamp" else "int64", "shape": [1], "names": None}
-    for name in ("timestamp", "frame_index", "episode_index", "index")
+    for name in NUMBERING
 }
 SOURCE_TIMESTAMP = "source_timestamp"
 _TIMED_LANGUAGE = "language_persistent"
@@ -45,11 +45,6 @@ def feature_of(column: pa.ChunkedArray, declared: Feature | None) -> Feature | N
     return {"dtype": np.dtype(item.to_pandas_dtype()).name, "shape": shape, "names": None}
 
 
-def fits(column: pa.ChunkedArray, feature: Feature) -> bool:
-    """Tell whether every row of a numeric column has the feature's number of values."""
-    return not is_numeric(feature) or as_numbers(column).size == len(column) * math.prod(feature["shape"])
-
-
 def carried_rows(
     rows: pa.Table, frames: range, features: Mapping[str, Feature], fps: float
 ) -> dict[str, Any]:
@@ -58,7 +53,11 @@ def carried_rows(
     for name, feature in features.items():
         if feature["dtype"] == "video" or name in RENUMBERED:
             continue
-        column = kept["timestamp" if name == SOURCE_TIMESTAMP and name not in kept.column_names else name]
+        if name == SOURCE_TIMESTAMP and name not in kept.column_names:
+            has_times = "timestamp" in kept.column_names
+            columns[name] = as_numbers(kept["timestamp"]) if has_times else np.array(frames) / fps
+            continue
+        column = kept[name]
         if feature["dtype"] == "image":
             column = pa.array([{"bytes": image_bytes(cell)} for cell in column.to_pylist()], _IMAGE)
         elif name == _TIMED_LANGUAGE:

@@ -1,95 +1,94 @@
 """Exports episodes: plans, writes beside the destination, checks against the source, and then replaces."""
 
 import logging
-import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import av
 
 from referee_lab.errors import UserError
-from referee_lab.footage.datasets.episodes import Catalogue, Episode
+from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import LocalSource, Source
 from referee_lab.footage.export.folder import RECORD, check_destination, write_record
 from referee_lab.footage.export.plain_videos import encode_as_dataset
-from referee_lab.footage.export.plan import Plan, plan_export
+from referee_lab.footage.export.plan import Part, Plan, plan_export
 from referee_lab.footage.export.verify import differences
 from referee_lab.footage.export.write import write_dataset
-from referee_lab.storage.files import require_disk
-from referee_lab.storage.hub import call_hub
+from referee_lab.footage.keeping.training import training_command
+from referee_lab.plurals import counted
 
 log = logging.getLogger(__name__)
 _SHOWN = 3
 Reasons = dict[int | str, str]
 
 
-def whole_dataset(source: Source, cache: Path) -> Path:
-    """Return the folder with every camera and table, after downloading them if they are on the Hub."""
-    if source.root:
-        return source.root
-    from huggingface_hub import snapshot_download
+@dataclass(frozen=True)
+class Exported:
+    """Says what an export holds, what it lacks, and what it changed in each episode of the source."""
 
-    options: dict[str, Any] = {
-        "repo_type": "dataset",
-        "revision": source.commit,
-        "cache_dir": cache / "snapshots",
-    }
-    files: Any = call_hub(source.name, lambda: snapshot_download(source.name, dry_run=True, **options))
-    size = sum(file.file_size for file in files if file.will_download)
-    log.info("%s: this needs the whole dataset, %.1f MB to download.", source.name, size / 1e6)
-    require_disk(cache, size)
-    return Path(str(call_hub(source.name, lambda: snapshot_download(source.name, **options))))
+    parts: Sequence[Part]
+    left_out: Reasons
+    changed: dict[int | str, list[str]]
+    has_actions: bool
+    longest_seconds: float
 
-
-def training_command(destination: Path) -> str:
-    """Return the start of the command that trains on an export."""
-    folder = destination.resolve()
-    return shlex.join(["lerobot-train", f"--dataset.repo_id=local/{folder.name}", f"--dataset.root={folder}"])
+    def lines(self, destination: Path) -> Iterator[str]:
+        """Say what was written and changed, and how to train on it."""
+        yield f"Wrote {counted(len(self.parts), 'episode')} to {destination}."
+        for change, count in Counter(change for own in self.changed.values() for change in set(own)).items():
+            yield f"In {counted(count, 'episode')}, the export {change}."
+        if self.has_actions:
+            yield "To train on them:"
+            yield f"  {training_command(str(destination), longest_seconds=self.longest_seconds)}"
+        else:
+            yield "It has no `action` column for lerobot-train to learn. LeRobotDataset opens it."
 
 
 def export_episodes(
-    root: Path,
-    episodes: Sequence[Episode],
-    destination: Path,
-    cache: Path,
-    spans: Mapping[int | str, range] | None = None,
-    drop: Sequence[str] = (),
-) -> None:
-    """Write episodes of the footage at `root` as a LeRobot v3.0 dataset.
+    source: Source, parts: Sequence[Part], destination: Path, drop: Sequence[str] = ()
+) -> Exported:
+    """Write parts of the source's episodes as a LeRobot v3.0 dataset, each part as an episode.
 
-    An episode in `spans` keeps only those frames. `drop` has patterns for the columns, cameras and files
-    to leave behind. The earlier export, if any, is replaced only once the new one is whole and checked.
+    `drop` has patterns for the columns, cameras and files to leave behind. The earlier export, if any, is
+    replaced only once the new one is whole and checked.
     """
-    check_destination(destination, root)
-    catalogue, target = Catalogue.open(LocalSource(root, cache)), destination.resolve()
-    wanted = {episode: (spans or {}).get(episode.episode) for episode in episodes}
-    scratch = target.with_name(f".{target.name}.partial")
+    catalogue, target = Catalogue.open(source), destination.resolve()
+    scratch, earlier = (target.with_name(f".{target.name}.{word}") for word in ("partial", "earlier"))
+    if earlier.exists() and not target.exists():  # A run was killed between the two renames below.
+        earlier.rename(target)
+    check_destination(destination, source.root)
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        export = _from_lerobot if catalogue.version else _from_plain_videos
-        kept, left_out = export(catalogue, wanted, drop, scratch)
-        frames = [(spans or {}).get(episode) for episode in kept]
-        write_record(scratch / "export", kept, left_out, frames if spans else None)
-        check_destination(destination, root)  # Hours may have passed.
-        shutil.rmtree(target, ignore_errors=True)
-        (scratch / "export").replace(target)
+        exported = (_from_lerobot if catalogue.version else _from_plain_videos)(
+            catalogue, parts, drop, scratch
+        )
+        write_record(scratch / "export", exported.parts, exported.left_out, exported.changed)
+        check_destination(destination, source.root)  # Hours may have passed.
+        shutil.rmtree(earlier, ignore_errors=True)
+        if target.exists():
+            target.rename(earlier)
+        (scratch / "export").rename(target)
+        shutil.rmtree(earlier, ignore_errors=True)
     except (ValueError, KeyError, FileNotFoundError, av.FFmpegError) as error:
-        raise UserError(f"{root} could not be exported: {error}. Repair or remove what this names.") from None
+        raise UserError(
+            f"{source.name} could not be exported: {error}. Repair or remove what this names."
+        ) from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    if left_out:
+    if left_out := exported.left_out:
         first = "; ".join(f"episode {name}: {why}" for name, why in list(left_out.items())[:_SHOWN])
-        log.warning(
-            "The export lacks %d passing episodes (%s). See %s.", len(left_out), first, destination / RECORD
-        )
+        lacking = counted(len(left_out), "passing episode")
+        log.warning("The export lacks %s (%s). See %s.", lacking, first, destination / RECORD)
+    return exported
 
 
 def _from_lerobot(
-    catalogue: Catalogue, wanted: Mapping[Episode, range | None], drop: Sequence[str], scratch: Path
-) -> tuple[list[int | str], Reasons]:
-    plan = plan_export(catalogue, {int(episode.episode): frames for episode, frames in wanted.items()}, drop)
+    catalogue: Catalogue, parts: Sequence[Part], drop: Sequence[str], scratch: Path
+) -> Exported:
+    plan = plan_export(catalogue, parts, drop)
     _require_some(catalogue, len(plan.episodes), plan.left_out)
     if plan.not_copied:
         log.warning(
@@ -98,23 +97,25 @@ def _from_lerobot(
             plan.not_copied[0],
         )
     _write_checked(catalogue, plan, scratch)
-    return [kept.episode for kept in plan.episodes], plan.left_out
+    is_cut = any(frames for _, frames in parts)
+    kept: list[Part] = [(kept.episode, kept.frames if is_cut else None) for kept in plan.episodes]
+    longest = max(len(kept.frames) for kept in plan.episodes) / catalogue.info["fps"]
+    return Exported(kept, plan.left_out, plan.mended, "action" in plan.features, longest)
 
 
 def _from_plain_videos(
-    catalogue: Catalogue, wanted: Mapping[Episode, range | None], drop: Sequence[str], scratch: Path
-) -> tuple[list[int | str], Reasons]:
+    catalogue: Catalogue, parts: Sequence[Part], drop: Sequence[str], scratch: Path
+) -> Exported:
     log.warning(
         "The export encodes every video again, as 8-bit AV1 with no sound, which loses a little detail."
     )
-    videos, left_out = encode_as_dataset(catalogue.source, wanted, scratch / "encoded")
-    _require_some(catalogue, len(videos), left_out)
-    encoded = Catalogue.open(LocalSource(scratch / "encoded", scratch / "hashes"))
-    plan = plan_export(encoded, dict.fromkeys(range(len(videos))), drop)
-    left_out |= {videos[int(number)].episode: reason for number, reason in plan.left_out.items()}
-    _require_some(catalogue, len(plan.episodes), left_out)
-    _write_checked(encoded, plan, scratch)
-    return [videos[kept.episode].episode for kept in plan.episodes], left_out
+    encoded = encode_as_dataset(catalogue, parts, scratch / "encoded")
+    _require_some(catalogue, len(encoded.parts), encoded.left_out)
+    dataset = Catalogue.open(LocalSource(scratch / "encoded", scratch / "hashes"))
+    written = _from_lerobot(dataset, [(number, None) for number in range(len(encoded.parts))], drop, scratch)
+    lost = {encoded.parts[int(number)][0]: reason for number, reason in written.left_out.items()}
+    kept = [encoded.parts[int(number)] for number, _ in written.parts]
+    return Exported(kept, encoded.left_out | lost, encoded.changed, False, written.longest_seconds)
 
 
 def _require_some(catalogue: Catalogue, kept: int, left_out: Reasons) -> None:

@@ -9,7 +9,7 @@ from referee_lab.errors import UserError
 from referee_lab.storage.files import read_json, write_json
 
 RECORD = "meta/referee-lab.json"
-_FORMAT = 2
+_FORMAT = 3
 # Format 1 lists no files. These are the ones that lerobot writes.
 _LEROBOT_FILE = re.compile(
     r"meta/(info\.json|stats\.json|tasks\.parquet)"
@@ -28,16 +28,20 @@ def _sizes(folder: Path) -> Iterator[tuple[str, int]]:
 
 def write_record(
     folder: Path,
-    episodes: Sequence[int | str],
+    parts: Sequence[tuple[int | str, range | None]],
     left_out: Mapping[int | str, str],
-    frames: Sequence[range | None] | None = None,
+    changed: Mapping[int | str, Sequence[str]],
 ) -> None:
-    """Record each episode's source, with its frames if it was trimmed, and the files that were written."""
-    reasons = [{"episode": episode, "reason": reason} for episode, reason in left_out.items()]
-    record = {"format": _FORMAT, "source_episodes": episodes, "left_out": reasons}
-    if frames:
+    """Record each episode's source and frames, what was left out or changed, and the files written."""
+    record: dict[str, object] = {
+        "format": _FORMAT,
+        "source_episodes": [episode for episode, _ in parts],
+        "left_out": [{"episode": episode, "reason": reason} for episode, reason in left_out.items()],
+        "changed": [{"episode": episode, "changes": changes} for episode, changes in changed.items()],
+    }
+    if any(frames for _, frames in parts):
         record["source_frames"] = [
-            kept and {"first_frame": kept[0], "last_frame": kept[-1]} for kept in frames
+            frames and {"first_frame": frames[0], "last_frame": frames[-1]} for _, frames in parts
         ]
     write_json(folder / RECORD, record | {"files": dict(sorted(_sizes(folder)))})
 
@@ -49,10 +53,10 @@ def _foreign_files(folder: Path) -> list[str]:
     return [name for name, size in _sizes(folder) if record["files"].get(name) != size]
 
 
-def check_destination(destination: Path, root: Path) -> None:
+def check_destination(destination: Path, root: Path | None) -> None:
     """Refuse a folder that overlaps the source, or holds anything but an earlier export."""
-    target, source = destination.resolve(), root.resolve()
-    if target.is_relative_to(source) or source.is_relative_to(target):
+    target = destination.resolve()
+    if root and (target.is_relative_to(root.resolve()) or root.resolve().is_relative_to(target)):
         raise UserError(f"export.path ({destination}) overlaps the source. Choose a folder outside it.")
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return

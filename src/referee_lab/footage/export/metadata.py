@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 from referee_lab.footage.datasets.episodes import INFO, Catalogue
 from referee_lab.footage.datasets.lerobot_metadata import EPISODE_LINES, EPISODE_TABLES, episode_rows
 from referee_lab.footage.datasets.sources import Source
+from referee_lab.footage.datasets.tasks import TASK_LINES, TASKS, read_tasks
 from referee_lab.footage.export.folder import RECORD
+from referee_lab.footage.quality.obstacles import STATISTICS
 
-TASKS, STATISTICS = "meta/tasks.parquet", "meta/stats.json"
-_TASK_LINES = "meta/tasks.jsonl"
-_REWRITTEN = (INFO, TASKS, STATISTICS, EPISODE_LINES, RECORD, _TASK_LINES, "meta/episodes_stats.jsonl")
+_REWRITTEN = (INFO, TASKS, STATISTICS, EPISODE_LINES, RECORD, TASK_LINES, "meta/episodes_stats.jsonl")
 _LOCATING = re.compile(r"episode_index|length|dataset_(from|to)_index|(data|videos|meta/episodes|stats)/.+")
 _SUBTASK_STARTS = "subtask_start_frames"
 _SUBTASK_PARTS = ("names", "start_frames", "end_frames", "start_times", "end_times")
@@ -28,20 +28,12 @@ _LOOKED_AT = 1 << 20
 Notes = dict[str, Any]
 
 
-def read_tasks(source: Source) -> pd.DataFrame:
+def tasks_table(source: Source) -> pd.DataFrame:
     """Read every task, indexed by its text. Each keeps its number, to which any column may refer."""
-    if source.exists(TASKS):
-        with source.open(TASKS) as file:
-            tasks = pd.read_parquet(file)
-        tasks = tasks if "task" in tasks else tasks.rename(columns={"__index_level_0__": "task"})
-        tasks = tasks if "task" in tasks else tasks.rename_axis("task").reset_index()
-    else:
-        with source.open(_TASK_LINES) as file:
-            tasks = pd.DataFrame([json.loads(line) for line in file if line.strip()])
+    tasks = read_tasks(source)
     # lerobot finds a task by its row, so a number that is not used needs one too.
-    numbered = tasks.astype({"task_index": int}).set_index("task_index")
-    numbered = numbered.reindex(range(numbered.index.max() + 1)).fillna({"task": ""})
-    return numbered.rename_axis("task_index").reset_index().set_index("task")
+    rows = ({"task_index": number, **tasks.get(number, {"task": ""})} for number in range(max(tasks) + 1))
+    return pd.DataFrame(rows).set_index("task")
 
 
 def read_notes(catalogue: Catalogue) -> dict[int | str, Notes]:
@@ -150,7 +142,7 @@ def other_files(catalogue: Catalogue) -> OtherFiles:
             files.copied[path] = (
                 f"meta/source/{path.removeprefix('meta/')}"  # They describe the whole source.
             )
-        elif folder in ("data", "videos") or _BY_EPISODE.search(path):
+        elif folder in ("data", "videos", "scores") or _BY_EPISODE.search(path):
             files.refused.append(path)
         elif folder != "meta":
             files.outside.append(path)

@@ -36,7 +36,7 @@ def table_pictures(column: pa.ChunkedArray, indices: Sequence[int]) -> list[Pict
     return [np.asarray(image if image.mode[0] in "IF" else image.convert("RGB")) for image in images]
 
 
-def fingerprint(frame: av.VideoFrame) -> tuple[str, int, int, int]:
+def frame_checksum(frame: av.VideoFrame) -> tuple[str, int, int, int]:
     """Return a frame's pixel format, its size and a checksum of its pixels at 16 bits."""
     return (
         frame.format.name,

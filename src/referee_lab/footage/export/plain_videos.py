@@ -1,7 +1,8 @@
 """Encodes plain videos as a LeRobot v2.1 dataset, from which an export is then made as from any other."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import av
@@ -10,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image, ImageOps
 
-from referee_lab.footage.datasets.episodes import INFO, Episode
+from referee_lab.footage.datasets.episodes import FOLDER_CAMERA, INFO, Catalogue, Episode
 from referee_lab.footage.datasets.lerobot_metadata import EPISODE_LINES
-from referee_lab.footage.datasets.sources import Source
+from referee_lab.footage.export.plan import Part
 from referee_lab.footage.failures import UnusableEpisodeError
 from referee_lab.footage.video.decoder import Decoder, require_usable
 from referee_lab.progress import progress
@@ -23,44 +24,69 @@ _FRAMES_AT_ONCE = 16
 _SMALLEST_SIDE = 64  # Of what the AV1 encoder takes.
 _LEROBOT_ENCODER = {"g": "2", "crf": "30", "preset": "12"}
 Size = tuple[int, int]
+Form = tuple[int, int, int]
+"""A video's width, height and frames a second."""
 
 
-def encode_as_dataset(
-    source: Source, wanted: Mapping[Episode, range | None], root: Path
-) -> tuple[list[Episode], dict[int | str, str]]:
-    """Encode those frames of each video as an episode. Return the videos that were, and why others were not.
+@dataclass
+class Encoded:
+    """Says which parts became episodes, why some videos did not, and how others changed."""
 
-    A dataset has one size and rate, so the others are letterboxed and resampled to the first video's.
+    parts: list[Part] = field(default_factory=list)
+    left_out: dict[int | str, str] = field(default_factory=dict)
+    changed: dict[int | str, list[str]] = field(default_factory=dict)
+
+
+def encode_as_dataset(catalogue: Catalogue, parts: Sequence[Part], root: Path) -> Encoded:
+    """Encode each part of a video as an episode.
+
+    A dataset has one size and one rate. They are the largest among the videos, so that none loses detail.
     """
     os.environ.setdefault("SVT_LOG", "1")  # Or the encoder prints its settings for each video.
-    encoded: list[Episode] = []
-    left_out, lengths, form = {}, [], None
-    with Decoder(source) as decoder, progress("encoding", len(wanted), "video") as bar:
-        for video, frames in wanted.items():
+    videos = {video.episode: video for video in catalogue.episodes(FOLDER_CAMERA)}
+    done, lengths, forms = Encoded(), list[int](), {}
+    with Decoder(catalogue.source) as decoder, progress("encoding", len(parts), "video") as bar:
+        for name in dict(parts):
             try:
-                require_usable(source, video)
-                form = form or _size_and_rate(decoder, video)
-                indices = _resampled(decoder, video, frames, form[1])
-                _encode(
-                    _pictures(decoder, video, indices),
-                    *form,
-                    root / f"videos/{CAMERA}/episode_{len(encoded)}.mp4",
-                )
+                require_usable(catalogue.source, videos[name])
+                forms[name] = _form(decoder, videos[name])
             except UnusableEpisodeError as error:
-                left_out[video.episode] = str(error)
-            else:
-                encoded.append(video)
-                lengths.append(len(indices))
+                done.left_out[name] = str(error)
+        if not forms:
+            return done
+        width, height, fps = np.max([*forms.values()], axis=0).tolist()
+        size = max(_SMALLEST_SIDE, width + width % 2), max(_SMALLEST_SIDE, height + height % 2)
+        for name, frames in (part for part in parts if part[0] in forms):
+            try:
+                indices = _resampled(decoder, videos[name], frames, fps)
+                path = root / f"videos/{CAMERA}/episode_{len(lengths)}.mp4"
+                _encode(_pictures(decoder, videos[name], indices), size, fps, path)
+            except UnusableEpisodeError as error:
+                done.left_out[name] = str(error)
+                continue
+            done.parts.append((name, frames))
+            lengths.append(len(indices))
+            total = len(frames or decoder.timeline(videos[name]).times[1:])
+            if changes := [*_changes(forms[name], (width, height, fps), total - len(set(indices)))]:
+                done.changed.setdefault(name, []).extend(changes)
             bar.update()
-    if form:
-        _write_tables(root, [str(video.episode) for video in encoded], lengths, *form)
-    return encoded, left_out
+    _write_tables(root, [str(name) for name, _ in done.parts], lengths, size, fps)
+    return done
 
 
-def _size_and_rate(decoder: Decoder, video: Episode) -> tuple[Size, int]:
+def _form(decoder: Decoder, video: Episode) -> Form:
     times, (height, width, _) = decoder.timeline(video).times, decoder.frames(video, [0])[0].shape
-    size = max(_SMALLEST_SIDE, width // 2 * 2), max(_SMALLEST_SIDE, height // 2 * 2)
-    return size, max(1, round((len(times) - 1) / times[-1]))
+    # By the usual step, since a recording that stalls has a lower mean rate than most of its frames.
+    return width, height, max(1, round(1 / float(np.median(np.diff(times)) or 1)))
+
+
+def _changes(own: Form, shared: Form, lost: int) -> Iterator[str]:
+    if own[:2] != shared[:2]:
+        yield "enlarges or pads a smaller video to {}x{}".format(*shared)
+    if own[2] != shared[2]:
+        yield f"repeats the frames of a slower video, for {shared[2]} a second"
+    if lost:
+        yield f"leaves out frames that follow each other quicker than {shared[2]} a second"
 
 
 def _resampled(decoder: Decoder, video: Episode, frames: range | None, fps: int) -> list[int]:

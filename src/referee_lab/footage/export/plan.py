@@ -1,9 +1,7 @@
 """Reads the source, and settles what an export will hold, before anything is written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
-from functools import lru_cache
 
 import av
 import numpy as np
@@ -11,22 +9,23 @@ import pyarrow as pa
 
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
-from referee_lab.footage.datasets.lerobot_metadata import locate_episodes
-from referee_lab.footage.datasets.rows import DataRows, as_numbers
-from referee_lab.footage.export.columns import RENUMBERED, SOURCE_TIMESTAMP, Feature, feature_of, fits
+from referee_lab.footage.datasets.rows import UNREADABLE, DataRows
+from referee_lab.footage.export import statistics
+from referee_lab.footage.export.columns import RENUMBERED, SOURCE_TIMESTAMP, Feature, feature_of
 from referee_lab.footage.export.metadata import Notes, other_files, read_notes, trimmed_notes, untrimmable
-from referee_lab.footage.export.pictures import VideoFrames, fingerprint, table_pictures
-from referee_lab.footage.export.statistics import Statistics, of_pictures
-from referee_lab.footage.export.videos import PacketIndex
-from referee_lab.footage.failures import UnusableEpisodeError
-from referee_lab.footage.video.decoder import Decoder, require_usable
+from referee_lab.footage.export.pictures import Picture, VideoFrames, frame_checksum, table_pictures
+from referee_lab.footage.export.statistics import PixelCounts, Statistics
+from referee_lab.footage.quality.broken import Structure, is_dropped
+from referee_lab.footage.quality.reading import DatasetReading, EpisodeReading, read_dataset
+from referee_lab.footage.quality.row_facts import RAGGED, TOLERANCE, first_line
 from referee_lab.footage.video.timeline import spread
 from referee_lab.progress import progress
 
 SOUND = "sound"
 _FRAMES_SAMPLED = 8
-_TIMESTAMP_TOLERANCE = 1e-3
 _NAMES_SHOWN = 8
+Part = tuple[int | str, range | None]
+"""An episode of the source, and those of its frames that become one of the export. None is all."""
 
 
 @dataclass
@@ -39,7 +38,7 @@ class KeptEpisode:
     views: dict[str, Episode] = field(default_factory=dict)
     """For each camera that has video."""
     ends: dict[str, list[object]] = field(default_factory=dict)
-    """For each such camera, the fingerprints of the first frame and the last."""
+    """For each such camera, the checksums of the first frame and the last."""
     statistics: dict[str, Statistics] = field(default_factory=dict)
     """For each camera."""
 
@@ -51,145 +50,145 @@ class Plan:
     features: dict[str, Feature] = field(default_factory=dict)
     episodes: list[KeptEpisode] = field(default_factory=list)
     left_out: dict[int | str, str] = field(default_factory=dict)
+    mended: dict[int | str, list[str]] = field(default_factory=dict)
+    data_files: dict[int | str, str] = field(default_factory=dict)
+    pixels: dict[str, PixelCounts] = field(default_factory=dict)
+    """For each camera."""
     copied: dict[str, str] = field(default_factory=dict)
     not_copied: list[str] = field(default_factory=list)
 
 
-def plan_export(catalogue: Catalogue, wanted: Mapping[int, range | None], drop: Sequence[str]) -> Plan:
-    """Plan an export of those frames of those episodes, or of all their frames.
+def plan_export(catalogue: Catalogue, parts: Sequence[Part], drop: Sequence[str]) -> Plan:
+    """Plan an export of these parts. It leaves out the episodes that an audit calls broken past mending.
 
     It refuses, by name, whatever could not keep its meaning and matches no pattern in `drop`.
     """
-    with Decoder(catalogue.source) as decoder, VideoFrames(catalogue) as frames:
-        planner = _Planner(catalogue, drop, decoder, frames)
-        with progress("reading", len(wanted), "episode") as bar:
-            for episode in sorted(wanted):
-                planner.add(episode, wanted[episode])
-                bar.update()
+    wanted = {episode for episode, _ in parts}
+    _download(catalogue, wanted, drop)
+    with VideoFrames(catalogue) as frames, progress("reading", len(parts), "episode") as bar:
+        planner = _Planner(read_dataset(catalogue, wanted), drop, frames)
+        for episode, span in sorted(parts, key=lambda part: (int(part[0]), part[1].start if part[1] else 0)):
+            planner.add(int(episode), span)
+            bar.update()
     return planner.plan
 
 
+def _download(catalogue: Catalogue, wanted: set[int | str], drop: Sequence[str]) -> None:
+    """Fetch from the Hub only the files that hold these episodes."""
+    if catalogue.source.commit:
+        files = {path for episode, path in catalogue.data_files().items() if episode in wanted}
+        for camera in (camera for camera in catalogue.cameras() if not is_dropped(camera, drop)):
+            files |= {
+                view.file for view in catalogue.episodes(camera) if view.episode in wanted and view.file
+            }
+        catalogue.source.download(sorted(files))
+
+
 class _Planner:
-    def __init__(
-        self, catalogue: Catalogue, drop: Sequence[str], decoder: Decoder, frames: VideoFrames
-    ) -> None:
-        self._catalogue, self._drop, self._decoder, self._frames = catalogue, drop, decoder, frames
+    def __init__(self, dataset: DatasetReading, drop: Sequence[str], frames: VideoFrames) -> None:
+        catalogue = dataset.catalogue
+        self._dataset, self._structure, self._drop, self._frames = (
+            dataset,
+            Structure(dataset, drop),
+            drop,
+            frames,
+        )
         self._declared, self._fps = catalogue.info["features"], catalogue.info["fps"]
-        self._rows, self._notes = DataRows(catalogue), read_notes(catalogue)
-        held = [camera for camera in catalogue.cameras() if not self._is_dropped(camera)]
-        cameras = [camera for camera in held if self._declared[camera]["dtype"] == "video"]
-        self._views = {
-            camera: {view.episode: view for view in catalogue.episodes(camera)} for camera in cameras
-        }
-        self._misfits = {camera: _misfits(catalogue, camera) for camera in cameras}
-        self._index = lru_cache(len(cameras) + 1)(lambda kind: PacketIndex(catalogue.source, kind))
-        self._columns: list[str] | None = None
+        if not dataset.has_rows:
+            raise UserError(f"{catalogue.source.name} has no data files to export. Copy its data folder too.")
+        self._refuse(
+            catalogue.absent_cameras(), "meta/info.json declares these cameras, but they have no video"
+        )
+        ragged = [name for name, shape in self._structure.shapes.items() if shape == RAGGED]
+        self._refuse(ragged, "the rows of these columns differ in length")
         files = other_files(catalogue)
         self._refuse(files.refused, "they go by the source's episodes, which an export numbers anew")
+        held = [camera for camera in catalogue.cameras() if not is_dropped(camera, drop)]
+        self._cameras = [camera for camera in held if self._declared[camera]["dtype"] == "video"]
         self.plan = Plan(
-            features={camera: self._declared[camera] for camera in cameras} | RENUMBERED,
-            copied={path: copy for path, copy in files.copied.items() if not self._is_dropped(path)},
+            features={camera: self._declared[camera] for camera in self._cameras} | RENUMBERED,
+            data_files={name: own.data_file for name, own in dataset.episodes.items() if own.data_file},
+            pixels={camera: PixelCounts() for camera in held},
+            copied={path: copy for path, copy in files.copied.items() if not is_dropped(path, drop)},
             not_copied=files.outside,
         )
-
-    def _is_dropped(self, name: str) -> bool:
-        return any(name == pattern or fnmatchcase(name, pattern) for pattern in self._drop)
+        self._rows, self._notes = DataRows(catalogue, self.plan.data_files), read_notes(catalogue)
 
     def _refuse(self, names: Sequence[str], cause: str) -> None:
-        if names := [name for name in names if not self._is_dropped(name)]:
+        if names := [name for name in names if not is_dropped(name, self._drop)]:
             more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
             listed = ", ".join(names[:_NAMES_SHOWN])
             raise UserError(
-                f"{self._catalogue.source.name}: an export cannot keep {listed}{more}: "
-                f"{cause}. To export without them, list them under export.drop, where * stands for any text."
+                f"{self._dataset.catalogue.source.name}: an export cannot keep {listed}{more}: {cause}. "
+                "To export without them, list them under export.drop (--drop), where * stands for any text."
             )
 
     def add(self, episode: int, frames: range | None) -> None:
-        """Add the episode to those that are kept or, if it is damaged, to those that are left out."""
-        camera = None
+        """Add a part of an episode to those that are kept or, if it is damaged, leave it out."""
+        reading = self._dataset.episodes[episode]
+        faults = self._structure.faults(reading)
+        if faults and not faults[0].mend:
+            self.plan.left_out[episode] = faults[0].reason
+            return
         try:
-            rows = self._rows.of(episode)
-            kept = self._with_rows(episode, rows, frames or range(len(rows)))
-            for camera in self._views:
-                self._add_video(kept, self._views[camera][episode], rows)
-        except (UnusableEpisodeError, ValueError, OSError, av.FFmpegError) as error:
-            cause = getattr(error, "strerror", None) or str(error)
-            self.plan.left_out[episode] = f"{camera or 'its rows'}: {cause}"
-        else:
-            self.plan.episodes.append(kept)
+            kept, pictures = self._read(reading, frames)
+        except (*UNREADABLE, av.FFmpegError) as error:  # Damage that only decoding shows.
+            self.plan.left_out[episode] = f"it cannot be decoded: {first_line(error)}"
+            return
+        for camera, own in pictures.items():
+            pixels = statistics.sampled_pixels(own)
+            kept.statistics[camera] = statistics.of_rows(pixels) | {"count": np.array([len(kept.frames)])}
+            self.plan.pixels[camera].add(pixels, len(kept.frames))
+        self.plan.episodes.append(kept)
+        if mends := [
+            *(fault.mend for fault in faults if fault.mend),
+            *self._structure.harmless_mends(reading),
+        ]:
+            self.plan.mended[episode] = list(dict.fromkeys(mends))
 
-    def _with_rows(self, episode: int, rows: pa.Table, frames: range) -> KeptEpisode:
-        if frames.stop > len(rows):
-            raise ValueError(f"there are only {len(rows)}")
-        self._check_columns(rows)
-        if self._drift(rows) > _TIMESTAMP_TOLERANCE:
+    def _read(
+        self, reading: EpisodeReading, frames: range | None
+    ) -> tuple[KeptEpisode, dict[str, list[Picture]]]:
+        """Gather what is kept of an episode, and a sample of each camera's pictures."""
+        assert reading.rows
+        episode, whole = int(reading.episode), range(reading.rows.count)
+        frames, pictures = frames or whole, {}
+        if not self.plan.episodes:
+            self._settle_features(self._rows.of(episode))
+        if reading.rows.drift > TOLERANCE and "timestamp" in self._structure.shapes:
             # lerobot finds a frame by `timestamp`, so the recorded times get a column of their own.
             self.plan.features.setdefault(SOURCE_TIMESTAMP, {"dtype": "float64", "shape": [1], "names": None})
-        notes = {name: value for name, value in self._notes[episode].items() if not self._is_dropped(name)}
-        if len(frames) < len(rows):
+        notes = {
+            name: value for name, value in self._notes[episode].items() if not is_dropped(name, self._drop)
+        }
+        if frames != whole:
             self._refuse(
                 untrimmable(notes), "these columns of the episodes point at frames that a trim moves"
             )
             notes = trimmed_notes(notes, frames, self._fps)
-        kept = KeptEpisode(episode, frames, notes)
-        for name, feature in self.plan.features.items():
-            if feature["dtype"] == "image":
-                pictures = table_pictures(rows[name], spread(frames, _FRAMES_SAMPLED))
-                kept.statistics[name] = of_pictures(pictures, len(frames))
-        return kept
+        kept, indices = KeptEpisode(episode, frames, notes), spread(frames, _FRAMES_SAMPLED)
+        for camera in self.plan.pixels.keys() - self._cameras:
+            pictures[camera] = table_pictures(self._rows.of(episode, [camera])[camera], indices)
+        for camera in self._cameras:
+            view = kept.views[camera] = reading.views[camera]
+            if reading.videos[camera].has_sound:
+                self._refuse([SOUND], f"{view.file} has a track of it, and lerobot reads none")
+            sample = list(self._frames.decoded(view, indices))
+            pictures[camera] = [self._frames.values(view, frame) for frame in sample]
+            kept.ends[camera] = [frame_checksum(sample[0]), frame_checksum(sample[-1])]
+        return kept, pictures
 
-    def _check_columns(self, rows: pa.Table) -> None:
-        """Take the features from the first episode's rows, and require that the others' fit them."""
-        names = [name for name in rows.column_names if name not in RENUMBERED and not self._is_dropped(name)]
-        # Some datasets repeat the path of a camera's video in a column of its name.
-        names = [name for name in names if self._declared.get(name, {}).get("dtype") != "video"]
-        if "task_index" not in names:
-            raise ValueError("they have no task_index")
-        if self._columns is None:
-            features = {name: feature_of(rows[name], self._declared.get(name)) for name in names}
-            self._refuse(
-                [name for name in names if not features[name]], "lerobot cannot read columns of their type"
-            )
-            self.plan.features |= {name: feature for name, feature in features.items() if feature}
-            self._columns = names
-        self._refuse(sorted(set(names) ^ set(self._columns)), "only some episodes have these columns")
-        ragged = [name for name in names if not fits(rows[name], self.plan.features[name])]
-        self._refuse(ragged, "the rows of these columns differ in length")
-
-    def _drift(self, rows: pa.Table) -> float:
-        """Return how far, at most, the rows' timestamps lie from their frames' times."""
-        if "timestamp" not in rows.column_names:
-            return 0.0
-        return float(np.abs(as_numbers(rows["timestamp"]) - np.arange(len(rows)) / self._fps).max())
-
-    def _add_video(self, kept: KeptEpisode, view: Episode, rows: pa.Table) -> None:
-        if cause := self._misfits[view.camera].get(view.episode):
-            raise ValueError(cause)
-        require_usable(self._catalogue.source, view)
-        self._decoder.timeline(view)  # In its own process, since a file that is damaged may hang.
-        index = self._index(Episode(0, view.camera, view.file, view.layout, fps=view.fps))
-        has_more_frames = view.layout == "video" and len(index.frames) > len(rows)
-        if view.length != len(rows) or (has_more_frames and self._drift(rows) > 2 / self._fps):
-            frames = len(index.frames) if has_more_frames else view.length
-            raise ValueError(f"it has {len(rows)} rows but {frames} frames of video")
-        if index.has_sound:
-            self._refuse([SOUND], f"{view.file} has a track of it, and lerobot reads none")
-        index.packets_for(range(view.first_frame + kept.frames.start, view.first_frame + kept.frames.stop))
-        sample = list(self._frames.decoded(view, spread(kept.frames, _FRAMES_SAMPLED)))
-        pictures = [self._frames.values(view, frame) for frame in sample]
-        kept.views[view.camera] = view
-        kept.ends[view.camera] = [fingerprint(sample[0]), fingerprint(sample[-1])]
-        kept.statistics[view.camera] = of_pictures(pictures, len(kept.frames))
-
-
-def _misfits(catalogue: Catalogue, camera: str) -> dict[int | str, str]:
-    """Find the episodes whose timestamps allow them another number of frames than they have rows."""
-    spans = [span for span in locate_episodes(catalogue.source, catalogue.info, camera) if not span.problem]
-    # Some datasets give the last frame's time as the end, throughout.
-    if all(span.stated == span.length - 1 for span in spans):
-        return {}
-    return {
-        span.episode: f"it has {span.length} rows but {span.stated} frames of video"
-        for span in spans
-        if span.stated != span.length
-    }
+    def _settle_features(self, rows: pa.Table) -> None:
+        """Take the features from one episode's rows. Those of the others have the same columns and shapes."""
+        names = [
+            name for name in rows.column_names if name in self._structure.shapes and name not in RENUMBERED
+        ]
+        features = {
+            name: feature_of(rows[name], self._declared.get(name))
+            for name in names
+            if not is_dropped(name, self._drop)
+        }
+        self._refuse(
+            [name for name in features if not features[name]], "lerobot cannot read columns of their type"
+        )
+        self.plan.features |= {name: feature for name, feature in features.items() if feature}

@@ -1,6 +1,8 @@
 """Reads a written export as any dataset is read, and compares it with its source."""
 
+import hashlib
 from collections.abc import Iterator
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +10,8 @@ import pyarrow as pa
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.rows import DataRows, as_numbers
 from referee_lab.footage.export.columns import RENUMBERED, Feature, is_numeric
-from referee_lab.footage.export.metadata import read_notes, read_tasks
-from referee_lab.footage.export.pictures import VideoFrames, fingerprint, image_bytes
+from referee_lab.footage.export.metadata import read_notes, tasks_table
+from referee_lab.footage.export.pictures import VideoFrames, frame_checksum, image_bytes
 from referee_lab.footage.export.plan import Plan
 
 
@@ -18,17 +20,18 @@ def differences(source: Catalogue, export: Catalogue, plan: Plan) -> Iterator[st
 
     Video is compared by each episode's first and last frame: the packets between them are copies.
     """
-    if not read_tasks(export.source).equals(read_tasks(source.source)):
+    if not tasks_table(export.source).equals(tasks_table(source.source)):
         yield "the tasks"
     yield from _in_rows(source, export, plan)
     yield from _in_videos(export, plan)
     for path, copy in plan.copied.items():
-        if source.source.content_hash(path) != export.source.content_hash(copy):
-            yield path
+        with source.source.open(path) as original, export.source.open(copy) as written:
+            if _sha256(original) != _sha256(written):
+                yield path
 
 
 def _in_rows(source: Catalogue, export: Catalogue, plan: Plan) -> Iterator[str]:
-    source_rows, export_rows, notes = DataRows(source), DataRows(export), read_notes(export)
+    source_rows, export_rows, notes = DataRows(source, plan.data_files), DataRows(export), read_notes(export)
     for number, kept in enumerate(plan.episodes):
         before = source_rows.of(kept.episode).slice(kept.frames.start, len(kept.frames))
         after = export_rows.of(number)
@@ -57,5 +60,12 @@ def _in_videos(export: Catalogue, plan: Plan) -> Iterator[str]:
             for kept, view in zip(plan.episodes, export.episodes(camera), strict=True):
                 frames.reader(view.file).timeline(view)  # It objects to a file with too few frames.
                 ends = frames.decoded(view, [0, len(kept.frames) - 1])
-                if view.problem or list(map(fingerprint, ends)) != kept.ends[camera]:
+                if view.problem or list(map(frame_checksum, ends)) != kept.ends[camera]:
                     yield f"{camera} of episode {kept.episode}"
+
+
+def _sha256(file: BinaryIO) -> bytes:
+    checksum = hashlib.sha256()
+    while block := file.read(1 << 20):
+        checksum.update(block)
+    return checksum.digest()

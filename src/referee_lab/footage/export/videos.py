@@ -5,7 +5,6 @@ hold some frames before and after an episode, to which the episode's timestamps 
 """
 
 import itertools
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ import av
 from referee_lab.footage.datasets.episodes import Episode
 from referee_lab.footage.datasets.lerobot_metadata import CHUNK_SIZE, V3_VIDEO
 from referee_lab.footage.datasets.sources import Source
+from referee_lab.footage.quality.packet_index import PacketIndex, stamped_packets
 from referee_lab.footage.video.seek import Packet, VideoFile
 
 FILE_MEGABYTES = 200
@@ -37,50 +37,6 @@ class _Piece:
     start: int
     stop: int
     episodes: list[int] = field(default_factory=list)
-
-
-class PacketIndex:
-    """Lists the number of the frame in each of a file's packets, in the order of decoding."""
-
-    def __init__(self, source: Source, view: Episode) -> None:
-        with source.open(view.file) as file:
-            video = VideoFile(lambda: file)
-            packets = [
-                (p.pts, p.is_keyframe, p.is_keyframe and video.starts_afresh(p)) for p in _stamped(video)
-            ]
-            self.has_sound = bool(video.container.streams.audio)
-            if video.counts_frames:
-                raise ValueError(f"{view.file} has no timestamps for its frames. Convert it to MP4")
-            start, frames_a_tick = video.stream.start_time or 0, video.tick * float(view.fps or 0)
-        stamps = [pts or 0 for pts, _, _ in packets]
-        if view.layout == "shard":
-            self.frames = [round((stamp - start) * frames_a_tick) for stamp in stamps]
-        else:
-            hidden = sum(stamp < start for stamp in stamps)
-            ranks = {stamp: rank - hidden for rank, stamp in enumerate(sorted(stamps))}
-            self.frames = [ranks[stamp] for stamp in stamps]
-        self._syncs = [place for place, (_, is_sync, _) in enumerate(packets) if is_sync]
-        self._sync_frames = [self.frames[place] for place in self._syncs]
-        self.fresh_starts = {place for place, (_, _, is_fresh) in enumerate(packets) if is_fresh}
-
-    def packets_for(self, frames: range) -> range:
-        """Find the packets that hold those frames, and leave no gap in the frames around them."""
-        if (sync := bisect_right(self._sync_frames, frames.start) - 1) >= 0:
-            start, first, last, count = self._syncs[sync], self._sync_frames[sync], 0, 0
-            for place in range(start, len(self.frames)):
-                if self.frames[place] >= first:
-                    last, count = max(last, self.frames[place]), count + 1
-                # An open GOP's first frames follow its sync frame, and a joined piece needs them.
-                has_more = place + 1 < len(self.frames) and self.frames[place + 1] < last
-                if last >= frames[-1] and count == last + 1 - first and not has_more:
-                    return range(start, place + 1)
-        raise ValueError(f"frames are missing between {frames.start} and {frames[-1]}")
-
-
-def _stamped(video: VideoFile) -> Iterator[Packet]:
-    return (
-        packet for packet in video.container.demux(video.stream) if packet.size and packet.pts is not None
-    )
 
 
 class _Output(ExitStack):
@@ -144,7 +100,7 @@ def copy_videos(source: Source, kept: Sequence[tuple[Episode, range]], root: Pat
 def _copy_file(
     video: VideoFile, index: PacketIndex, wanted: dict[int, range], output: _Output
 ) -> dict[int, Place]:
-    places, packets, taken = {}, _stamped(video), 0
+    places, packets, taken = {}, stamped_packets(video), 0
     for piece in _pieces(index, wanted):
         first = index.frames[piece.start]
         frames = [frame - first for frame in index.frames[piece.start : piece.stop]]

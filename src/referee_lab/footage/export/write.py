@@ -1,6 +1,5 @@
 """Writes a planned export in the layout of LeRobot v3.0."""
 
-import json
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,12 +11,14 @@ import pyarrow.parquet as pq
 from referee_lab.footage.datasets.episodes import INFO, Catalogue
 from referee_lab.footage.datasets.lerobot_metadata import CHUNK_SIZE, EPISODE_TABLES, V3_DATA, V3_VIDEO
 from referee_lab.footage.datasets.rows import DataRows, as_numbers
+from referee_lab.footage.datasets.tasks import TASKS
 from referee_lab.footage.export import statistics
 from referee_lab.footage.export.columns import carried_rows, is_numeric, numbering
-from referee_lab.footage.export.metadata import STATISTICS, TASKS, notes_table, read_tasks, renumbered_splits
+from referee_lab.footage.export.metadata import notes_table, renumbered_splits, tasks_table
 from referee_lab.footage.export.plan import Plan
 from referee_lab.footage.export.videos import FILE_MEGABYTES, Place, copy_videos
-from referee_lab.storage.files import write_json, write_text
+from referee_lab.footage.quality.obstacles import STATISTICS
+from referee_lab.storage.files import write_json
 
 _DATA_MEGABYTES = 100
 _EPISODES_A_TABLE = 1000
@@ -48,14 +49,20 @@ class _DataFiles(ExitStack):
 
 def write_dataset(catalogue: Catalogue, plan: Plan, root: Path) -> None:
     """Write the plan's videos, rows, episodes, statistics, tasks and other files."""
-    source, tasks = catalogue.source, read_tasks(catalogue.source)
+    source, tasks = catalogue.source, tasks_table(catalogue.source)
     places = {
         camera: copy_videos(source, [(kept.views[camera], kept.frames) for kept in plan.episodes], root)
         for camera in plan.episodes[0].views
     }
     totals = _write_tables(catalogue, plan, places, root)
+    files, rows = sorted((root / "data").glob("*/*.parquet")), sum(len(kept.frames) for kept in plan.episodes)
+    for name, own in totals.items():
+        if name in plan.pixels:
+            own |= plan.pixels[name].quantiles()
+        else:
+            own |= statistics.column_quantiles(files, name, plan.features[name]["shape"], rows)
     lists = {name: {key: value.tolist() for key, value in own.items()} for name, own in totals.items()}
-    write_text(root / STATISTICS, json.dumps(lists, indent=2))  # A column may hold NaN, as lerobot allows.
+    write_json(root / STATISTICS, lists)
     tasks.to_parquet(root / TASKS)
     write_json(root / INFO, _info(catalogue, plan, len(tasks)))
     for path, copy in plan.copied.items():
@@ -67,8 +74,8 @@ def write_dataset(catalogue: Catalogue, plan: Plan, root: Path) -> None:
 def _write_tables(
     catalogue: Catalogue, plan: Plan, places: dict[str, list[Place]], root: Path
 ) -> dict[str, statistics.Statistics]:
-    """Write the rows and the table of episodes, and return the whole dataset's statistics."""
-    source_rows, fps = DataRows(catalogue), catalogue.info["fps"]
+    """Write the rows and the table of episodes, and return the dataset's statistics but for the quantiles."""
+    source_rows, fps = DataRows(catalogue, plan.data_files), catalogue.info["fps"]
     notes = notes_table([kept.notes for kept in plan.episodes])
     totals: dict[str, statistics.Statistics] = {}
     waiting: list[dict[str, Any]] = []

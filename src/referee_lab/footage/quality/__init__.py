@@ -1,1 +1,1 @@
-"""Measures defects that need no judge: dark, frozen and blurred pictures, and an idle robot."""
+"""Finds the defects that need no judge, in pictures, in rows and in a dataset's structure."""

@@ -2,12 +2,12 @@
 
 import re
 
+from referee_lab.config.checks import IDLE, MEASUREMENTS
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import Catalogue
 
-PICTURE_CHECKS = ("dark", "frozen", "blurred")
-IDLE = "idle"
 _MOTION_COLUMN = re.compile(r"(observations?\.)?(action|state)s?([._].+)?")
+_OF_MOTION = ("jumps", "stuck", IDLE)
 _NUMBER_TYPES = ("float", "int", "uint", "bool")
 
 
@@ -20,29 +20,26 @@ def motion_columns(catalogue: Catalogue) -> list[str]:
     ]
 
 
-def _why_not_idle(catalogue: Catalogue) -> str | None:
+def _why_no_motion(catalogue: Catalogue) -> str | None:
     if not catalogue.info:
         return "is plain video"
     if not motion_columns(catalogue):
         return "declares no such column"
-    if not catalogue.source.commit and not any(map(catalogue.source.exists, catalogue.data_files().values())):
+    if catalogue.source.root and not any(catalogue.source.root.glob("data*/**/*.parquet")):
         return "lacks its data files"
     return None
 
 
 def require_measurable(name: str, catalogue: Catalogue) -> None:
     """Refuse a measured check that the source cannot give."""
-    if name == IDLE and (cause := _why_not_idle(catalogue)):
+    if name in _OF_MOTION and (cause := _why_no_motion(catalogue)):
         raise UserError(
-            "The check `idle` reads a LeRobot dataset's action or state columns, and "
+            f"The check `{name}` reads a LeRobot dataset's action or state columns, and "
             f"{catalogue.source.name} {cause}. Remove that check."
         )
 
 
-def applicable_checks(catalogue: Catalogue) -> list[tuple[str, str | None]]:
-    """List each check that applies, with its camera. Depth is no picture, and `idle` has no camera."""
-    cameras = [camera for camera in catalogue.cameras() if not catalogue.is_depth(camera)]
-    checks: list[tuple[str, str | None]] = [(name, camera) for camera in cameras for name in PICTURE_CHECKS]
-    if not _why_not_idle(catalogue):
-        checks.append((IDLE, None))
-    return checks
+def default_checks(catalogue: Catalogue) -> list[str]:
+    """Name the checks that run unasked, and that the source allows."""
+    ruled_out = [*(_OF_MOTION if _why_no_motion(catalogue) else ()), *(() if catalogue.info else ["failed"])]
+    return [name for name, row in MEASUREMENTS.items() if row.is_default and name not in ruled_out]

@@ -1,50 +1,51 @@
 """Gives each clip its value for a measured check. A value under the threshold is a defect."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from referee_lab.config import Dataset
+from referee_lab.config.checks import MEASUREMENTS
 from referee_lab.footage.clips.clip import Clip, ClipFolder
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
 from referee_lab.footage.datasets.sources import open_source
-from referee_lab.footage.failures import UnusableEpisodeError
-from referee_lab.footage.quality.applicable import IDLE, PICTURE_CHECKS, require_measurable
-from referee_lab.footage.quality.pictures import WHITE, fine_detail, grey_picture, highlight, least_change
+from referee_lab.footage.quality import pictures
+from referee_lab.footage.quality.faults import Fault, Inspection
+from referee_lab.footage.quality.grey import grey_picture
+from referee_lab.footage.quality.signals import Values
 from referee_lab.footage.video.decoder import Decoder
-from referee_lab.footage.video.timeline import spread
 from referee_lab.progress import progress
 
-Values = NDArray[np.float64]
-_FRAMES_COMPARED = 4
-# Next to motion, an encoder changes a frozen frame by up to one grey level, and a sync frame by several.
-_REFINING = 1 / WHITE
-_MOVING, _PLAINLY_MOVING = 3 / WHITE, 15 / WHITE
-_NOT_FROZEN = 1.0
 _DECIMALS = 5
 
 
-def measure(names: Sequence[str], clips: ClipFolder, dataset: Dataset, cache: Path) -> dict[str, Values]:
+def measure(
+    names: Sequence[str],
+    clips: ClipFolder,
+    dataset: Dataset,
+    cache: Path,
+    inspection: Inspection | None = None,
+) -> dict[str, Values]:
     """Measure the named checks, with one pass over the keyframes. Each has a value for every clip.
 
-    The folder holds one camera's clips, episode by episode and in the order in which they play.
+    The folder holds one camera's clips, episode by episode and in the order in which they play. A check on
+    whole episodes has the value 0 in the clips where the inspection found its fault, and 1 elsewhere.
     """
-    values: dict[str, Values] = {}
+    reads = {name: MEASUREMENTS[name].reads if name in MEASUREMENTS else "episodes" for name in names}
     with _Footage(dataset, cache) as footage:
-        if set(names) & set(PICTURE_CHECKS):
-            values |= _measure_pictures(names, clips, footage)
-        if IDLE in names:
-            from referee_lab.footage.quality.motion import movement  # It loads pyarrow.
+        values = _of_pictures([name for name in names if reads[name] == "pictures"], clips, footage)
+        for name in (name for name in names if reads[name] == "motion"):
+            from referee_lab.footage.quality import motion  # It loads pyarrow.
 
-            require_measurable(IDLE, footage.catalogue)
-            values[IDLE] = movement(clips, footage.catalogue)
+            values[name] = getattr(motion, name)(clips, footage.catalogue)
+    values |= _of_faults(
+        [name for name in names if reads[name] == "episodes"], clips, inspection or Inspection()
+    )
     return {name: values[name].round(_DECIMALS) for name in names}
 
 
@@ -64,72 +65,38 @@ class _Footage(ExitStack):
     def _decoder(self) -> Decoder:
         return self.enter_context(Decoder(self.catalogue.source, "pyav", self._dataset.decode_timeout))
 
-    def change(self, clip: Clip, indices: Sequence[int], max_side: int) -> float:
-        """Decode those frames of a clip, and return their least change."""
+    def decode(self, clip: Clip, indices: Sequence[int], max_side: int) -> list[Image.Image]:
         if clip.camera not in self._episodes:
-            self._episodes[clip.camera] = {
-                each.episode: each for each in self.catalogue.episodes(clip.camera)
-            }
+            views = self.catalogue.episodes(clip.camera)
+            self._episodes[clip.camera] = {view.episode: view for view in views}
         frames = self._decoder.frames(self._episodes[clip.camera][clip.episode], indices, max_side)
-        return least_change([Image.fromarray(frame).convert("L") for frame in frames], _times(clip, indices))
+        return [Image.fromarray(frame).convert("L") for frame in frames]
 
 
-def _measure_pictures(names: Sequence[str], clips: ClipFolder, footage: _Footage) -> dict[str, Values]:
-    found: dict[str, list[float]] = {name: [] for name in names if name in PICTURE_CHECKS}
-    sizes: dict[tuple[int, int], list[int]] = defaultdict(list)
-    episodes: list[int | str] = []
-    last_picture = None
+def _of_pictures(names: Sequence[str], clips: ClipFolder, footage: _Footage) -> dict[str, Values]:
+    found: dict[str, list[Any]] = {name: [] for name in names}
+    shot = None
     with progress("measuring", len(clips)) as bar:
-        for place, clip in enumerate(clips):
-            pictures = [grey_picture(jpeg) for jpeg in clips.frames(clip)]
-            sizes[pictures[0].size].append(place)
-            if "dark" in found:
-                found["dark"].append(min(map(highlight, pictures)))
-            if "blurred" in found:
-                found["blurred"].append(max(map(fine_detail, pictures)))
-            if "frozen" in found:
-                earlier = last_picture if episodes[-1:] == [clip.episode] else None
-                found["frozen"].append(_change(clip, pictures, earlier, footage))
-            episodes.append(clip.episode)
-            last_picture = pictures[-1]
+        for clip in clips if names else ():
+            before = shot.pictures[-1] if shot and shot.clip.episode == clip.episode else None
+            shot = pictures.Shot(clip, [*map(grey_picture, clips.frames(clip))], before, footage.decode)
+            for name, own in found.items():
+                own.append(getattr(pictures, name)(shot))
             bar.update()
-    values = {name: np.array(own, dtype=float) for name, own in found.items()}
-    if "frozen" in values:
-        values["frozen"] = _less_refining(values["frozen"], episodes)
-    if "blurred" in values:
-        # A folder of videos does not say which camera took each, but another size is another camera.
-        for places in sizes.values():
-            values["blurred"][places] /= np.median(values["blurred"][places]) or 1
+    return {name: pictures.AMONG_ALL_CLIPS.get(name, np.array)(own) for name, own in found.items()}
+
+
+def _of_faults(names: Sequence[str], clips: ClipFolder, inspection: Inspection) -> dict[str, Values]:
+    values, faults = {name: np.ones(len(clips)) for name in names}, inspection.by_episode()
+    for place, clip in enumerate(clips if names and faults else ()):
+        for fault in faults.get(clip.episode, ()):
+            if fault.check in values and not fault.mend and _touches(fault, clip):
+                values[fault.check][place] = 0
     return values
 
 
-def _less_refining(changes: Values, episodes: Sequence[int | str]) -> Values:
-    """Take the encoder's own changes off each clip that follows or precedes one with motion."""
-    moves = changes >= _MOVING
-    same_episode = np.array([earlier == later for earlier, later in pairwise(episodes)], dtype=bool)
-    beside_motion = np.append(False, moves[:-1] & same_episode) | np.append(moves[1:] & same_episode, False)
-    return np.where(beside_motion, np.maximum(0, changes - _REFINING), changes)
-
-
-def _times(clip: Clip, indices: Sequence[int]) -> list[float]:
-    step = (clip.end - clip.start) / (clip.last_frame + 1 - clip.first_frame)
-    return [index * step for index in indices]
-
-
-def _change(
-    clip: Clip, keyframes: list[Image.Image], earlier: Image.Image | None, footage: _Footage
-) -> float:
-    """Return the clip's least change, and decode more frames of it where its keyframes are too few."""
-    span = range(clip.first_frame, clip.last_frame + 1)
-    if len(span) == 1:
-        return least_change([earlier, *keyframes], [0, clip.end - clip.start]) if earlier else _NOT_FROZEN
-    if len(keyframes) >= min(_FRAMES_COMPARED, len(span)):
-        return least_change(keyframes, _times(clip, clip.frame_indices))
-    side, first = max(keyframes[0].size), min(clip.frame_indices[0], span[-2])
-    try:
-        # The frame after a sync frame costs little, and mostly settles it.
-        if (change := footage.change(clip, [first, first + 1], side)) >= _PLAINLY_MOVING:
-            return change
-        return footage.change(clip, spread(span, _FRAMES_COMPARED), side)
-    except UnusableEpisodeError:
-        return 0.0  # A player holds the last sound frame where the next ones are damaged.
+def _touches(fault: Fault, clip: Clip) -> bool:
+    if fault.start is None or fault.end is None:
+        return True
+    # A clip's times are rounded to the millisecond.
+    return round(fault.start, 3) < clip.end - clip.lead_in and round(fault.end, 3) > clip.start - clip.lead_in

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from referee_lab.audit.settings import audit_clips, audit_root, audit_settings, require_checks_apply
+from referee_lab.audit.checks import require_checks_apply
+from referee_lab.audit.settings import audit_clips, audit_root, audit_settings
 from referee_lab.config import Audit, Check, Clips, Dataset, FromFile, Probe, Study
 from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
@@ -13,7 +14,13 @@ from referee_lab.models.backends import Backend, Resources
 from referee_lab.pipeline.params import Files, RuleSettings, Upcoming
 from referee_lab.pipeline.preflight import check_models
 from referee_lab.pipeline.settings.asking import Asking, asking_rule
-from referee_lab.pipeline.settings.audit_footage import audited_footage, measured_footage
+from referee_lab.pipeline.settings.audit_footage import (
+    audit_inspecting,
+    audited_footage,
+    measured_footage,
+    overrides_file,
+    tonight,
+)
 from referee_lab.pipeline.settings.embedding import Embedding
 from referee_lab.pipeline.settings.footage import footage_settings
 from referee_lab.pipeline.settings.queries import backend_of, question_query
@@ -23,6 +30,7 @@ from referee_lab.storage.files import require_writable
 
 if TYPE_CHECKING:
     from referee_lab.audit.inputs import Annotator, AuditInput
+    from referee_lab.audit.nights import Tonight
 
 _WORK_ON_ARRAYS = Resources(threads=1, gpu=0, mem_mb=2000)
 
@@ -33,6 +41,8 @@ def check_query(check: Check, backend: Backend, footage: str = "") -> Query:
 
 @dataclass(frozen=True)
 class AuditTerms:
+    """Holds all that the config says of an audit, for the rules that read or run it."""
+
     audit: Audit
     audits: Path
     dataset: Dataset
@@ -44,6 +54,9 @@ class AuditTerms:
     """The same for each measured check."""
     cut: Clips
     trim: bool
+    split: float | None
+    overrides: Path
+    tonight: "Tonight | None"
     cache: Path = field(compare=False)
 
     @property
@@ -55,7 +68,8 @@ class AuditTerms:
         ]
 
     def files(self) -> list[Path]:
-        return [*self._users_files, *(self.audits / name / "audit.json" for name in self.audit.after)]
+        earlier = (self.audits / name / "audit.json" for name in self.audit.after)
+        return [*self._users_files, self.overrides, *earlier]
 
     def check_ready(self, upcoming: Upcoming) -> None:
         """Refuse a file that is not there, and a check that the footage does not allow."""
@@ -70,6 +84,7 @@ class AuditTerms:
 
     def input(
         self,
+        inspection: Path,
         clips: Sequence[Path],
         readings: Path | None = None,
         features: Sequence[Path] = (),
@@ -89,6 +104,7 @@ class AuditTerms:
                 features=features_by_footage.get(name),
             )
             for check, name in self.footage.items()
+            if clips
         }
         return AuditInput(
             settings=self.audit,
@@ -96,10 +112,15 @@ class AuditTerms:
             dataset=self.dataset,
             cache=self.cache,
             checks=checks,
-            measures=[MeasureInput(clips=folders[name], values=values.get(name)) for name in self.measured],
+            measures=[
+                MeasureInput(clips=folders[name], values=values.get(name)) for name in self.measured if clips
+            ],
             cut=self.cut,
             trim=self.trim,
-            encoder=encoder_identity(self.encoder, self.cache) if self.encoder else None,
+            split=self.split,
+            inspection=inspection,
+            overrides=self.overrides,
+            encoder=encoder_identity(self.encoder, self.cache) if self.encoder and clips else None,
             min_share=self.min_share,
         )
 
@@ -116,6 +137,9 @@ def audit_terms(study: Study) -> AuditTerms:
         measured=measured_footage(study),
         cut=audit_clips(study),
         trim=study.export.trim,
+        split=study.export.split,
+        overrides=overrides_file(study),
+        tonight=tonight(study),
         cache=study.cache,
     )
 
@@ -199,6 +223,7 @@ def audit_features(study: Study, footage: str = "") -> Embedding | None:
 
 
 RULES = {
+    "inspect": RuleSettings(["inspect_episodes.py"], {"inspecting": audit_inspecting}),
     # It reruns only with the rules that spend.
     "audit_input": RuleSettings(
         ["audit_input.py"],

@@ -9,11 +9,11 @@ import pytest
 from referee_lab.audit.inputs import MeasureInput
 from referee_lab.audit.judges.run import run_audit
 from referee_lab.audit.results.load import load_audit
-from referee_lab.audit.results.summary import summary_lines, training_line
+from referee_lab.audit.results.summary import summary_lines
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.verify import seal_audit, verify_audit
-from referee_lab.config import Dataset
 from referee_lab.footage.clips.clip import ClipFolder, LeftOut, Summary
+from referee_lab.footage.quality.faults import Fault, Inspection
 from tests.support.audits import Day, rows_of
 
 # By episode: what each of its five clips is.
@@ -136,17 +136,42 @@ def test_a_spent_budget_is_the_first_thing_said_and_gives_no_single_figure(tmp_p
     assert verify_audit(day.folder).ok
 
 
-def test_the_summary_ends_with_what_passes_and_the_line_to_train_on(day):
-    names = list(day.episodes)
-    day.change_clips(episode=lambda clip: names.index(clip.episode))
-    day.episodes = list(range(len(names)))
-    day.run("people", referee=False, checks=["dark", "idle"])
-    audit = load_audit(day.folder)
-    assert summary_lines(audit)[1:4] == [
-        "Done.",
+def test_the_summary_says_what_passes_and_only_what_was_found(day):
+    day.run("people", referee=False, checks=["dark", "idle", "frozen"])
+    assert summary_lines(load_audit(day.folder))[1:6] == [
         "22.0 seconds of 35.0 seconds are good.",
         "3 of 7 episodes pass, and 4 with failing ends trimmed off (`export.trim`).",
+        "dark: 8 of 35 clips.",
+        "idle: 8 of 35 clips, at the ends of episodes.",
+        "Nothing found by: frozen.",
     ]
-    assert training_line(audit, Dataset(source="lab/cups")) == (
-        "lerobot-train --dataset.repo_id=lab/cups --dataset.episodes='[0,3,5]'"
+
+
+def test_a_split_keeps_each_long_good_stretch_and_none_across_a_clip_that_was_lost(day):
+    day.cuts["clip"].pop(5 * 5 + 2)
+    day.left_out = [LeftOut(day.episodes[5], "a frame is damaged", 2, 3, 1)]
+    certificate = day.run("people", referee=False, checks=["dark", "idle"], extras={"split": 2})
+    spans = [(day.episodes.index(s.episode), s.start, s.end) for s in load_audit(day.folder).keep.spans]
+    assert spans == [(0, 0, 5), (1, 1, 4), (2, 0, 2), (2, 3, 5), (3, 2, 4), (5, 0, 2), (5, 3, 5)]
+    assert certificate.groups[0].hours == pytest.approx(35 / 3600)
+    assert verify_audit(day.folder).ok
+
+
+def test_a_fault_fails_its_episode_whatever_the_share_and_a_habit_is_said_first(day):
+    faults = [
+        Fault(episode=name, check="broken", reason="timestamp is off", mend="retimes")
+        for name in day.episodes[2:]
+    ]
+    faults.append(
+        Fault(episode=day.episodes[0], check="jumps", reason="action leaps at 1.0 s", start=1, end=1.1)
     )
+    inspection = Inspection(contents=dict(zip(day.episodes, "abcdefg", strict=True)), faults=faults)
+    (day.root / "inspection.json").write_text(inspection.model_dump_json())
+    extras = {"inspection": day.root / "inspection.json", "min_share": 0.5}
+    certificate = day.run("people", referee=False, checks=["dark", "jumps"], extras=extras)
+    audit = load_audit(day.folder)
+    assert audit.passing_episodes == audit.keep.episodes == day.episodes[1:2]
+    assert audit.episodes.reason[0] == "jumps: action leaps at 1.0 s"
+    assert certificate.groups[0].good_hours == pytest.approx(22 / 3600)
+    assert summary_lines(audit)[1].startswith("broken fails 5 of 7 episodes. The likely cause is a habit")
+    assert verify_audit(day.folder).ok

@@ -8,11 +8,14 @@ import pytest
 from PIL import Image
 
 from referee_lab.errors import UserError
-from referee_lab.footage.export import write
+from referee_lab.footage.export import statistics, write
+from referee_lab.footage.export.dataset import export_episodes
 from referee_lab.storage.files import read_json, write_json, write_text
+from tests.support.recordings import CAMERAS, takes, write_recordings
 from tests.support.robot_datasets import TASKS, exported, random_export, read_meta, write_robot_dataset
+from tests.support.sampling import catalogue_of
 from tests.support.studies import shared_data
-from tests.support.videos import CAMERA, number_on, numbered, shard_path, write_numbered, write_video
+from tests.support.videos import CAMERA, number_on, numbered, shard_path, write_video
 
 
 def frames_of(root, camera=CAMERA):
@@ -84,15 +87,52 @@ def test_subtasks_episode_columns_and_depth_video_are_kept_and_follow_a_trim(tmp
     )
 
 
-def test_plain_videos_are_trimmed_and_resampled_to_the_first_ones_rate(tmp_path):
-    write_numbered(tmp_path / "v/a.mp4", 20)
+def test_plain_videos_lose_no_frame_or_pixel_to_a_slower_and_smaller_first_one(tmp_path):
+    write_video(tmp_path / "v/a.mp4", [numbered(n, 96, 48) for n in range(20)])
     write_video(tmp_path / "v/b.mp4", [numbered(n) for n in range(40)], fps=20)
     write_text(tmp_path / "v/broken.mp4", "no video")
-    root = exported(tmp_path / "v", tmp_path, spans={"a.mp4": range(5, 12), "b.mp4": range(20, 30)})
-    first, second = numbers_of(root, "observation.images.video")
-    assert first == list(range(5, 12))
-    assert [number // 2 for number in second] == [10, 11, 12, 13, 14]
-    assert [row["episode"] for row in read_meta(root, "referee-lab.json")["left_out"]] == ["broken.mp4"]
+    root = exported(tmp_path / "v", tmp_path, spans={"a.mp4": range(5, 8), "b.mp4": range(20, 30)})
+    assert numbers_of(root, "observation.images.video") == [[5, 5, 6, 6, 7, 7], list(range(20, 30))]
+    assert read_meta(root, "info.json")["features"]["observation.images.video"]["shape"] == [96, 192, 3]
+    record = read_meta(root, "referee-lab.json")
+    assert [row["episode"] for row in record["left_out"]] == ["broken.mp4"]
+    assert [(row["episode"], len(row["changes"])) for row in record["changed"]] == [("a.mp4", 2)]
+
+
+def test_quantiles_are_those_of_all_rows_and_pixels_also_a_dimension_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(statistics, "_BYTES_AT_ONCE", 1)
+    episodes = takes(0, 3)
+    for own, shift, grey in zip(episodes, [0, 10, 50], [51, 102, 204], strict=True):
+        own.columns["action"] += shift
+        own.frames[CAMERAS[0]] = [np.full_like(frame, grey) for frame in own.frames[CAMERAS[0]]]
+    found = read_meta(exported(write_recordings(tmp_path / "d", episodes), tmp_path), "stats.json")
+    actions = np.vstack([own.columns["action"] for own in episodes]).astype(float)
+    for name, share, grey in [("q01", 0.01, 0.2), ("q50", 0.5, 0.4), ("q99", 0.99, 0.8)]:
+        assert found["action"][name] == pytest.approx(np.quantile(actions, share, axis=0), rel=1e-12)
+        assert np.array(found[CAMERAS[0]][name]) == pytest.approx(np.full((3, 1, 1), grey), abs=0.01)
+
+
+def test_several_stretches_of_one_episode_become_episodes_of_their_own(tmp_path):
+    source = catalogue_of(write_robot_dataset(tmp_path / "d", [[20, 5]]), tmp_path).source
+    export_episodes(source, [(1, None), (0, range(11, 14)), (0, range(2, 5))], tmp_path / "out")
+    assert numbers_of(tmp_path / "out") == [[2, 3, 4], [11, 12, 13], [20, 21, 22, 23, 24]]
+    assert read_meta(tmp_path / "out", "referee-lab.json")["source_episodes"] == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("wall-clock", "its frame's time"),
+        ("stale-data-file", "file that holds them"),
+        ("video-runs-on", "runs on"),
+    ],
+)
+def test_what_needs_no_guess_is_mended_and_said(tmp_path, name, change):
+    root = exported(shared_data(f"../faults/datasets/{name}"), tmp_path)
+    record, rows = read_meta(root, "referee-lab.json"), pd.read_parquet(root / "data")
+    assert record["source_episodes"] == [0, 1, 2, 3, 4, 5]
+    assert [(row["episode"], change in row["changes"][0]) for row in record["changed"]] == [(2, True)]
+    assert list(rows["timestamp"]) == pytest.approx(list(np.arange(240) % 40 / 10))
 
 
 def test_splits_follow_their_episodes(tmp_path):
@@ -106,7 +146,10 @@ def test_splits_follow_their_episodes(tmp_path):
 
 
 def test_recorded_times_that_are_not_the_frames_get_a_column_of_their_own(tmp_path):
-    root = exported(shared_data("lerobot-others/v2.0-h264"), tmp_path, [4], {4: range(20)})
+    source = shared_data("lerobot-others/v2.0-h264")
+    with pytest.raises(UserError, match=r"cannot keep observation\.images\.egoview: .* no video"):
+        exported(source, tmp_path, [4])
+    root = exported(source, tmp_path, [4], {4: range(20)}, drop=["*.egoview"])
     rows = pd.read_parquet(root / "data")
     assert list(rows["timestamp"][:2]) == pytest.approx([0, 0.05])
     assert list(rows["source_timestamp"][:2]) == pytest.approx([0.05, 0.1], abs=1e-6)
@@ -118,6 +161,7 @@ def test_recorded_times_that_are_not_the_frames_get_a_column_of_their_own(tmp_pa
         ("meta/scores.jsonl", '{"episode_index": 1, "score": 3}'),
         ("masks/episode_000001.npy", ""),
         ("videos/other/a.mp4", ""),
+        ("scores/progress.parquet", ""),
     ],
 )
 def test_a_file_that_goes_by_the_old_numbers_is_refused_by_name_until_it_is_dropped(tmp_path, name, content):
@@ -151,7 +195,7 @@ def test_episodes_whose_video_does_not_fit_their_rows_are_left_out(tmp_path):
     record = read_meta(exported(source, tmp_path), "referee-lab.json")
     reasons = {row["episode"]: row["reason"] for row in record["left_out"]}
     assert record["source_episodes"] == [0, 2]
-    assert "4 rows but 5 frames" in reasons[1]
+    assert "has 5 of its rows, and its metadata says 4" in reasons[1]
     assert "is missing" in reasons[3]
 
 

@@ -7,7 +7,7 @@ from referee_lab.footage.export.folder import RECORD, check_destination, write_r
 from referee_lab.storage.files import write_text
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 @pytest.mark.parametrize(
     "name", ["README.md", ".git/HEAD", "meta/notes.json", "videos/cam/chunk-000/mine.mp4"]
 )
@@ -15,9 +15,10 @@ def test_an_earlier_export_is_replaced_only_while_it_holds_nothing_else(tmp_path
     folder = tmp_path / "exported"
     for ours in ["meta/info.json", "data/chunk-000/file-000.parquet", "videos/cam/chunk-000/file-001.mp4"]:
         write_text(folder / ours, "ours")
-    write_record(folder, [3], {})
-    if version == 1:
-        write_text(folder / RECORD, json.dumps({"format": 1, "source_episodes": [3]}))
+    write_record(folder, [(3, None)], {}, {})
+    if version < 3:
+        files = {"files": json.loads((folder / RECORD).read_text())["files"]} if version == 2 else {}
+        write_text(folder / RECORD, json.dumps({"format": version, "source_episodes": [3], **files}))
     check_destination(folder, tmp_path / "source")
     write_text(folder / name, "the user's")
     with pytest.raises(UserError, match=f"holds {name}, which"):

@@ -8,10 +8,11 @@ import pytest
 from PIL import Image, ImageFilter
 
 from referee_lab.config import Dataset
-from referee_lab.config.footage import MEASUREMENTS
+from referee_lab.config.checks import MEASUREMENTS
 from referee_lab.errors import UserError
-from referee_lab.footage.quality.applicable import applicable_checks, require_measurable
+from referee_lab.footage.quality.applicable import require_measurable
 from referee_lab.footage.quality.measure import measure
+from referee_lab.footage.quality.pictures import AMONG_ALL_CLIPS
 from tests.support.sampling import catalogue_of, drawn
 from tests.support.studies import SAMPLE, shared_data
 from tests.support.videos import write_dataset, write_numbered, write_video
@@ -98,16 +99,36 @@ def test_idle_is_refused_for_plain_video(tmp_path):
         require_measurable("idle", catalogue_of(tmp_path / "v", tmp_path))
 
 
-@pytest.mark.parametrize(
-    ("name", "cameras", "has_idle"),
-    [
-        ("droid-17", 3, True),
-        ("droid-exterior", 1, False),
-        ("lerobot-others/v2.1-av1-partial", 3, True),
-        ("../faults/export-subtasks", 1, False),
-    ],
-)
-def test_the_checks_that_apply_cover_each_colour_camera(tmp_path, name, cameras, has_idle):
-    names = [name for name, _ in applicable_checks(catalogue_of(shared_data(name), tmp_path))]
-    assert names.count("dark") == cameras
-    assert ("idle" in names) == has_idle
+def test_idle_fails_a_robot_that_only_ever_jitters(tmp_path):
+    rng = np.random.default_rng(0)
+    jitter = [np.column_stack([2 + rng.normal(0, 0.001, 40), rng.random(40) < 0.1]) for _ in range(3)]
+    assert len(flagged(with_actions(tmp_path / "d", jitter), tmp_path, ["idle"], keyframes=1)["idle"]) == 6
+
+
+def test_a_freeze_is_found_in_lerobots_own_encoding_which_codes_every_second_frame_otherwise(tmp_path, scene):
+    frames = filmed(scene, 40, pan=3)
+    frames[10:30] = [frames[10]] * 20
+    write_video(tmp_path / "v/a.mp4", frames, "libsvtav1", fps=5, g=2, crf=30, preset=12)
+    assert flagged(tmp_path / "v", tmp_path, ["frozen"]) == {"frozen": [("a.mp4", 2), ("a.mp4", 4)]}
+
+
+def test_a_pause_between_motions_is_not_taken_for_an_encoders_refining():
+    moving, pause, freeze = (0.2, 0.3, 0), (1.2 / 255, 0.3, 0), (1.2 / 255, 1.3 / 255, 0)
+    values = AMONG_ALL_CLIPS["frozen"]([moving, pause, moving, freeze])
+    assert (values < MEASUREMENTS["frozen"].threshold).tolist() == [False, False, False, True]
+
+
+def test_a_video_that_is_blurred_or_blown_out_throughout_fails_with_no_other_of_its_size(tmp_path, scene):
+    frames = filmed(scene, 10, pan=3)
+    blurred = [np.asarray(Image.fromarray(f[:120]).filter(ImageFilter.GaussianBlur(3))) for f in frames]
+    for name, own in {"sharp": frames, "soft": blurred, "white": [f // 40 + 248 for f in frames]}.items():
+        write_video(tmp_path / f"v/{name}.mp4", own, fps=5, preset="veryfast")
+    found = flagged(tmp_path / "v", tmp_path, ["blurred", "blank"])
+    assert found["blank"] == [("white.mp4", 0)]
+    assert set(found["blurred"]) - set(found["blank"]) == {("soft.mp4", 0)}
+
+
+def test_the_dim_but_sound_episode_of_droid_is_not_dark(tmp_path):
+    others = {"without": tuple(str(number) for number in range(100) if number not in (10, 53))}
+    found = flagged(shared_data("droid-wrist-100"), tmp_path, ["dark"], footage=others)
+    assert {episode for episode, _ in found["dark"]} == {53}

@@ -1,6 +1,7 @@
 """Compares keyframes with what LeRobotDataset returns for the same episode, frame and crop."""
 
 import io
+import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,9 +13,31 @@ from PIL import Image
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.footage.clips.keyframes import JPEG_QUALITY, keyframe_image
+from referee_lab.footage.datasets.sources import Source
+from referee_lab.storage.files import require_disk
+from referee_lab.storage.hub import call_hub
 
+log = logging.getLogger(__name__)
 # Decoders may convert colours differently by a level or two. A neighbouring frame differs by far more.
 MAX_MEAN_DIFFERENCE = 1.0
+
+
+def whole_dataset(source: Source, cache: Path) -> Path:
+    """Return the folder with every camera and table, after downloading them if they are on the Hub."""
+    if source.root:
+        return source.root
+    from huggingface_hub import snapshot_download
+
+    options: dict[str, Any] = {
+        "repo_type": "dataset",
+        "revision": source.commit,
+        "cache_dir": cache / "snapshots",
+    }
+    files: Any = call_hub(source.name, lambda: snapshot_download(source.name, dry_run=True, **options))
+    size = sum(file.file_size for file in files if file.will_download)
+    log.info("%s: this needs the whole dataset, %.1f MB to download.", source.name, size / 1e6)
+    require_disk(cache, size)
+    return Path(str(call_hub(source.name, lambda: snapshot_download(source.name, **options))))
 
 
 def open_with_lerobot(root: Path) -> Any:
