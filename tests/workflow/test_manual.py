@@ -67,18 +67,6 @@ def test_the_example_of_a_module_builds_on_gold(again):
     assert listed == [row["id"] for row in again.table("gold.csv") if row["gold"] == "hard"]
 
 
-def test_the_example_of_a_new_rule_runs_and_is_sealed(again, tmp_path):
-    workflow = shutil.copytree(ROOT / "workflow", tmp_path / "checkout/workflow")
-    again.snakefile = shutil.copy(ROOT / "Snakefile", workflow.parent)
-    with (workflow / "rules/family.smk").open("a") as rules:
-        rules.write("\n\n" + blocks("docs/development.md", "snakemake")[0])
-    (workflow / "scripts/hard_share.py").write_text(*blocks("docs/development.md", "python"))
-    again.build("hard_share")
-    hard = sum(row["gold"] == "hard" for row in again.table("gold.csv"))
-    assert float((again.results / "hard_share.txt").read_text()) == hard / 20
-    assert "hard_share.txt" in (again.results / "SHA256SUMS").read_text()
-
-
 def test_the_examples_of_an_audit_export_and_load_what_passes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")

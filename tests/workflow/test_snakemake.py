@@ -66,7 +66,7 @@ def test_a_plain_rule_may_write_into_the_results_and_may_be_removed(again):
     records = again.folder / ".results.work/records"
     shutil.copy(records / "gold.json", records / "a_rule_that_is_gone.json")
     again.config["precision"] = 0.1
-    again.build()
+    again.build("all")
     assert again.json("seal.json")["not_ours"] == ["note.txt"]
 
 

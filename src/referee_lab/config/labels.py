@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 from referee_lab.config.audit import ByModel
 from referee_lab.config.condition import Condition
 from referee_lab.config.label_file import LabelFile
-from referee_lab.config.question import HANDS_VISIBLE, WORDINGS, Question
+from referee_lab.config.question import HANDS_VISIBLE, IN_VIEW, WORDINGS, Question
 from referee_lab.config.section import Location
 
 CONSTRUCTED = "constructed"
@@ -85,8 +85,7 @@ class StudyQuestion(Question):
             raise ValueError(
                 f"use one of {', '.join(WORDINGS)}, or write your own as {{name: ..., text: ...}}"
             )
-        # Both questions about what is in view give the published eval, and so take its name.
-        return WORDINGS[name] | fields | {"name": name if name in SENSOR_LABELS else HANDS_VISIBLE}
+        return WORDINGS[name] | fields | {"name": HANDS_VISIBLE if name in IN_VIEW else name}
 
     @property
     def asked(self) -> Question:

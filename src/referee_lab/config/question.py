@@ -62,5 +62,7 @@ WORDINGS: dict[str, dict[str, Any]] = {
         "per": "episode",
     },
 }
+IN_VIEW = ("gripper", "hands")
+"""The shipped questions that give the published eval, and so both take its name in a study."""
 GOOD_ANSWERS = {"gripper": ["yes"], "hands": ["yes"], "succeeded": ["yes"]}
 """Of the shipped questions. A closed gripper is neither good nor bad."""

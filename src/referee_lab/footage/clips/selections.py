@@ -64,9 +64,6 @@ class Batch:
             yield first, stop
 
 
-Share = Batch
-
-
 class Selection(ABC):
     """Decides which clips are cut, and in which order they are listed."""
 
