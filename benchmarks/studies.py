@@ -83,6 +83,13 @@ def snakemake(
     return measure([*command, *arguments, "--configfile", "study.json"], folder, variables)
 
 
+def referee_lab_run(folder: Path, config: dict[str, Any], *arguments: str) -> Usage:
+    """Time the command that users run."""
+    write_json(folder / "study.json", config)
+    command = [sys.executable, "-m", "referee_lab", "run", *arguments, "--configfile", "study.json"]
+    return measure(command, folder, using(None))
+
+
 def _stages(folder: Path) -> dict[str, tuple[float, float]]:
     """Seconds over all of a stage's jobs, and the MB of its largest, as Snakemake sampled them."""
     totals: dict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
