@@ -22,6 +22,8 @@ class _Model(Section):
 
 
 class VllmModel(_Model):
+    """Weights that a vLLM server runs, which the job starts and stops."""
+
     backend: Literal["vllm"]
     weights: str
     dtype: str = "auto"
@@ -41,6 +43,8 @@ class VllmModel(_Model):
 
 
 class TransformersModel(_Model):
+    """Weights that transformers loads into the job's own process."""
+
     backend: Literal["transformers"]
     weights: str
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "float32"
@@ -50,6 +54,8 @@ class TransformersModel(_Model):
 
 
 class OpenAIModel(_Model):
+    """A model behind any server that speaks OpenAI's chat completions."""
+
     backend: Literal["openai"]
     url: str | None = None
     name: str | None = None

@@ -204,5 +204,6 @@ def locate_answer(reply: str, answers: Sequence[str], cut_off: bool = False) -> 
 
 
 def parse_answer(reply: str, answers: Sequence[str], cut_off: bool = False) -> str | None:
+    """Return the answer that a reply gives, or None if it gives none."""
     located = locate_answer(reply, answers, cut_off)
     return located[0] if located else None

@@ -95,5 +95,6 @@ class ReplyCache:
         return list(self._origins.get_json(self._model) or [])
 
     def add_origin(self, origin: Origin) -> None:
+        """Record a machine that has run this model."""
         if origin not in (known := self.origins()):
             self._origins.put_json(self._model, [*known, origin])

@@ -31,17 +31,19 @@ class ModelUnavailableError(UserError):
 
 
 class TurnedAwayError(ModelUnavailableError):
-    """Its server is up, and will not serve us: a bad key, no credit, an unknown model."""
+    """The model's server is up, and will not serve us: a bad key, no credit, an unknown model."""
 
 
 class Prompt(NamedTuple):
-    """`before` leads the frames and is the same for every clip, so a server's prefix cache holds it."""
+    """The texts before and after the frames. The first is the same for every clip, so it is cached."""
 
     before: str
     after: str
 
 
 class Sample(NamedTuple):
+    """One repeat of a request, and the seed that it is drawn with."""
+
     temperature: float
     repeat: int
     seed: int
@@ -49,6 +51,8 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """What one call gave: the model's raw text and tokens, or an error."""
+
     reply: str | None = None
     error: str | None = None
     prompt_tokens: int | None = None
@@ -64,6 +68,7 @@ class Reply:
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> "Reply":
+        """Read a reply from the fields that `stored` gave."""
         return cls(
             **{name: stored[name] for name in _ALWAYS_STORED},
             public_error=stored["error"],
@@ -71,7 +76,7 @@ class Reply:
         )
 
     def stored(self) -> dict[str, Any]:
-        """Return its fields as the cache and the results hold them, with nothing that names a machine."""
+        """Return the reply's fields as the cache and the results hold them, with nothing that names a machine."""
         fields = {name: getattr(self, name) for name in _ALWAYS_STORED}
         if self.error is not None:
             fields["error"] = self.public_error or "the call failed"
@@ -91,6 +96,7 @@ class Reply:
 
 
 def is_cut_off(finish_reason: str | None) -> bool:
+    """Tell whether a reply ended because it ran out of tokens."""
     return (finish_reason or "").lower() in ("length", "max_tokens", "max_output_tokens", "model_length")
 
 
@@ -113,6 +119,8 @@ def trim_tokens(tokens: list[Token]) -> list[Token]:
 
 
 class Connection(Protocol):
+    """A model that is open for calls."""
+
     def ask(
         self, prompt: Prompt, frames: Sequence[bytes], samples: Sequence[Sample]
     ) -> AsyncIterator[tuple[Sample, Reply]]:

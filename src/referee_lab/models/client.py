@@ -79,6 +79,7 @@ class Client:
 
     @property
     def turned_away(self) -> bool:
+        """Whether the model stopped being asked because its server refuses us."""
         return isinstance(self.stopped_by, TurnedAwayError)
 
     @property

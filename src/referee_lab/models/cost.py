@@ -20,12 +20,16 @@ class CostLimitError(UserError):
 
 
 class Spent(NamedTuple):
+    """One model's calls so far, and their cost."""
+
     calls: int = 0
     cost: float = 0.0
 
 
 @dataclass(frozen=True)
 class Meter:
+    """Counts a study's calls and their cost, and stops them at `max_cost`."""
+
     file: Path
     max_cost: float | None
 

@@ -53,6 +53,7 @@ def encoder_files(probe: Probe) -> list[Path]:
 
 
 def feature_store(cache: Path, readout: Readout) -> PackedStore:
+    """Return the cache's shelf for one kind of features."""
     return PackedStore(cache, _NAMESPACES[readout])
 
 

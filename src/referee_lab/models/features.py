@@ -75,6 +75,7 @@ class Encoder(ExitStack):
         return np.frombuffer(stored, "<f4")
 
     def has_grids(self, content: str) -> bool:
+        """Tell whether the cache holds the features of the frame with this hash."""
         return self._grids.get(self._grid_key(content)) is not None
 
     def _grid_key(self, content: str) -> str:

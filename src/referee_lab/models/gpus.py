@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Gpu:
+    """One GPU. `memory` is in bytes, and `unified` says that it is the machine's own."""
+
     device: str
     """As CUDA_VISIBLE_DEVICES names it."""
     name: str
@@ -67,6 +69,7 @@ def free_memory() -> dict[str, int]:
 
 
 def is_leased(gpu: Gpu) -> bool:
+    """Tell whether another job of this user holds the GPU."""
     with ExitStack() as stack:
         return _try_lock(gpu, stack) is None
 
@@ -124,6 +127,8 @@ def cpu_has(*words: str) -> bool:
 
 
 class Hardware(TypedDict):
+    """A machine, as the results describe it."""
+
     system: str
     cpus: int | None
     memory_gib: int
@@ -131,6 +136,7 @@ class Hardware(TypedDict):
 
 
 def hardware() -> Hardware:
+    """Describe this machine."""
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "cpus": os.cpu_count(),

@@ -38,6 +38,7 @@ def remember_identity(cache: Path, identity: Identity) -> None:
 
 
 def recorded_identity(cache: Path, settings: Identity) -> Identity | None:
+    """Return the identity that `remember_identity` recorded for these settings, if any."""
     recorded: Identity | None = Store(cache, "identities").get_json(digest(settings))
     return recorded
 
@@ -48,6 +49,7 @@ def model_key(cache: Path, identity: Identity) -> str:
 
 
 def reply_store(cache: Path, key: str) -> PackedStore:
+    """Return the cache's shelf for the replies of the model with this key."""
     return PackedStore(cache, f"replies/{key[:32]}")
 
 

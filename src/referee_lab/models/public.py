@@ -12,6 +12,7 @@ _ADDRESS = re.compile(r"\bhttps?://[^\s)]+")
 
 
 def base_name(path: str) -> str:
+    """Return the last part of a path."""
     return PureWindowsPath(path).name  # It takes either kind of slash.
 
 

@@ -15,6 +15,7 @@ def search_path() -> str:
 
 
 def program_path(program: str) -> str | None:
+    """Find a program on PATH, or beside this Python."""
     return shutil.which(program, path=search_path())
 
 

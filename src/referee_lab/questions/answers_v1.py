@@ -63,5 +63,6 @@ def locate_answer(reply: str, answers: Sequence[str]) -> tuple[str, int] | None:
 
 
 def parse_answer(reply: str, answers: Sequence[str]) -> str | None:
+    """Return the answer that a reply gives, by the rules of format 1."""
     located = locate_answer(reply, answers)
     return located[0] if located else None

@@ -76,6 +76,7 @@ class CallCounts:
     doubts: list[str] = field(default_factory=list)
 
     def count(self, clip: Clip, replies: Sequence[Reply]) -> None:
+        """Add one clip's replies."""
         self.clips += 1
         for reply in replies:
             if reply.error is None:

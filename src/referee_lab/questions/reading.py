@@ -19,6 +19,8 @@ _AROUND_A_WORD = string.whitespace + string.punctuation + "“”\N{NO-BREAK SPA
 
 @dataclass(frozen=True)
 class Reading:
+    """A reply's answer, and the probability of each answer where the reply tells them."""
+
     answer: str | None
     probabilities: dict[str, float] | None
 

@@ -66,6 +66,7 @@ class PackedFolder:
         return [record.payload for record in sorted(filter(None, records)) if record.key == hashed]
 
     def append(self, key: str, payload: bytes) -> None:
+        """Add a payload under the key, at the end of this writer's own segment."""
         hashed = sha256(key.encode()).digest()
         with self._lock:
             own = self._own_segment()

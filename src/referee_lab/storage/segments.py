@@ -29,12 +29,15 @@ _MOST_UNINDEXED_BYTES = 64 * 1024
 
 
 class Record(NamedTuple):
+    """One entry of a segment. Records sort by when they were written."""
+
     written: int
     key: bytes
     payload: bytes
 
 
 def pack_record(key: bytes, payload: bytes) -> bytes:
+    """Return an entry's bytes, stamped with the time and a checksum."""
     body = _HEAD.pack(key, time.time_ns()) + payload
     return _FRAME.pack(_MARK, len(body), zlib.crc32(body)) + body
 

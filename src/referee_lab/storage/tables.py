@@ -53,6 +53,7 @@ class TableRow:
         return self.cells.get(column, "").strip()
 
     def error(self, message: str) -> UserError:
+        """Return an error that names the file and this row."""
         return UserError(f"{self.path}, row {self.number}: {message}")
 
     def real(self, column: str) -> float:
@@ -75,6 +76,7 @@ class TableRow:
         return value
 
     def flag(self, column: str) -> bool:
+        """Read a cell that must be true or false."""
         if (value := as_bool(self[column])) is None:
             raise self.error(f'{column} "{self[column][:40]}" is neither true nor false. Use 1 or 0.')
         return value

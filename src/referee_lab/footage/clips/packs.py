@@ -18,6 +18,7 @@ class Packed(list[bytes]):
 
     @classmethod
     def read(cls, pack: Path, offset: int, sizes: Sequence[int]) -> "Packed":
+        """Read keyframes of these sizes, which lie end to end from `offset` on."""
         with pack.open("rb", buffering=0) as file:
             data = os.pread(file.fileno(), sum(sizes), offset)
         return cls((data[start:stop] for start, stop in pairwise([0, *accumulate(sizes)])), pack, offset)
@@ -31,6 +32,7 @@ class PackWriter:
         self._pack: Path | None = None
 
     def append(self, frames: Sequence[bytes]) -> Packed:
+        """Store a clip's keyframes, and return them with where they lie."""
         if self._pack is None:
             self.folder.mkdir(parents=True, exist_ok=True)
         pack = self._pack or self.folder / os.urandom(NAME_BYTES).hex()

@@ -53,6 +53,7 @@ class EpisodeFinder:
                     self._by_name[name].append(episode)
 
     def find(self, row: TableRow) -> Episode:
+        """Return the episode that a row names. Raises OtherFootageError if there is none."""
         cell = row["episode"]
         if not cell:
             raise row.error("it names no episode. Fill that in.")

@@ -43,6 +43,8 @@ _WHOLE_SPANS = ["segment", "span", "range", "timerange", "timespan", "interval",
 
 @dataclass(frozen=True)
 class Meaning:
+    """What a heading says of its column: which edge of a span it gives, and in which unit."""
+
     role: Role
     unit: float
     words: int = 0
@@ -75,6 +77,7 @@ def _table() -> dict[str, Meaning]:
 
 
 def plain_heading(heading: str) -> str:
+    """Return a heading's letters and digits, in lower case."""
     return re.sub(r"[\W_]", "", heading.lower().replace("\N{MICRO SIGN}", "u"))
 
 

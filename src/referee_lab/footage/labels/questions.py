@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from referee_lab.config.question import HANDS_VISIBLE, WORDINGS, Question
+from referee_lab.config.question import HANDS_VISIBLE, IN_VIEW, WORDINGS, Question
 from referee_lab.errors import UserError
 from referee_lab.storage.cache import Store
 from referee_lab.storage.files import digest
@@ -21,15 +21,15 @@ class QuestionId:
 
     @classmethod
     def of(cls, question: Question) -> Self:
-        """Identify a question. The shipped wordings share the default name, so each goes by its own."""
-        shipped = {wording["text"]: name for name, wording in WORDINGS.items()}
+        """Identify a question. Two shipped wordings share the default name, so each goes by its own."""
+        shipped = {WORDINGS[name]["text"]: name for name in IN_VIEW}
         name = shipped.get(question.text, question.name) if question.name == HANDS_VISIBLE else question.name
         return cls(name, tuple(question.answers))
 
     def is_named(self, name: str) -> bool:
         """Compare names. A shipped wording that is reworded keeps the default name, so that fits either."""
         names = {self.name, name.casefold()}
-        return len(names) == 1 or any(names == {HANDS_VISIBLE, shipped} for shipped in WORDINGS)
+        return len(names) == 1 or any(names == {HANDS_VISIBLE, shipped} for shipped in IN_VIEW)
 
     def is_same(self, other: "QuestionId") -> bool:
         return self.is_named(other.name) and set(self.answers) == set(other.answers)

@@ -52,7 +52,7 @@ class Label:
 
 @dataclass(frozen=True)
 class FileKind:
-    """How the kinds of file differ."""
+    """The rules by which one kind of file is read: a label file, a review, a judge's file or wanted.csv."""
 
     takes_cannot_tell: bool = False
     skips_other_footage: bool = False
@@ -198,6 +198,7 @@ class LabelReader(ExitStack):
         return label
 
     def span_columns(self, row: TableRow) -> SpanColumns:
+        """Return the columns that give spans, for the row's header."""
         if (headings := tuple(row.cells)) not in self._columns:
             columns = SpanColumns((name for name in headings if name not in _OWN_COLUMNS), self._source.times)
             if columns.lacks_times:

@@ -45,5 +45,6 @@ class VideoHashes:
         return False
 
     def save(self) -> None:
+        """Remember the hashes of the videos that were labelled for the first time."""
         if len(self._first_seen) > self._known:
             self._store.put_json(self._key, self._first_seen)

@@ -84,9 +84,11 @@ class LabelTable:
         return list(dict.fromkeys([*COLUMNS, *(column for row in self.rows for column in row)]))
 
     def row(self, position: int) -> Cells:
+        """Return the cells of the clip at this position, or none if it has no row."""
         return self.rows[self.row_of_clip[position]] if position in self.row_of_clip else {}
 
     def answer(self, position: int) -> str:
+        """Return the answer about the clip at this position, or an empty text."""
         return self.row(position).get("answer", "").strip()
 
     def with_row(self, position: int, cells: Cells) -> "LabelTable":

@@ -112,7 +112,7 @@ class Decoder:
     def frames(
         self, episode: Episode, indices: Sequence[int], max_side: int | None = None
     ) -> list[NDArray[np.uint8]]:
-        """Decode those frames as 8-bit RGB of one size, with no side over `max_side`."""
+        """Decode the frames at `indices` as 8-bit RGB of one size, with no side over `max_side`."""
         return at_one_size(self._request(episode, "frames", list(indices), max_side))
 
     def _connection(self) -> Connection:

@@ -39,7 +39,7 @@ class Reader(Protocol):
         """Find the frame nearest to the span's middle that decodes by itself, if the span has one."""
 
     def frames(self, episode: Episode, indices: Sequence[int], max_side: int | None) -> Iterator[Pixels]:
-        """Decode those frames as a player shows them."""
+        """Decode the frames at `indices` as a player shows them."""
 
 
 def _declared_timeline(episode: Episode, frames_in_file: int | None) -> FrameTimes:

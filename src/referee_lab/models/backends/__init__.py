@@ -19,4 +19,5 @@ _BACKENDS: dict[str, type[Backend]] = {
 
 
 def backend_for(name: str, model: Model, cache: Path) -> Backend:
+    """Return the backend that runs one entry under `models`."""
     return _BACKENDS[model.backend](name, model, cache)

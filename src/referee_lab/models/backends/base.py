@@ -22,6 +22,8 @@ OPERATIONAL = {
 
 
 class Resources(NamedTuple):
+    """What one job asks Snakemake for."""
+
     threads: int
     gpu: int
     mem_mb: int
@@ -36,7 +38,7 @@ class FrameLimits(NamedTuple):
 
 @dataclass(frozen=True)
 class Backend(ABC):
-    """One entry under `models`. It knows its identity, its needs, whether it can run, and how to open."""
+    """Runs one entry under `models`: it knows the model's identity and needs, and how to open it."""
 
     name: str
     model: Model

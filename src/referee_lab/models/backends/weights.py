@@ -55,6 +55,7 @@ class WeightsBackend(Backend):
 
     @property
     def folder(self) -> Path | None:
+        """The weights' folder, or None if they are on the Hub."""
         return local_folder(self.model.weights)
 
     def commit(self) -> str:
@@ -153,7 +154,7 @@ class WeightsBackend(Backend):
             return {}
 
     def _weights_size(self) -> int:
-        """Return their size in bytes, or 0 where the Hub does not say, after checking access and disk."""
+        """Return the weights' bytes, or 0 where the Hub does not say, after checking access and disk."""
         if folder := self.folder:
             return self._one_copy(_sizes_in(folder))
         from huggingface_hub import HfApi, constants, hf_hub_download, try_to_load_from_cache

@@ -29,6 +29,8 @@ _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Dinov2Int8:
+    """A DINOv2 checkpoint, quantized and loaded into onnxruntime."""
+
     def __init__(self, checkpoint: Path, config: Mapping[str, Any], processor: Mapping[str, Any]) -> None:
         weights = {
             name.removeprefix("dinov2."): array.astype(np.float32, copy=False)

@@ -20,6 +20,8 @@ _MOST_SPECIAL_TOKENS = 16  # A class token, and registers.
 
 
 class Network(Protocol):
+    """An image encoder, in whichever library runs it."""
+
     patch: int
     """The pixels to a side of one patch."""
 

@@ -24,7 +24,7 @@ def _first_words(error: Exception) -> str:
 
 
 class TorchNetwork:
-    """Of a model for images and text, the half that sees. The `dtype` "auto" is the one it is stored in."""
+    """An image encoder, or a multimodal model's vision half. The `dtype` "auto" is the stored one."""
 
     def __init__(self, name: str, revision: str, dtype: str, device: str = "cpu") -> None:
         transformers.logging.set_verbosity_error()

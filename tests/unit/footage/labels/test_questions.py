@@ -27,6 +27,13 @@ def test_rows_are_refused_under_another_question_and_still_serve_their_own(path,
     assert len(read(path, question=HANDS)) == 2
 
 
+@pytest.mark.parametrize("name", ["gripper-closed", "succeeded"])
+def test_rows_about_what_is_in_view_do_not_answer_the_other_shipped_questions(tmp_path, name):
+    path = saved(tmp_path / "labels.csv", "episode,answer,check\n1,yes,hands-visible\n")
+    with pytest.raises(UserError, match=f'cannot answer "{name}"'):
+        read(path, question=QuestionId.of(Question(name=name, **WORDINGS[name])))
+
+
 def test_a_new_wording_keeps_the_rows(path):
     reworded = Question(text="Can you see a hand?", answers=["no", "yes"])
     assert len(read(path, question=QuestionId.of(reworded))) == 2

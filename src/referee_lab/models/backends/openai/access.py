@@ -36,6 +36,7 @@ def api_key(model: OpenAIModel) -> str | None:
 
 
 def authorization(model: OpenAIModel) -> dict[str, str]:
+    """Return the header that carries the model's key, if it has one."""
     key = api_key(model)
     return {"Authorization": f"Bearer {key}"} if key else {}
 

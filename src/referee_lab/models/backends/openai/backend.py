@@ -17,6 +17,8 @@ _OPT_IN = {"between_frames", "send_temperature"}
 
 @dataclass(frozen=True)
 class OpenAIBackend(Backend):
+    """A model behind a server that someone else runs."""
+
     model: OpenAIModel
 
     @property

@@ -49,6 +49,8 @@ def _requests(samples: Sequence[Sample]) -> Iterator[list[Sample]]:
 
 
 class Endpoint:
+    """Sends chat completions to one server, with retries and pacing."""
+
     def __init__(self, model: OpenAIModel, session: aiohttp.ClientSession, account: Account) -> None:
         self._model, self._session, self._account = model, session, account
         self._key = key if (key := api_key(model)) and len(key) >= SHORTEST_KEY else None
@@ -191,6 +193,7 @@ class Endpoint:
 
 @asynccontextmanager
 async def open_endpoint(model: OpenAIModel, account: Account) -> AsyncIterator[Endpoint]:
+    """Open a pool of connections to the model's server, for as long as the block lasts."""
     async with aiohttp.ClientSession(
         headers={"Content-Type": "application/json"} | authorization(model),
         timeout=aiohttp.ClientTimeout(total=model.timeout),

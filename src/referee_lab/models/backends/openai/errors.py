@@ -20,6 +20,8 @@ _SHOWN_CHARS = 400
 
 
 class FailureKind(Enum):
+    """What follows from a failed call."""
+
     TRANSIENT = auto()
     """Worth another try."""
     LIMITED = auto()
@@ -34,6 +36,8 @@ class FailureKind(Enum):
 
 @dataclass(frozen=True)
 class Failure:
+    """A failed call: its kind, its cause and the way out."""
+
     kind: FailureKind
     what: str
     """In our own words, such as "HTTP 400"."""
@@ -46,11 +50,12 @@ class Failure:
 
     @property
     def may_pass(self) -> bool:
+        """Whether another try could succeed."""
         return self.kind is not FailureKind.REJECTED and (self.wait or 0) <= MAX_RETRY_AFTER
 
     @property
     def public(self) -> str:
-        """Its kind and status, for files that are handed on."""
+        """The failure's kind and status, for files that are handed on."""
         return self._described(f"{self.what} ({self.kind.name.lower()})" if self.status else self.what)
 
     def __str__(self) -> str:
@@ -67,7 +72,7 @@ class Failure:
 
 
 class _Cause(Enum):
-    """Each has its kind, and its advice."""
+    """The known causes of a failure, each with its kind and its advice."""
 
     NO_CREDIT = FailureKind.FATAL, "Add credit or quota, then run the same command."
     BAD_KEY = FailureKind.FATAL, "Check the key in `api_key_env`."
@@ -157,6 +162,7 @@ class Complaint:
             return {}
 
     def failure(self) -> Failure:
+        """Return the failure that this complaint stands for."""
         kind, advice = self._cause().value
         what = "an error inside the response" if self.status == 200 else f"HTTP {self.status}"
         return Failure(kind, what, self.text, advice, self.status, self.wait, self)

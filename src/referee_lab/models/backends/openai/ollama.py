@@ -41,7 +41,7 @@ def doubt_about(reply: Reply) -> str | None:
 
 
 class FrameCheck:
-    """A prompt that was cut is no longer than the same prompt with one frame fewer."""
+    """Finds out whether Ollama dropped frames: then a prompt is no longer than with one frame fewer."""
 
     def __init__(self, model: OpenAIModel) -> None:
         self._model, self._lock = model, asyncio.Lock()

@@ -36,6 +36,7 @@ def _text(text: str) -> bytes:
 
 
 def encode_request(fields: Json, content: bytes) -> bytes:
+    """Join a request's fields and its message, whose frames are encoded already."""
     return b'%s,"messages":[{"role":"user","content":[%s]}]}' % (json.dumps(fields).encode()[:-1], content)
 
 
@@ -54,6 +55,7 @@ class RequestFields:
             self._extra["provider"] = {"require_parameters": True} | (self._extra.get("provider") or {})
 
     def of(self, samples: Sequence[Sample]) -> Json:
+        """Return the fields of the request for these samples."""
         fields = {
             "model": self._model.name,
             "temperature": samples[0].temperature,

@@ -35,6 +35,7 @@ def read_completion(body: bytes, latency: float, sent: str) -> list[Reply | Fail
 
 
 def excerpt(body: bytes) -> str:
+    """Return the start of a response's body, for a message."""
     return body[:20_000].decode(errors="replace")
 
 

@@ -21,10 +21,13 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TransformersBackend(WeightsBackend):
+    """A model whose weights transformers loads into the job's own process."""
+
     model: TransformersModel
 
     @property
     def dtype(self) -> str:
+        """The type that it computes in, with `auto` settled for this machine."""
         return fastest_dtype(self.model.device) if self.model.dtype == "auto" else self.model.dtype
 
     def _resolved(self) -> Identity:

@@ -53,6 +53,8 @@ _SECRET_FLAG = re.compile(r"--(api[-_]key|hf[-_]token)")
 
 @dataclass(frozen=True)
 class VllmBackend(WeightsBackend):
+    """A model that a vLLM server runs for the length of a job."""
+
     model: VllmModel
     _cpu_mem_mb = 16_000
 
