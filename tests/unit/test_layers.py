@@ -14,7 +14,7 @@ LAYERS = [
     {"cli", "__main__", "__init__"},
     {"pipeline"},
     {"labelling", "provenance", "report"},
-    {"routing", "family", "audit", "episodes_passing"},
+    {"routing", "family", "audit"},
     {"footage", "models", "questions"},
 ]
 SOURCE = ROOT / "src/referee_lab"

@@ -113,7 +113,7 @@ class Study(Section):
         chosen = [
             ("route.question", self.routing.question, names),
             ("route.referee", self.routing.referee, self.referees),
-            ("audit.referee", getattr(self.audit, "referee", None), self.referees),
+            ("audit.referee", self.audit.referee if self.audit else None, self.referees),
         ]
         for key, name, known in chosen:
             if name and name not in known:
@@ -287,7 +287,7 @@ class Study(Section):
 
     @property
     def _audits_referee(self) -> str | None:
-        return getattr(self.audit, "referee", None) or next(iter(self.referees), None)
+        return (self.audit.referee if self.audit else None) or next(iter(self.referees), None)
 
     @property
     def audit_referee(self) -> Referee | None:

@@ -14,7 +14,17 @@ from referee_lab.family.pairs import name_clash
 from referee_lab.models.backends import backend_for
 from referee_lab.storage.files import digest
 
-_UNION_MEMBERS = ("constrained-int", "ByModel", "FromFile", "int", "str", "bool", "float")
+_UNION_MEMBERS = (
+    "constrained-int",
+    "ByModel",
+    "FromFile",
+    "LabelFile",
+    "condition",
+    "int",
+    "str",
+    "bool",
+    "float",
+)
 _TAGS = ("by ", "with keys")
 
 

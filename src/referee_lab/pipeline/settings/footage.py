@@ -13,7 +13,6 @@ from referee_lab.config import (
     Condition,
     Question,
     Study,
-    local_folder,
 )
 from referee_lab.config.label_file import LabelFile
 from referee_lab.config.labels import label_file
@@ -25,8 +24,8 @@ from referee_lab.footage.clips.selections import Constructed, EveryClip, Labelle
 from referee_lab.footage.clips.some_episodes import WithTask
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.pipeline.params import Files, RuleSettings, Upcoming
-from referee_lab.pipeline.settings.audit_footage import audit_footage, exported_audit_footage
-from referee_lab.storage.files import files_under, require_disk
+from referee_lab.pipeline.settings.audit_footage import audit_footage
+from referee_lab.storage.files import require_disk
 
 ROUTE = "route"
 # A keyframe of a few hundred pixels, once in the working files and once in each eval.
@@ -53,13 +52,6 @@ class FootageSettings:
 
     def files(self) -> list[Path]:
         return [*footage_files(self.footage.dataset, self.ours), *filter(None, [self.label_file])]
-
-    def whole_dataset(self) -> list[Path]:
-        """Return the tables and every camera's videos, of a dataset that is on disk."""
-        if not (folder := local_folder(self.footage.dataset.source)):
-            return []
-        names = files_under(folder, [path.resolve() for path in self.ours])
-        return [folder / name for name in names if name.startswith(("meta/", "data/", "videos/"))]
 
     def check_ready(self, upcoming: Upcoming) -> None:
         if self.label_file and not self.label_file.exists():
@@ -114,10 +106,6 @@ def footage_settings(study: Study, name: str) -> FootageSettings:
     if footage := audit_footage(study, name):
         return _unlabelled(study, name, footage)
     raise UserError(f'the config has no footage named "{name}".')
-
-
-def exported_footage(study: Study) -> str:
-    return exported_audit_footage(study) if study.export.audit else ROUTE
 
 
 def questions_to_label(study: Study) -> list[Question]:
