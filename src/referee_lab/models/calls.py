@@ -76,7 +76,7 @@ class Reply:
         )
 
     def stored(self) -> dict[str, Any]:
-        """Return the reply's fields as the cache and the results hold them, with nothing that names a machine."""
+        """Return the fields as the cache and the results hold them, with nothing that names a machine."""
         fields = {name: getattr(self, name) for name in _ALWAYS_STORED}
         if self.error is not None:
             fields["error"] = self.public_error or "the call failed"
