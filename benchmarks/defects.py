@@ -88,7 +88,7 @@ def _report(samples: Sequence[Sample], scratch: Path) -> Iterator[str]:
 
 
 def planted_defects(scratch: Path) -> Iterator[str]:
-    """Dark, frozen and blurred clips planted in real footage on which no threshold was set."""
+    """Dark, frozen, blurred and blown-out clips planted in real footage on which no threshold was set."""
     return _report(HELD_OUT, scratch)
 
 

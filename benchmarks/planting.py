@@ -1,4 +1,4 @@
-"""Plants dark, frozen and blurred stretches in real footage, and encodes it again."""
+"""Plants dark, frozen, blurred and blown-out stretches in real footage, and encodes it again."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from referee_lab.storage.files import read_json, write_json
 from tests.support.studies import shared_data
 from tests.support.videos import write_video
 
-DEFECTS = ("dark", "frozen", "blurred")
+DEFECTS = ("dark", "frozen", "blurred", "blank")
 CLIP_SECONDS = 2
 _FEWEST_CLIPS = 3
 # lerobot's own settings, and x264's quality by default.
@@ -48,10 +48,10 @@ class Sample(NamedTuple):
 
 
 def with_defect(frames: Sequence[Pixels], span: range, defect: str, rng: np.random.Generator) -> list[Pixels]:
-    """Spoil a span: to 2% to 12% of its light, by holding its first frame, or by a Gaussian blur.
+    """Spoil a span: to 2% to 12% of its light, by holding its first frame, by a Gaussian blur, or to white.
 
     The blur's standard deviation is 0.5% to 1.5% of the width, and at least 1.5 pixels.
-    Dark frames keep some sensor noise.
+    Dark and white frames keep some sensor noise.
     """
     gain, radius = rng.uniform(0.02, 0.12), max(1.5, rng.uniform(0.005, 0.015) * frames[0].shape[1])
 
@@ -60,7 +60,8 @@ def with_defect(frames: Sequence[Pixels], span: range, defect: str, rng: np.rand
             return frames[span.start]
         if defect == "blurred":
             return np.asarray(Image.fromarray(frame).filter(ImageFilter.GaussianBlur(radius)))
-        dim: Pixels = (gain * frame + rng.normal(0, 1.5, (*frame.shape[:2], 1))).clip(0, 255).astype(np.uint8)
+        light = gain * frame if defect == "dark" else 250 + gain / 4 * frame
+        dim: Pixels = (light + rng.normal(0, 1.5, (*frame.shape[:2], 1))).clip(0, 255).astype(np.uint8)
         return dim
 
     return [spoiled(frame) if index in span else frame for index, frame in enumerate(frames)]

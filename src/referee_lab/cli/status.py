@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--min-good",
         type=float,
         metavar="SHARE",
-        help="exit with 4 unless this share of the hours is surely good",
+        help="exit with 4 if the low end of the good hours' approximate interval is under this share",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.epilog = "It exits with 0 if the audit is done, and with 3 if it waits or its budget ran out."
@@ -65,7 +65,8 @@ def _status(options: argparse.Namespace) -> int:
             print(f"Warning: {text}")
         if report["exit_status"] == TOO_LITTLE_GOOD:
             print(
-                f"Only {report['good_share_low']:.1%} is surely good, and --min-good is {options.min_good:g}."
+                f"The low end of the approximate interval of good hours is {report['good_share_low']:.1%}, "
+                f"and --min-good is {options.min_good:g}."
             )
     return int(report["exit_status"])
 

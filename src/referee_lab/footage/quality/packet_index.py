@@ -69,6 +69,8 @@ class PacketIndex:
 
     def first_damaged(self, frames: range) -> int | None:
         """Return the first of these frames that a damaged packet costs, if one does."""
+        if not self._damaged:
+            return None
         lost = [self.frames[place] for place in self.packets_for(frames) if place in self._damaged]
         return min(max(min(lost), frames.start), frames[-1]) if lost else None
 

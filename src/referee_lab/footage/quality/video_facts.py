@@ -74,9 +74,9 @@ def _read(source: Source, views: Sequence[Episode], decoder: Decoder, with_packe
     found, index = [], None
     for view in views:
         try:
-            decoder.timeline(view)  # In a process of its own, since a damaged file may hang.
-            if with_packets:
-                index = index or PacketIndex(source, view)
+            if index is None:
+                decoder.timeline(view)  # In a process of its own, since a damaged file may hang.
+                index = PacketIndex(source, view) if with_packets else None
             found.append(_of_packets(index, view) if index else VideoFacts())
         except UnusableEpisodeError as error:
             found.append(VideoFacts(problem=str(error)))
