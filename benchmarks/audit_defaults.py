@@ -14,8 +14,8 @@ from benchmarks.measuring import verdict
 from benchmarks.studies import fresh
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.judges.judge_file import read_answers
-from referee_lab.audit.judges.run import run_audit
 from referee_lab.audit.results.load import load_audit
+from referee_lab.audit.run import run_audit
 from referee_lab.audit.session import AuditSession
 from tests.support.pools import WORST_CASES
 from tests.support.simulated_audits import (

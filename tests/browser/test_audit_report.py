@@ -49,21 +49,19 @@ def test_the_first_screen_gives_the_state_the_good_footage_the_episodes_and_the_
         sum(not r["final_answer"] for r in day.decisions()),
     )
     assert f"could not tell {still_open} times" in page.inner_text("#status")
-    assert f"{60 * float(whole['good_hours_low']):.1f} min to" in page.inner_text("#lead")
-    assert f"{passing} of 30 episodes" in page.inner_text("#lead")
+    assert f"roughly {60 * float(whole['good_hours_low']):.1f} minutes to" in page.inner_text("#train")
+    assert page.inner_text("#lead").startswith(f"{passing} of 30 episodes")
+    failing_hands = {r["episode"] for r in rows_of(day.folder / "stretches.csv") if r["check"] == "hands"}
+    assert f"hands: fails in {len(failing_hands)} dropped episodes." in page.inner_text("#found")
+    assert "audit.max_bad_episodes" in page.inner_text("#no-promise")
     question, _, asked, promised = cells(page, "Certificate")[0]
     assert QUESTION.text in question
     assert asked.startswith("Wrong answers: 5% or less")
     assert 0 < float(re.match(r"At most ([\d.]+)% are wrong, of 600 clips", promised)[1]) <= 5
-    box = page.locator("[aria-label=Certificate] tbody tr").first.bounding_box()
-    assert box["y"] + box["height"] < 625
-
-
-def test_referee_and_accepted_are_explained_where_they_first_appear(day, page):
-    visit(page, day)
-    before, terms, _ = page.inner_text("main").partition(page.inner_text("#terms"))
-    assert not re.search("referee(?!-lab)|accepted", before, re.IGNORECASE)
-    assert "Accepted does not mean good" in terms
+    assert page.locator("#no-promise").bounding_box()["y"] < 600
+    assert "An accepted clip keeps the answer of the referee (the cheap model)" in page.inner_text("#promise")
+    page.get_by_role("link", name="All that is not promised").click()
+    assert 0 <= page.locator("#unsaid").bounding_box()["y"] < 625
 
 
 def test_a_budget_that_ran_out_is_not_done_and_promises_nothing_of_the_judges_own_answers(tmp_path, page):
@@ -71,11 +69,13 @@ def test_a_budget_that_ran_out_is_not_done_and_promises_nothing_of_the_judges_ow
     day.reading = lambda check, clip: Day.reading(day, "another question", clip)
     published(day, budget=60, max_missed=1)
     visit(page, day)
-    assert page.inner_text("#status") == "The budget ran out, and 340 clips have no answer"
+    assert page.inner_text("#status") == "The budget ran out, and 340 clips have no answer."
     assert page.locator(".decision.done").count() == 0
-    assert cells(page, "Certificate")[0][-1] == "Nothing: no answer of the referee was accepted"
+    assert cells(page, "Certificate")[0][-1] == "Nothing is certified yet"
+    failing = sum(row["final_answer"] == "no" for row in day.decisions())
+    assert cells(page, "Certificate")[0][1].startswith(f"{failing / 400:.1%} to {(failing + 340) / 400:.1%}")
     assert "at most 0%" not in page.inner_text("main").lower()
-    assert "no single figure" in page.inner_text("#lead")
+    assert "Clip by clip, roughly" in page.inner_text("#train")
     page.get_by_role("link", name="History of the audits").click()
     assert cells(page, "Audits")[0][2] == "The budget ran out, and 340 clips have no answer"
     assert "Raise budget" in page.inner_text("#warnings-1")
@@ -91,8 +91,8 @@ def test_each_checks_failures_are_counted_overall_and_by_group(day, page):
     for row, check in zip(cells(page, "Certificate"), ["lit", "hands"], strict=True):
         assert f"\n{by_check[check]} of " in row[1]
     for group, lit, hands in cells(page, "Failures by group"):
-        assert f" {by_group[group, 'lit']} of " in lit
-        assert f" {by_group[group, 'hands']} of " in hands
+        assert f"\n{by_group[group, 'lit']} of " in lit
+        assert f"\n{by_group[group, 'hands']} of " in hands
 
 
 def test_the_worst_group_leads_to_its_stretches_worst_first(day, page):
@@ -114,11 +114,14 @@ def test_the_worst_group_leads_to_its_stretches_worst_first(day, page):
     worst = page.locator(".episode:visible").first
     name = titles[0].removesuffix(" in bob")
     assert failing[name] == max(failing.values())
-    assert worst.locator(".stretches:visible span").all_inner_texts() == [
-        f"0:{float(row['start']):02.0f} to 0:{float(row['end']):02.0f}"
-        for row in rows_of(day.folder / "stretches.csv")
-        if (row["episode"], row["check"]) == (name, "hands")
-    ]
+    assert (
+        worst.locator(".stretches:visible a").all_inner_texts()
+        == [
+            f"0:{float(row['start']):02.0f} to 0:{float(row['end']):02.0f}"
+            for row in rows_of(day.folder / "stretches.csv")
+            if (row["episode"], row["check"]) == (name, "hands")
+        ][:8]
+    )
     assert worst.locator(".axis span").first.inner_text() == "0:00"
     assert worst.locator("img:visible").first.evaluate("image => image.naturalWidth") == 32
 
@@ -172,5 +175,7 @@ def test_the_history_has_every_readable_audit_with_its_bounds_and_touches_none(t
     )
     ann = 60 * float(rows_of(monday.folder / "groups.csv")[1]["good_hours_low"])
     assert f"{ann:.1f} min to" in cells(page, "Good hours by group")[1][1]
+    failing = sum(decision["final_answer"] == "no" for decision in monday.decisions())
+    assert cells(page, "Failures by day")[1][1] == f"{failing / 240:.1%}\n{failing} of 240 clips"
     page.get_by_role("link", name="monday").first.click()
     assert page.inner_text("#statement") == first.statement

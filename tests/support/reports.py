@@ -4,7 +4,7 @@ import io
 
 from PIL import Image
 
-from referee_lab.audit.judges.run import run_audit
+from referee_lab.audit.run import run_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.report.audit.page import publish_audit
 from tests.support.audits import QUESTION, chance

@@ -80,7 +80,7 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server):
     begin_a_study(tool, study, server)
     said = run(tool, "run", "--cores", "2", cwd=study)
     assert "The audit of simulated-wrist. Simulated" in said
-    assert re.search(r"\nDone\.\n.*\n\d+ of 28 episodes pass", said)
+    assert re.search(r"\nDone\.\n\d+ of 28 episodes pass", said)
     assert "With 95% confidence" in said
     assert "audits/simulated/report.html" in said
     run(tool, "run", "archive", cwd=study)

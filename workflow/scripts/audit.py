@@ -4,8 +4,8 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from referee_lab.audit.console import announce
-from referee_lab.audit.judges.run import require_models_answered, run_audit
 from referee_lab.audit.keep_list import ListFiles
+from referee_lab.audit.run import require_models_answered, run_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.pipeline.job import running

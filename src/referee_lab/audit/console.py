@@ -1,7 +1,6 @@
 """What the console says when an audit's job ends."""
 
 import logging
-import shlex
 from collections.abc import Sequence
 
 from referee_lab import events
@@ -9,10 +8,9 @@ from referee_lab.audit.compare_referees import RefereeEstimate
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.keep_list import KeepList
 from referee_lab.audit.nights import NothingNew
-from referee_lab.audit.results.load import LoadedAudit, load_audit
-from referee_lab.audit.results.summary import summary_lines
+from referee_lab.audit.results.findings import next_step, summary_lines
+from referee_lab.audit.results.load import load_audit
 from referee_lab.audit.store.folder import AuditFolder
-from referee_lab.config import Audit
 from referee_lab.plurals import counted
 
 log = logging.getLogger(__name__)
@@ -52,18 +50,7 @@ def announce(given: AuditInput) -> None:
         f"{state}, after {counted(certificate.cost.judge_answers, 'answer')}" if certificate.checks else state
     )
     events.finding("\n".join(conclude(given)))
-    events.next_step(_next_step(audit, given.settings))
-
-
-def _next_step(audit: LoadedAudit, settings: Audit) -> str:
-    if audit.certificate.out_of_budget:
-        return "raise audit.budget and run this again, which goes on with the same draw."
-    if audit.certificate.status == "done":
-        return f"`referee-lab verify {shlex.quote(str(audit.folder.root))}` checks the audit anywhere."
-    if settings.judge_file:
-        wanted = audit.folder.wanted
-        return f"add answers for the clips in {wanted} to {settings.judge_file}, and run this again."
-    return "run this again." if settings.judge_model else "`referee-lab label` opens the labelling app."
+    events.next_step(next_step(certificate, given.root, given.label_command))
 
 
 def announce_referees(estimates: Sequence[RefereeEstimate]) -> None:

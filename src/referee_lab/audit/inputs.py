@@ -15,6 +15,8 @@ from referee_lab.storage.files import write_text
 
 
 class CheckInput(Record):
+    """The files of one question."""
+
     clips: Path
     """A ClipFolder."""
     readings: Path | None = None
@@ -24,6 +26,8 @@ class CheckInput(Record):
 
 
 class MeasureInput(Record):
+    """The files of one measured check."""
+
     clips: Path
     """A ClipFolder."""
     values: Path | None = None
@@ -31,6 +35,8 @@ class MeasureInput(Record):
 
 
 class AuditInput(Record):
+    """An audit's settings, its files and its models."""
+
     settings: Audit
     """After `Audit.completed`."""
     audits: Path
@@ -51,6 +57,7 @@ class AuditInput(Record):
     inspection: Path | None = None
     """The file of an `Inspection`, of all the footage."""
     overrides: Path | None = None
+    label_command: str = "referee-lab label"
 
     @classmethod
     def load(cls, path: Path) -> "AuditInput":

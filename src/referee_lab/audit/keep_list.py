@@ -96,7 +96,11 @@ class KeepList:
         write_json(self.files.numbers, keep.episodes)
         write_text(self.files.keep, keep.model_dump_json(indent=2) + "\n")
 
-    def lines(self) -> Iterator[str]:
+    def lines(self) -> list[str]:
+        """Give the notes, and say where the list is."""
+        return [*self.notes(), f"The list is {self.files.keep}, and {self.files.episodes} has the reasons."]
+
+    def notes(self) -> Iterator[str]:
         """Say what the list holds, and what an export would add."""
         outcomes, keep = self.listing.outcomes, self.listing.keep()
         if len(set(self.audits.values())) > 1 or any(o.is_overridden or not o.verdict for o in outcomes):
@@ -112,7 +116,6 @@ class KeepList:
                 f"Long episodes that fail for a small part of their clips: {nearly:,}. "
                 "--split SECONDS (export.split) keeps their good stretches."
             )
-        yield f"The list is {self.files.keep}, and {self.files.episodes} has the reasons."
 
     def training_command(self, revision: str | None) -> str | None:
         """Return the line that trains on the listed episodes in the source, if lerobot can do that."""

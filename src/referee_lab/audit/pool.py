@@ -16,7 +16,7 @@ from referee_lab.audit.readings import Readings
 from referee_lab.audit.store.clip_lists import ClipLists, MeasuredClips, Timeline
 from referee_lab.config import Check
 from referee_lab.errors import UserError
-from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.clip import Clip, ClipFolder
 from referee_lab.footage.clips.stored import StoredClips, in_memory
 
 
@@ -134,10 +134,10 @@ class AuditFootage:
             for row, key in enumerate(zip(cut.items.ids, cut.items.ends, strict=True))
         }
 
-    def keyframes(self, clip_id: str, end: float) -> list[bytes]:
-        """Read the keyframes of a clip of any cut."""
+    def clip(self, clip_id: str, end: float) -> tuple[Clip, ClipFolder]:
+        """Find a clip of any cut, with the folder that has its keyframes."""
         cut, row = self._by_id[clip_id, end]
-        return cut.folder.frames(cut.clips[row])
+        return cut.clips[row], cut.folder
 
 
 def _episodes_left_out(pool: CheckPool, cuts: Mapping[Path, CutClips]) -> list[int | str]:

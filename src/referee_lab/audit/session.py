@@ -8,7 +8,6 @@ import numpy as np
 from referee_lab.audit.formats.opening import report_ignored_corrections
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.judges.wanted_file import WantedFile
-from referee_lab.audit.learning.transfer import write_examples
 from referee_lab.audit.method.attempt import UNASKED
 from referee_lab.audit.results.decisions import AuditDecision
 from referee_lab.audit.results.derive import AuditResults, StoredEvidence
@@ -16,6 +15,7 @@ from referee_lab.audit.results.write import sealed_result, write_results
 from referee_lab.audit.state import CheckState, State
 from referee_lab.audit.steps.choose import Chooser
 from referee_lab.audit.steps.derive import derive_results
+from referee_lab.audit.steps.examples import write_examples
 from referee_lab.audit.steps.prepare import prepare
 from referee_lab.audit.steps.progress import Progress
 from referee_lab.audit.steps.record import WANTED_FILE_NAME, Recorder
@@ -24,6 +24,7 @@ from referee_lab.audit.store.certificate import Certificate
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import PEOPLE, Ledger
 from referee_lab.audit.wanted import Answer, Wanted, by_clip
+from referee_lab.footage.clips.clip import Clip, ClipFolder
 
 
 class AuditSession:
@@ -141,9 +142,9 @@ class AuditSession:
         if model := self.given.escalate_to:
             self._escalations.append([self._recorder.entry(answer, model, model.name) for answer in answers])
 
-    def keyframes(self, decision: AuditDecision) -> list[bytes]:
-        """Read the keyframes of the clip in any row of decisions.csv."""
-        return self._footage.keyframes(decision.id, decision.end)
+    def clip_of(self, decision: AuditDecision) -> tuple[Clip, ClipFolder]:
+        """Find the clip of any row of decisions.csv, with the folder that has its keyframes."""
+        return self._footage.clip(decision.id, decision.end)
 
     def results(self) -> AuditResults:
         """Derive the tables and the certificate that the answers so far support, and write nothing."""

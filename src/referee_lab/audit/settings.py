@@ -46,6 +46,7 @@ def settings_in(root: Path, stated: Audit, question: Question, passing: list[str
 
 
 def audit_root(study: Study) -> Path:
+    """Return the folder of the config's audit."""
     if study.audit is None:
         raise UserError("there is no audit in the config. Add audit: {judge: people, max_error: 0.05}.")
     return study.audits_folder / study.audit.name

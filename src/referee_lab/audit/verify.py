@@ -36,11 +36,14 @@ def seal_audit(path: Path) -> None:
 
 
 def is_audit(path: Path) -> bool:
+    """Tell whether a folder holds an audit, even one that has no certificate yet."""
     folder = AuditFolder(path)
     return folder.certificate.is_file() or folder.ledger.is_file()
 
 
 class AuditVerification(NamedTuple):
+    """What `verify` found: files that differ from the seal, and results that do not follow."""
+
     certificate: Certificate | None
     """None if the audit could not be replayed."""
     unsealed: list[str]

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from referee_lab.audit.console import conclude
 from referee_lab.audit.inputs import AuditInput
-from referee_lab.audit.results.summary import state_line
+from referee_lab.audit.nights import NothingNew
+from referee_lab.audit.results.findings import state_line
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.settings import audit_settings
 from referee_lab.audit.store.certificate import read_certificate
@@ -97,7 +98,8 @@ class LabellingSession:
             if status := self._run("audit"):
                 return status
             given = AuditInput.load(stored_input)
-            if read_certificate(AuditFolder(given.root)).status != "waiting" and not even_if_done:
+            folder = AuditFolder(given.root)
+            if NothingNew.read(folder) or not (even_if_done or read_certificate(folder).status == "waiting"):
                 if stat_signature(stored_input) == before:  # No job ran, so none has said how it stands.
                     print(*conclude(given), sep="\n")
                 return 0
@@ -115,11 +117,11 @@ class LabellingSession:
         certificate = read_certificate(AuditFolder(given.root))
         state, again = state_line(certificate), self._command("label")
         if certificate.status == "waiting":
-            step = f"To go on, run: {again}"
+            step = f"To go on, run: `{again}`"
         elif certificate.out_of_budget:
-            step = f"To go on, raise audit.budget in {self.config}, and run: {again}"
+            step = f"To go on, raise audit.budget in {self.config}, and run: `{again}`"
         else:
-            step = f"To correct an answer or revisit an unsure clip, run: {again}"
+            step = f"To correct an answer or revisit an unsure clip, run: `{again}`"
         warnings = [f"Warning: {warning.text}" for warning in certificate.warnings]
         return Ending(state, [*warnings, *(line for line in conclude(given) if line != state), step], True)
 

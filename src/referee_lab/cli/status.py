@@ -41,8 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _status(options: argparse.Namespace) -> int:
     from referee_lab.audit.nights import NothingNew
+    from referee_lab.audit.results.findings import summary_lines
     from referee_lab.audit.results.load import load_audit
-    from referee_lab.audit.results.summary import summary_lines
     from referee_lab.audit.store.folder import AuditFolder
 
     if options.min_good is not None and not 0 <= options.min_good <= 1:

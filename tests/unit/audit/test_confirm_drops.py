@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from referee_lab.audit.results.findings import summary_lines
 from referee_lab.audit.results.load import load_audit
-from referee_lab.audit.results.summary import summary_lines
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.verify import verify_audit
 from tests.support.audits import Day, chance

@@ -1,13 +1,15 @@
 import itertools
 import re
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
 from referee_lab import load_audit
 from referee_lab.audit.session import AuditSession
+from referee_lab.footage.clips.clip import LeftOut
 from referee_lab.questions.reading import Reading
-from referee_lab.report.audit import footage
+from referee_lab.report.audit import episodes
 from referee_lab.report.audit.page import publish_audit
 from referee_lab.report.rendering import MAX_ROWS
 from tests.support.audits import Day, write_rows
@@ -36,20 +38,39 @@ def test_a_group_with_few_answers_says_so_and_a_long_list_is_cut(tmp_path):
 
 
 def test_every_group_and_check_keeps_an_episode_with_a_frame_when_not_all_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr(footage, "MAX_EPISODES", 4)
-    monkeypatch.setattr(footage, "MAX_FRAMES", 4)
+    monkeypatch.setattr(episodes, "MAX_EPISODES", 4)
+    monkeypatch.setattr(episodes, "_DIFFERENCES_WITH_FRAMES", 0)
     day = Day(tmp_path, episodes=12, length=10, frame=picture)
     day.truth = lambda check, episode, start: "no" if start < (1 if "ann" in episode else 8) else "yes"
     published(day, checks=CHECKS[:2], group_by="folder")
-    section = footage.footage_of(load_audit(day.folder), lambda _: [picture()])
+    frames = iter("1234")
+    evidence = Mock(frame=lambda _: next(frames, None))
+    section = episodes.episode_section(load_audit(day.folder), evidence, {})
     shown = {
-        (timeline.result.group, lane.check)
-        for timeline in section.timelines
-        for lane, track in timeline.tracks.items()
+        (card.result.group, check.check)
+        for card in section.cards
+        for check, track in card.tracks.items()
         if track.shots
     }
     assert shown == set(itertools.product(["ann", "bob"], ["lit", "hands"]))
     assert section.flawed == 12
+
+
+def test_a_group_whose_videos_all_fail_to_decode_is_shown_and_a_task_is_never_a_bare_field(tmp_path):
+    day = Day(tmp_path, episodes=2, length=4, frame=picture)
+    day.left_out = [LeftOut("cy/broken.mp4", "it holds no video")]
+    day.change_clips(task=lambda clip: "stack the cups")
+    day.truth = lambda *_: "no"
+    published(day, checks=[{"name": "done", "text": "Done: {task}?", "passing": "yes"}], group_by="folder")
+    assert re.search(r">cy</a>.*?None of its videos could be read", report_of(day), re.DOTALL)
+    assert "Task: stack the cups" in report_of(day)
+    assert "{task}" not in report_of(day)
+
+
+def test_a_waiting_page_gives_the_command_with_its_config(tmp_path):
+    day = Day(tmp_path, episodes=2)
+    published(day, "people", extras={"label_command": "referee-lab label --configfile b.yaml"})
+    assert "<code>referee-lab label --configfile b.yaml</code>" in report_of(day)
 
 
 @pytest.mark.parametrize("learn", [False, True])
@@ -94,5 +115,5 @@ def test_an_audit_of_measured_checks_alone_shows_their_stretches_and_speaks_of_n
     day.measured = lambda check, clip: 0.0 if clip.start in (3, 4) and "ann" in clip.episode else 1.0
     published(day, "people", checks=["dark"], group_by="folder")
     assert "1 of 2 episodes" in report_of(day)
-    assert re.findall(r"<span>([\d:]+ to [\d:]+)</span>", report_of(day)) == ["0:03 to 0:05"]
+    assert re.findall(r">([\d:]+ to [\d:]+)</a>", report_of(day)) == ["0:03 to 0:05"]
     assert not re.search("referee(?!-lab)|accepted", report_of(day).partition("<main>")[2])

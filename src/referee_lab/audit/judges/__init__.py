@@ -1,1 +1,1 @@
-"""Judges that need no app: a file, or a model."""
+"""The tables in which a judge answers: a judge's file, and wanted.csv."""

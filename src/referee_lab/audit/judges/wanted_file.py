@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from referee_lab.audit.judges.judge_file import labels_by_check
 from referee_lab.audit.pool import CheckPool
@@ -82,17 +82,16 @@ class WantedFile:
         )
 
     def _rows(self, pending: PositionsByCheck) -> Iterator[dict[str, object]]:
-        catalogue = self.open_catalogue()
-
-        @cache
-        def episode_starts(camera: str) -> dict[int | str, float]:
-            """Say where each episode starts in its video, which only in LeRobot v3.0 holds several."""
-            episodes = catalogue.episodes(camera) if catalogue.version == "v3.0" else []
-            return {episode.episode: episode.first_frame / episode.fps for episode in episodes if episode.fps}
-
+        starts = cache(partial(episode_starts, self.open_catalogue()))
         for wanted in by_clip(pending, self.pools):
-            row = _row(wanted.clip, episode_starts(wanted.clip.camera).get(wanted.clip.episode, 0))
+            row = _row(wanted.clip, starts(wanted.clip.camera).get(wanted.clip.episode, 0))
             yield from (row | {"check": name} for name in wanted.positions)
+
+
+def episode_starts(catalogue: Catalogue, camera: str) -> dict[int | str, float]:
+    """Say where each episode starts in its video, which only in LeRobot v3.0 holds several."""
+    episodes = catalogue.episodes(camera) if catalogue.version == "v3.0" else []
+    return {episode.episode: episode.first_frame / episode.fps for episode in episodes if episode.fps}
 
 
 def _row(clip: Clip, episode_start: float) -> dict[str, object]:

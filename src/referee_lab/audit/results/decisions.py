@@ -29,6 +29,8 @@ EpisodeName = Annotated[int | str, Field(union_mode="left_to_right")]
 
 @dataclass(frozen=True, slots=True)
 class AuditDecision:
+    """A row of decisions.csv."""
+
     id: str
     episode: EpisodeName
     camera: str
@@ -68,6 +70,7 @@ class Decided:
 
     @property
     def only_trims(self) -> bool:
+        """Whether it is `idle`, which marks an episode's ends and fails no clip."""
         return isinstance(self.check, MeasuredCheck) and self.check.name == IDLE
 
     @property
@@ -88,6 +91,7 @@ class Decided:
         return np.asarray(flags[self.places] & (self.places != NOT_COVERED))
 
     def rows(self, positions: Positions | None = None) -> Iterator[AuditDecision]:
+        """Yield the rows of decisions.csv, for these positions or for all."""
         items, words = self.items, [*self.answers, None]
         chosen = np.arange(len(items)) if positions is None else positions
         columns = (

@@ -92,6 +92,7 @@ class AuditResults:
         return EpisodeTable(self.decider.lists.timeline, self.decided, self.subject)
 
     def tables(self) -> list[Table]:
+        """Give each CSV file's path, columns and rows."""
         decisions = itertools.chain.from_iterable(check.rows() for check in self.decided)
         return [
             Table(self.folder.decisions, _columns(AuditDecision), map(as_row, decisions)),

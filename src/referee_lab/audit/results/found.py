@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from referee_lab.audit.store.certificate import Certificate
 from referee_lab.config.checks import BROKEN, IDLE, MeasuredCheck
@@ -9,6 +10,13 @@ from referee_lab.footage.quality.faults import Fault
 from referee_lab.plurals import counted
 
 _FEWEST_FOR_A_HABIT = 3
+
+
+class Finding(NamedTuple):
+    """A sentence, with the check whose evidence bears it out. One about a check starts with "NAME: "."""
+
+    check: str | None
+    text: str
 
 
 def _faults(certificate: Certificate, check: str) -> list[Fault]:
@@ -60,13 +68,13 @@ def habits(certificate: Certificate) -> Iterator[str]:
             yield f"{named} fails {result.failing:,} of {result.clips:,} clips. {advice(check)}"
 
 
-def found_lines(certificate: Certificate) -> Iterator[str]:
+def measured_findings(certificate: Certificate) -> Iterator[Finding]:
     """Yield a line for each check that found something, and then one that names the others."""
     checks, silent = certificate.subject.settings.measures, []
     of_episodes = {check.name for check in _episode_checks(certificate)}
     for check in _episode_checks(certificate):
         if faults := _faults(certificate, check.name):
-            yield f"{check.name}: {counted(len(faults), 'episode')}. {_example(faults)}"
+            yield Finding(check.name, f"{check.name}: {counted(len(faults), 'episode')}. {_example(faults)}")
         elif check in checks:
             silent.append(check.name)
     by_clip = [result for result in certificate.measured if result.name not in of_episodes]
@@ -75,8 +83,9 @@ def found_lines(certificate: Certificate) -> Iterator[str]:
             _named(certificate, result.name, result.camera),
             f"{result.failing:,} of {counted(result.clips, 'clip')}",
         )
-        yield f"{named}: {what}{', at the ends of episodes' if result.name == IDLE else ''}."
+        where = ", at the ends of episodes" if result.name == IDLE else ""
+        yield Finding(result.name, f"{named}: {what}{where}.")
     failing = {result.name for result in by_clip if result.failing}
     silent += dict.fromkeys(result.name for result in by_clip if result.name not in failing)
     if silent:
-        yield f"Nothing found by: {', '.join(silent)}."
+        yield Finding(None, f"Nothing found by: {', '.join(silent)}.")

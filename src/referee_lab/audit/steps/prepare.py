@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from referee_lab.audit.describe import describe_audit
 from referee_lab.audit.earlier import Earlier, earlier_audits
 from referee_lab.audit.inputs import AuditInput
-from referee_lab.audit.learning.transfer import rig_changes
 from referee_lab.audit.pool import AuditFootage
 from referee_lab.audit.results.decisions import Decider
+from referee_lab.audit.steps.examples import rig_changes
 
 
 @dataclass(frozen=True)

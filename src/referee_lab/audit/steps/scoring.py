@@ -7,9 +7,9 @@ from referee_lab.audit.earlier import Earlier
 from referee_lab.audit.items import question_keys
 from referee_lab.audit.learning.active import Examples, MoreAnswers, TrainingSet
 from referee_lab.audit.learning.prefetch import Prefetcher
-from referee_lab.audit.learning.transfer import examples_from
 from referee_lab.audit.pool import CheckPool
 from referee_lab.audit.state import State
+from referee_lab.audit.steps.examples import examples_from
 from referee_lab.audit.store.attempts import AttemptRecord, Scored, passing_of, promises_of
 from referee_lab.audit.store.certificate import AuditMetadata
 from referee_lab.audit.store.folder import FORMAT

@@ -107,6 +107,8 @@ class CheckResult(Record):
 
 
 class MeasureResult(Record):
+    """One measured check on one camera."""
+
     name: str
     camera: str
     measurement: str
@@ -116,6 +118,8 @@ class MeasureResult(Record):
 
 
 class EpisodeCounts(Record):
+    """How many episodes pass, whole and trimmed, and how many drops are unconfirmed."""
+
     total: int
     passing: int
     unconfirmed_drops: int
@@ -136,6 +140,8 @@ class KeptEpisodes(Record):
 
 
 class AttemptResult(Record):
+    """One attempt, as it stood when it ended or stands now."""
+
     number: int
     at: str
     why: str
@@ -176,11 +182,15 @@ class Cost(Record):
 
 
 class Caution(Record):
+    """A warning. `verify` compares its kind, and not its words."""
+
     kind: str
     text: str
 
 
 class Certificate(Record):
+    """The content of audit.json."""
+
     format: int
     name: str
     status: Literal["done", "waiting", "out_of_budget"]

@@ -96,6 +96,8 @@ class MeasuredClips:
 
 @dataclass(frozen=True)
 class ClipLists:
+    """Every clip of an audit: on the timeline, by question and by measured camera."""
+
     timeline: Timeline
     pool: Mapping[str, Items]
     """By question."""

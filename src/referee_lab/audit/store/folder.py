@@ -14,6 +14,8 @@ FORMAT = 3
 
 
 class AuditFolder:
+    """Names the files of one audit."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.ledger = root / "judged.jsonl"
@@ -75,6 +77,7 @@ class AuditFolder:
             raise self.damaged(path) from None
 
     def damaged(self, path: Path) -> UserError:
+        """Return the error for one of its files that cannot be read."""
         return UserError(f"{path} is damaged. Restore it, or delete it and audit again.")
 
     def stated(self) -> dict[str, Any]:

@@ -56,6 +56,7 @@ class AuditTerms:
     trim: bool
     split: float | None
     overrides: Path
+    label_command: str
     tonight: "Tonight | None"
     cache: Path = field(compare=False)
 
@@ -120,6 +121,7 @@ class AuditTerms:
             split=self.split,
             inspection=inspection,
             overrides=self.overrides,
+            label_command=self.label_command,
             encoder=encoder_identity(self.encoder, self.cache) if self.encoder and clips else None,
             min_share=self.min_share,
         )
@@ -139,6 +141,7 @@ def audit_terms(study: Study) -> AuditTerms:
         trim=study.export.trim,
         split=study.export.split,
         overrides=overrides_file(study),
+        label_command=study.run_command("").replace("run", "label", 1),
         tonight=tonight(study),
         cache=study.cache,
     )

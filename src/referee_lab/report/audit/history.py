@@ -10,11 +10,13 @@ from pathlib import Path
 from markupsafe import Markup
 
 from referee_lab.audit.method.good_hours import GroupHours
+from referee_lab.audit.results.findings import is_blind, is_complete, state_line
 from referee_lab.audit.results.wording import rounded_up
 from referee_lab.audit.store.certificate import CheckResult, Cost, EpisodeCounts, read_certificate
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.errors import UserError
-from referee_lab.report.audit.headline import Headline, headline, hours_plot, is_blind
+from referee_lab.report.audit.failure_rates import Rate, rates_in
+from referee_lab.report.audit.hours import hours_plot
 from referee_lab.report.rendering import TEMPLATES
 from referee_lab.report.svg import Estimate, intervals
 from referee_lab.storage.files import write_text
@@ -34,14 +36,16 @@ class Day:
     date: str
     """The date in the audit's name or in its footage's, or else the time at which it began."""
     after: Sequence[str]
-    headline: Headline
+    state: str
+    is_complete: bool
     budgeted: bool
     checks: list[CheckResult]
     warnings: list[str]
     cost: Cost
     episodes: EpisodeCounts | None
     groups: dict[str, GroupHours]
-    """These two are empty while the judge may not see them."""
+    rates: dict[str, Rate]
+    """These three are empty while the judge may not see them."""
 
     @classmethod
     def read(cls, folder: AuditFolder) -> "Day":
@@ -53,13 +57,15 @@ class Day:
             folder=folder.root.name,
             date="-".join(named.groups()) if named else min(filter(None, times), default=""),
             after=subject.settings.after,
-            headline=headline(found),
+            state=state_line(found).removesuffix("."),
+            is_complete=is_complete(found),
             budgeted=subject.settings.budget is not None,
             checks=found.checks,
             warnings=[warning.text for warning in found.warnings],
             cost=found.cost,
             episodes=None if blind else found.episodes,
             groups={} if blind else {row.group: row for row in found.groups},
+            rates={} if blind else rates_in(found),
         )
 
 
@@ -80,7 +86,7 @@ def write_history(parent: Path) -> None:
     for day in days:
         sizes.update({name: row.clips for name, row in day.groups.items() if name != "all"})
     recent = days[:_PLOTTED]
-    shares = (Estimate(day.folder, min(1, day.cost.judge_share), None, None) for day in recent)
+    shares = (Estimate(day.folder, min(1, day.cost.judge_share), None, None) for day in recent if day.checks)
     text = TEMPLATES.get_template("audit/history.html").render(
         mark=_MARK,
         days=days,
@@ -91,6 +97,9 @@ def write_history(parent: Path) -> None:
         hours_plot=hours_plot((day.folder, day.groups["all"]) for day in recent if day.groups),
         share_plot=intervals(shares, {}),
         groups=sorted(name for name, _ in sizes.most_common(MAX_GROUPS)),
+        failing_checks=list(
+            dict.fromkeys(name for day in days for name, rate in day.rates.items() if rate.high)
+        ),
         group_count=len(sizes),
     )
     write_text(page, text)

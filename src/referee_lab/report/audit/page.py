@@ -1,8 +1,13 @@
-"""Writes an audit's report.html, one page that needs no network."""
+"""Writes an audit's report.html, one page that needs no server."""
 
 import math
+from dataclasses import dataclass
+from pathlib import Path
 
+from referee_lab.audit.inputs import AuditInput
+from referee_lab.audit.keep_list import KeepList
 from referee_lab.audit.method.good_hours import GroupHours
+from referee_lab.audit.results.findings import findings_of, is_blind, next_step
 from referee_lab.audit.results.load import LoadedAudit
 from referee_lab.audit.results.warnings import FEW
 from referee_lab.audit.results.wording import rounded_up
@@ -10,14 +15,42 @@ from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.certificate import Certificate
 from referee_lab.audit.store.folder import FORMAT
 from referee_lab.audit.verify import seal_audit
+from referee_lab.footage.keeping import OVERRIDES
 from referee_lab.report.audit.doubt import doubt_plot
-from referee_lab.report.audit.footage import footage_of
-from referee_lab.report.audit.headline import headline, hours_plot, is_blind
+from referee_lab.report.audit.episodes import episode_section
+from referee_lab.report.audit.evidence import Evidence
 from referee_lab.report.audit.history import write_history
+from referee_lab.report.audit.hours import hours_plot
 from referee_lab.report.rendering import MAX_ROWS, TEMPLATES
 from referee_lab.storage.files import write_text
 
 _PLOTTED_GROUPS = 30
+_MOST_LISTED = 2000
+
+
+@dataclass(frozen=True)
+class TrainingList:
+    """What to train on: over all the nights, and after the overrides."""
+
+    episodes: list[int | str]
+    notes: list[str]
+    command: str | None
+    overrides: dict[int | str, tuple[bool, str]]
+    """For each overridden episode, whether it is kept, and why."""
+    left_to_earlier: int
+    """The episodes that `only_new` left out."""
+
+    @classmethod
+    def of(cls, given: AuditInput, audit: LoadedAudit) -> "TrainingList":
+        listed = KeepList.for_input(given)
+        outcomes = listed.listing.outcomes
+        return cls(
+            episodes=listed.listing.keep().episodes if outcomes else audit.passing_episodes,
+            notes=list(listed.notes()),
+            command=listed.training_command(audit.certificate.subject.revision),
+            overrides={o.episode: (o.is_whole, o.reason) for o in outcomes if o.is_overridden},
+            left_to_earlier=max(0, len(outcomes) - len(audit.episode_records)),
+        )
 
 
 def publish_audit(session: AuditSession) -> Certificate:
@@ -32,13 +65,23 @@ def publish_audit(session: AuditSession) -> Certificate:
 
 def write_report(session: AuditSession) -> None:
     """Render the report from the files that the session has just written."""
-    written = LoadedAudit(session.folder)
-    certificate = written.certificate
+    audit, given = LoadedAudit(session.folder), session.given
+    certificate, footage = audit.certificate, None
+    training = None if certificate.status == "waiting" else TrainingList.of(given, audit)
+    if not is_blind(certificate):
+        with Evidence(session.clip_of, given.dataset, given.cache, session.folder.root) as evidence:
+            footage = episode_section(audit, evidence, training.overrides if training else {})
     groups = sorted(certificate.groups[1:], key=_most_that_is_good)[:MAX_ROWS]
     page = TEMPLATES.get_template("audit/page.html").render(
         certificate=certificate,
-        headline=headline(certificate),
-        next_step=_next_step(certificate),
+        findings=findings_of(audit),
+        # The page is handed on, so it names no folder above the audits.
+        next_step=next_step(certificate, Path(given.audits.name, certificate.name), given.label_command),
+        training=training,
+        most_listed=_MOST_LISTED,
+        overrides_file=given.overrides
+        if given.overrides and not given.overrides.is_absolute()
+        else OVERRIDES,
         at_most=rounded_up,
         few_drawn=FEW,
         learning=any(check.attempt > len(certificate.attempts) for check in certificate.checks),
@@ -47,24 +90,11 @@ def write_report(session: AuditSession) -> None:
         hours_plot=hours_plot(
             (row.group, row) for row in [*certificate.groups[:1], *groups[:_PLOTTED_GROUPS]]
         ),
-        footage=None if is_blind(certificate) else footage_of(written, session.keyframes),
+        footage=footage,
     )
     write_text(session.folder.report, page)
 
 
 def _most_that_is_good(row: GroupHours) -> float:
     """Rank a group by its interval's high end, so that it comes first only where the draw shows it bad."""
-    return row.good_hours_high / row.hours if row.hours else math.inf
-
-
-def _next_step(certificate: Certificate) -> str:
-    settings = certificate.subject.settings
-    if certificate.status == "waiting":
-        if settings.judge_file:
-            return f"Answer the clips of wanted.csv in {settings.judge_file.name}, and run the audit again."
-        if settings.judge_model:
-            return "Run the audit again: it asks the judge only for what is missing."
-        return "`referee-lab label` opens the labelling app, which asks for the remaining answers."
-    if certificate.out_of_budget:
-        return "Raise `budget` and run the audit again to decide more clips. No answer is lost."
-    return "keep.json lists what to train on, and `referee-lab verify` checks this folder anywhere."
+    return row.good_hours_high / row.hours if row.hours else -math.inf
