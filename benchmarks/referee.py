@@ -156,7 +156,7 @@ def cpu_per_call(scratch: Path) -> Iterator[str]:
 def vllm_hit_rates(scratch: Path) -> Iterator[str]:
     """Three questions about 12 clips of two keyframes, through vLLM's CPU build in bfloat16."""
     folder = fresh(scratch / "vllm-hits")
-    yield f"the run: {referee_lab_run(folder, _study(scratch, 3, 12, 2, _vllm('bfloat16')), 'referee')}"
+    referee_lab_run(folder, _study(scratch, 3, 12, 2, _vllm("bfloat16")), "referee")
     logs = "".join(file.read_text() for file in folder.glob("logs/**/*.log"))
     yield from dict.fromkeys(re.findall(r"vLLM's \w+ cache held .*", logs))
 

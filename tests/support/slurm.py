@@ -10,6 +10,10 @@ from pathlib import Path
 
 from tests.support.studies import needs, wait_until
 
+WITHOUT_ACCOUNTING = [
+    *("--slurm-no-account", "--slurm-status-command", "squeue"),
+    *("--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1"),
+]
 CONFIG = """\
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)

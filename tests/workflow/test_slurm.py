@@ -2,13 +2,8 @@ import subprocess
 
 import psutil
 
-from tests.support.slurm import cluster
+from tests.support.slurm import WITHOUT_ACCOUNTING, cluster
 from tests.support.studies import wait_until
-
-WITHOUT_ACCOUNTING = [
-    *("--slurm-no-account", "--slurm-status-command", "squeue"),
-    *("--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1"),
-]
 
 
 def test_slurm_gives_the_local_content_id_although_a_job_is_cancelled_midway(finished, study, server):
