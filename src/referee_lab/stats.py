@@ -43,8 +43,11 @@ def group_numbers(groups: Groups) -> Integers:
     return np.array([numbers[group] for group in groups], dtype=np.intp)
 
 
-def proportion(hits: ArrayLike, episodes: Groups) -> Interval:
-    """Return a share with Korn and Graubard's 95% interval: Clopper-Pearson on the effective clip count."""
+def proportion(hits: ArrayLike, episodes: Groups, tried: int = 1) -> Interval:
+    """Return a share with Korn and Graubard's 95% interval: Clopper-Pearson on the effective clip count.
+
+    For the best of `tried` shares, it is widened by Bonferroni's rule.
+    """
     values, groups = np.asarray(hits, dtype=float), group_numbers(episodes)
     clips, count, share = len(values), int(groups.max()) + 1, float(values.mean())
     if count < 2:
@@ -57,10 +60,11 @@ def proportion(hits: ArrayLike, episodes: Groups) -> Interval:
     else:  # With no variation to go by, assume that an episode's clips are all alike.
         effect = float((sizes**2).sum() / clips)
     t_quantile, beta_quantile = scipy.special.stdtrit, scipy.special.betaincinv
-    effective = clips / effect * (t_quantile(clips - 1, 0.975) / t_quantile(count - 1, 0.975)) ** 2
+    tail = SIGNIFICANCE / 2 / tried
+    effective = clips / effect * (t_quantile(clips - 1, 1 - tail) / t_quantile(count - 1, 1 - tail)) ** 2
     successes = share * effective
-    low = beta_quantile(successes, effective - successes + 1, 0.025) if share > 0 else 0.0
-    high = beta_quantile(successes + 1, effective - successes, 0.975) if share < 1 else 1.0
+    low = beta_quantile(successes, effective - successes + 1, tail) if share > 0 else 0.0
+    high = beta_quantile(successes + 1, effective - successes, 1 - tail) if share < 1 else 1.0
     return Interval(share, float(low), float(high), float(effect))
 
 

@@ -7,10 +7,11 @@ from tests.support.videos import numbered, write_video
 HOSTILE = '</samp></script><img src=x onerror="document.title=1"> & <b>'
 
 
-def test_the_report_opens_with_the_verdict_and_filters_by_keyboard(finished, page):
+def test_the_report_opens_with_its_findings_and_filters_by_keyboard(finished, page):
     page.goto((finished.results / "report.html").as_uri())
     hard = {row["id"] for row in finished.table("gold.csv") if row["gold"] == "hard"}
-    assert page.inner_text("#verdict").startswith(f"ref finds {len(hard)} of 20 clips hard")
+    assert f"{len(hard)} of 20 clips from" in page.inner_text("main")
+    assert page.inner_text("#trust dt").startswith("Can ref be trusted?")
     assert page.locator(".card samp").count() == 60
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 40
     page.focus("[name=gold]")
@@ -49,5 +50,6 @@ def test_a_large_report_is_capped_fits_a_phone_and_keeps_replies_as_text(study, 
     for name, count in gold.items():
         page.select_option("[name=gold]", name)
         shown = page.locator(".card:visible").count()
+        assert shown
         rest = f"; {shown} of them are shown" * (shown < count)
         assert page.inner_text("#shown") == f"{count} of 302 clips{rest}"

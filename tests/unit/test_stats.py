@@ -10,9 +10,10 @@ from sklearn import metrics
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint, samplesize_confint_proportion
 
-from referee_lab.family.baselines import derive_baselines
+from referee_lab.family.baselines import prompted_baselines
 from referee_lab.family.gold import Gold
 from referee_lab.family.manifest import manifest_order
+from referee_lab.family.scores import GoldClips
 from referee_lab.questions.runs import Run
 from referee_lab.stats import (
     auroc,
@@ -91,9 +92,10 @@ def test_clips_needed_is_the_textbook_size_times_the_design_effect():
 def test_always_answering_easy_scores_a_third_where_two_thirds_are_hard():
     gold = [Gold(n, "hard" if n < 30 else "easy", 2, 0 if n < 30 else 2, 0) for n in range(45)]
     runs = [Run(n, 0, "easy", "easy", None, None) for n in range(45)]
-    [row] = derive_baselines({"m": runs}, {}, gold, {n: n for n in range(45)}, 0.05)
+    clips = GoldClips.of(("held", "ref"), gold, dict.fromkeys(range(45), "yes"), {n: n for n in range(45)})
+    [row] = prompted_baselines(clips, {"m": runs}, 0.05)
     assert (row.accuracy, row.constant_accuracy, row.balanced_accuracy) == pytest.approx((1 / 3, 2 / 3, 0.5))
-    assert (row.easy_as_easy, row.hard_as_easy, row.share_easy, row.auroc) == (15, 30, 1, None)
+    assert (row.easy_as_easy, row.hard_as_easy, row.share_easy, row.auroc) == (15, 30, 1, 0.5)
     assert row.p_beats_constant > 0.95
 
 

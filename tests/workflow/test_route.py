@@ -161,7 +161,7 @@ def test_the_real_probe_outdoes_a_guessing_referee_and_is_stored_as_numbers(stud
         "batches": 1,
     }
     study.config["route"] = {"clips_per_episode": 1, "max_error": 0.3}
-    output = study.build("route")
+    output = study.build("route", "report")
     assert "The probe by itself answers the question better" in output
     assert "support no promise" in output
     assert (

@@ -9,10 +9,10 @@ from scipy import stats
 
 from referee_lab.config import Route
 from referee_lab.footage.clips.clip import Clip
+from referee_lab.routing.certify import choose_and_certify
 from referee_lab.routing.labelling_design import Labelling, is_like_a_routed_clip, merge_copies
 from referee_lab.routing.learn_then_test import certify
 from referee_lab.routing.router_file import RouterFile
-from referee_lab.routing.select import choose_and_certify
 from referee_lab.routing.signals import Signals
 from tests.support.videos import numbered, write_video
 

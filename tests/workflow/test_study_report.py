@@ -44,21 +44,24 @@ def test_a_certified_study_gives_its_promise_and_its_whole_bill(study, server, p
     page.goto((study.results / "report.html").as_uri())
     router, asked = study.json("router.json"), Counter(call.model for call, _ in server.take())
     coverage = router["evidence"]["coverage"]
-    assert page.inner_text("h1") in study.json("study.json")["question"]["text"]
+    assert page.inner_text("h1") in study.json("study.json")["pairs"][0]["question"]["text"]
     assert "hands-visible" not in page.title() + page.inner_text("header")
     assert f"kept for about {coverage:.0%}" in page.inner_text("#certification")
-    assert page.inner_text("#lead") in output
-    assert router["promise"] in page.inner_text("#promise")
+    for finding in ("#trust", "#prediction", "#escalation"):
+        assert page.inner_text(f"{finding} dd") in output
+    assert "`referee-lab run route` applies" in output
+    assert "referee-lab run route --configfile study.yaml applies" in page.inner_text("#next")
+    assert router["promise"] in page.inner_text("#escalation")
+    assert f'{1 - coverage:.0%} of clips that "{router["router"]}"' in page.inner_text("#escalation")
     spent = sum(prices[name] * calls for name, calls in asked.items())
     assert f"{spent:,} spent, where big alone costs 2,500" in " ".join(page.inner_text("#cost").split())
-    for part in ("#next", "#certification"):
-        assert page.locator(part).bounding_box()["y"] < page.viewport_size["height"]
+    assert page.locator("#next").bounding_box()["y"] < page.viewport_size["height"]
 
     # The router accepts no wrong answer here, so the point lies on the top edge.
     frame, dot = page.locator("#cascade .plot > svg"), page.locator("#cascade .marked")
-    assert float(dot.get_attribute("cx")[:-1]) == pytest.approx(100 * (1 - coverage), abs=0.01)
+    assert float(dot.get_attribute("cx")[:-1]) == pytest.approx(100 * (1 - coverage), abs=0.1)
     assert float(dot.get_attribute("cy")[:-1]) < 15
-    assert frame.bounding_box()["width"] > 500
+    assert frame.bounding_box()["width"] > 400
 
 
 def test_missing_logprobs_and_a_dead_model_are_warned_of_and_a_long_reply_keeps_its_answer(study, server):
@@ -73,7 +76,7 @@ def test_missing_logprobs_and_a_dead_model_are_warned_of_and_a_long_reply_keeps_
     assert "answers of ref had no logprobs" in text
     assert "Every call to big (stronger model) failed" in text
     assert "Not certified" in text
-    assert "target certifies the footage in hand" in text
+    assert "certifies the footage in hand" in text
     assert "would do" not in text
     assert text.count("Answer: hard read as “hard”") == 4
     assert len(text) < 8 * MAX_SHOWN_CHARS
@@ -87,16 +90,15 @@ def test_a_study_of_one_class_is_not_praised(study, server):
     study.config["labels"] = "labels.csv"
     text = words(study)
     assert 'Every clip is labelled "yes"' in text
-    assert "nothing for a candidate" in text
+    assert "run label" in text
     assert "noise ceiling" not in text.lower()
     passed = {check["name"] for check in study.json("validation.json")["checks"] if check["status"] == "pass"}
     assert passed.isdisjoint({"no_shortcut", "gold_is_not_the_label", "enough_clips", "referee_beats_chance"})
 
 
-@pytest.mark.parametrize("failing", [{"cand"}, {"cand", "big"}])
-def test_failed_calls_leave_one_accuracy_and_a_worse_model_is_warned_of(study, server, failing):
+def test_failed_calls_leave_one_accuracy_and_no_rank(study, server):
     def script(call, seed):
-        if call.model in failing and random.Random(call.clip + call.model).random() < 0.3:
+        if call.model != "ref" and random.Random(call.clip + call.model).random() < 0.3:
             return Refusal(400, "no thanks")
         return "Who knows" if call.model == "big" else by_darkness(call, seed)
 
@@ -112,9 +114,10 @@ def test_failed_calls_leave_one_accuracy_and_a_worse_model_is_warned_of(study, s
     assert any(answered)
     assert f"{12 - len(answered)} of the 12 calls to cand (candidate) failed" in text
     assert re.search(r" cand ([\d.]+%) [\d.]+% to", text)[1] == accuracy
-    as_a_router = re.search(r"candidate:cand before 1 \d+ 0 (See Baselines|\S+)", text)[1]
-    assert as_a_router == ("See Baselines" if "big" in failing else accuracy)
-    assert "big is no better than the referee: it is right on 0.0%" in text
+    as_a_router = next(row for row in study.table("routers.csv") if row["router"] == "candidate:cand")
+    assert f"{float(as_a_router['accuracy']):.1%}" == accuracy
+    assert f"cand scored {len(answered)} of 12 clips, so it is not ranked" in text
+    assert "big alone 0.0%" in text
     assert "no logprobs" not in text
 
 

@@ -24,7 +24,7 @@ def test_the_splits_share_no_episode_and_the_tables_are_about_dev(trained):
     assert {row["id"] for row in trained.table("gold.csv")} == {row["id"] for row in dev}
     rows = [(row["model"], row["scored"], row["trained"]) for row in trained.table("baselines.csv")]
     assert rows == [("cand", "12", "False"), ("terse", "12", "False"), ("learned", "12", "True")]
-    assert "A rule that knows each clip&#39;s true answer" in (trained.results / "report.html").read_text()
+    assert "question only" in {row["router"] for row in trained.table("routers.csv")}
 
 
 def test_p_easy_and_the_repeats_are_what_the_servers_own_record_gives(trained):
@@ -66,13 +66,13 @@ def test_verify_derives_the_learned_row_from_the_stored_weights(trained, tmp_pat
     results = shutil.copytree(trained.results, tmp_path / "results")
     assert verify(results).ok
     stored = json.loads((results / "learned/learned.json").read_text())
-    for model in stored["is_easy_if_true"]:
-        model["bias"] += 50 if trained.table("baselines.csv")[2]["share_easy"] != "1.0" else -50
+    model = stored["routers"]["hands-visible"]["ref"]["is_hard_if_true"]
+    model["bias"] = [bias + 1 for bias in model["bias"]]
     (results / "learned/learned.json").write_text(json.dumps(stored))
     write_sums(
         results, {name: file_sha256(results / name) for name in every_file(results) if name != "SHA256SUMS"}
     )
-    assert any("baselines.csv, row 4" in problem for problem in verify(results).unfounded)
+    assert any("do not follow from its learned weights" in problem for problem in verify(results).unfounded)
 
 
 @pytest.mark.parametrize("leaked", [("episode",), ("sha256",)])

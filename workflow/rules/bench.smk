@@ -1,16 +1,24 @@
-# Reads gold.csv, the candidates' replies and the training split. Writes learned/ and baselines.csv.
+# Reads gold.csv, the models' replies and the training split.
+# Writes learned/, scores.csv, baselines.csv and transfer.csv.
 
-from referee_lab.config import TRAIN
+from referee_lab.config import TRAIN, file_name
+from referee_lab.pipeline.settings.bench import learned_names
 from referee_lab.storage.paths import learned_files
 
-LEARNED_FILES = [results / name for name in learned_files(study.learned_candidates)]
-TRAIN_CLIPS = labelled_clips(study.question, TRAIN)
+LEARNED_FILES = [results / name for name in learned_files(learned_names(study))]
+FUNCTIONS = [file_name(candidate.name) for candidate in study.all_candidates if candidate.function]
+TRANSFER = [results / "transfer.csv"] if study.train and len(study.referees) > 1 else []
+
+
+def embedded_splits(wildcards):
+    batches = batches_of(sample_footage(study.question, TRAIN)) if study.train else []
+    return [work / "parts/embed_splits" / batch for batch in batches]
 
 
 rule embed_splits:
     """Run the image encoder on one batch of both splits' clips, into the cache."""
     input:
-        clips=[TRAIN_CLIPS, DEV_CLIPS[0]],
+        clips=LABELLED_CLIPS,
         settings=settings_file("embed_splits"),
     output:
         precision=temp(work / "parts/embed_splits/{batch}"),
@@ -29,16 +37,12 @@ rule embed_splits:
 
 
 rule learn:
-    """Fit the learned candidate on train alone, and keep its weights with the scored clips' features."""
+    """Fit each pair's router on train alone, and keep its weights with the scored clips' features."""
     input:
-        batches=lambda wildcards: (
-            [work / "parts/embed_splits" / batch for batch in batches_of(TRAIN_CLIPS.parent.name)]
-            if LEARNED_FILES
-            else []
-        ),
-        train=TRAIN_CLIPS if LEARNED_FILES else [],
+        batches=with_plain_errors(embedded_splits),
+        clips=LABELLED_CLIPS,
+        gold=results / "gold.csv",
         replies=replies_of("referee"),
-        dev=DEV_CLIPS[0],
         settings=settings_file("learn"),
     output:
         stored=[update(file) for file in LEARNED_FILES],
@@ -55,16 +59,39 @@ rule learn:
         "../scripts/learn.py"
 
 
+rule function:
+    """Call a user's function for each question and referee."""
+    input:
+        clips=LABELLED_CLIPS,
+        gold=results / "gold.csv",
+        replies=replies_of("referee"),
+        settings=settings_file("function", "{candidate}"),
+    output:
+        scores=work / "functions/{candidate}.jsonl",
+    log:
+        logs / "function.{candidate}.log",
+    benchmark:
+        logs / "benchmarks/function.{candidate}.tsv"
+    params:
+        settings=settings("function", "{candidate}"),
+    script:
+        "../scripts/function.py"
+
+
 rule baselines:
-    """Score how well each candidate predicts gold, beside a constant answer."""
+    """Gather the scores of every candidate and router, and measure how well each candidate predicts gold."""
     input:
         clips=DEV_CLIPS,
         gold=results / "gold.csv",
-        replies=replies_of("candidates"),
+        replies=replies_of("referee", "candidates"),
         learned=LEARNED_FILES,
+        functions=[work / f"functions/{name}.jsonl" for name in FUNCTIONS],
+        batches=embed_batches(*(table.parent.name for table in DEV_CLIPS)),
         settings=settings_file("baselines"),
     output:
+        scores=update(results / "scores.csv"),
         baselines=report(update(results / "baselines.csv"), category="Tables"),
+        transfer=[report(update(file), category="Tables") for file in TRANSFER],
     log:
         logs / "baselines.log",
     benchmark:

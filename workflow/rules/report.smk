@@ -1,11 +1,12 @@
-# Reads environments/ and the tables. Writes validation.json and report.html.
+# Reads environments/ and the tables. Writes validation.json, report.html and figures/.
 
 REPORTED = {
     "evals": EVAL_FILES,
     "study": results / "study.json",
     "tables": [results / name for name in ("gold.csv", "baselines.csv", "left_out.csv", "router.json")],
     "replies": replies_of("truth", "referee", "candidates", "escalate"),
-    "comparison": work / "router_comparison.json",
+    "summaries": work / "router_summaries.json",
+    "transfer": TRANSFER,
 }
 
 
@@ -27,7 +28,7 @@ rule validate:
 
 
 rule report:
-    """Write the study's report, as one self-contained page."""
+    """Write the study's report, as one self-contained page, and its plots as SVG files."""
     input:
         **REPORTED,
         validation=results / "validation.json",

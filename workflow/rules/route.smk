@@ -1,6 +1,9 @@
 # Reads router.json and footage with no labels. Writes decisions.csv, route.json and review.html.
 
+from referee_lab.pipeline.settings.routing import route_functions
+
 OWN_ROUTER = [] if study.routing.router else [results / "router.json"]
+IS_TRAINED_TO_ROUTE = study.train and route_functions(study)
 ASKED_ABOUT["route_referee"] = {"clips": clips_of("route"), "router": OWN_ROUTER}
 ASKED_ABOUT["route_escalate"] = {"clips": work / "footage/route/escalated.jsonl"}
 
@@ -30,6 +33,8 @@ rule route_scores:
         router=OWN_ROUTER,
         replies=replies_of("route_referee"),
         batches=embed_batches("route"),
+        train=labelled_clips(ROUTED_QUESTION, TRAIN) if IS_TRAINED_TO_ROUTE else [],
+        training_replies=replies_of("referee") if IS_TRAINED_TO_ROUTE else [],
         settings=settings_file("route_scores"),
     output:
         decisions=work / "route/decisions.csv",

@@ -1,21 +1,23 @@
-# Reads keyframes, results/runs/ and gold.csv. Writes routers.csv and router.json.
+# Reads scores.csv, gold.csv and results/runs/. Writes routers.csv and router.json.
 
-ROUTED_CLIPS = labelled_clips(next(q for q in study.questions if study.routing.question in (None, q.name)))
+ROUTED_QUESTION = next(its for its in study.questions if study.routing.question in (None, its.name))
 
 
 rule routers:
-    """Compare the routers out of fold, choose one, and certify its threshold."""
+    """Measure what each router would buy, and choose the one that `route` applies."""
     input:
-        clips=ROUTED_CLIPS,
-        unlabelled=unlabelled_clips([ROUTED_CLIPS]),
+        clips=DEV_CLIPS,
+        unlabelled=unlabelled_clips([labelled_clips(ROUTED_QUESTION)]),
         gold=results / "gold.csv",
+        scores=results / "scores.csv",
+        learned=LEARNED_FILES,
         replies=replies_of("referee", "candidates", "escalate"),
-        batches=embed_batches(ROUTED_CLIPS.parent.name),
+        batches=embed_batches(*(table.parent.name for table in DEV_CLIPS)),
         settings=settings_file("routers"),
     output:
         routers=report(update(results / "routers.csv"), category="Tables"),
         router=update(results / "router.json"),
-        comparison=work / "router_comparison.json",
+        summaries=work / "router_summaries.json",
     log:
         logs / "routers.log",
     benchmark:

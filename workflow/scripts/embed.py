@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
 with unrecorded(snakemake, "embed") as job:
-    embedding, part = job.params.embedding, job.output.precision
+    embedding, part = job.params.embedding.resolved(), job.output.precision
     number, batches = parse_batch(job.wildcards.batch)
-    if probe := embedding.encoder():
-        folders = [clips_in(job.input.clips)]
+    if embedding:
+        probe, folders = embedding.probe, [clips_in(job.input.clips)]
         precision, gpu = embedding.precision(), bool(job.resources.gpu)
         encode_batch(probe, job.cache, embedding.readout, folders, number, batches, part, precision, gpu)
     else:

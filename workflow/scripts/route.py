@@ -29,11 +29,11 @@ with running(snakemake) as job:
     write_records(job.output.decisions, RouteDecision, settled(decisions, answers))
 
     count, escalated = len(decisions), sum(row.decision == ESCALATE for row in decisions)
-    worst = worst_escalated(clips, decisions, by_people, MAX_PAGE_CLIPS)
+    router, drift = job.params.router.read(), read_json(job.input.drift)
+    worst = worst_escalated(clips, decisions, by_people, MAX_PAGE_CLIPS, has_cap=bool(router.episode_cap))
     title = f"Review escalated clips, worst first ({len(worst):,} of {escalated:,})"
     write_text(job.output.page, label_page(title, REVIEW_DOWNLOAD, job.params.question, worst, clips, review))
 
-    router, drift = job.params.router.read(), read_json(job.input.drift)
     router.promise, withdrawn = router.promise_for(drift)
     saved, in_words = saving(job.results, job.params.bills, count, unanswered=0 if strong else escalated)
     summary = {
@@ -42,7 +42,7 @@ with running(snakemake) as job:
         "share_escalated": escalated / count,
         "cost_saved": saved,
         "promise": router.promise,
-        "promise_withdrawn": withdrawn,
+        "promise_withdrawn": None if router.share else withdrawn,
         "drift": drift,
     }
     write_json(job.output.summary, summary | asdict(clips.summary))

@@ -48,13 +48,9 @@ def run_rule(job: Job) -> None:
 
 def explain(job: Job, validation: Validation) -> None:
     """Leave the checks and a report for the results, which a failed job cannot write to."""
-    from referee_lab.report.study.page import report_page
-    from referee_lab.routing.comparison import Comparison
+    from referee_lab.report.study.page import study_report
 
-    evals = next(pair for pair in open_pairs(job.results.root) if pair.key == job.params.pair.key)
-    page = report_page(
-        job.results, evals, validation, Comparison.load(job.input.comparison), job.params.models
-    )
+    page = study_report(job.results, job.params.report, job.input.summaries, validation["checks"])
     write_json(job.paths.explanation / "validate/validation.json", validation)
     write_text(job.paths.explanation / "report/report.html", page.html)
 

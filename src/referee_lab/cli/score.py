@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Print the curves' figures and the certified threshold for a table."""
-    from referee_lab.routing.score import describe_scores, score_table
+    from referee_lab.routing.outside_scores import describe_scores, score_table
 
     for flag, value in (("--max-error", options.max_error), ("--confidence", options.confidence)):
         if not 0 < value < 1:

@@ -82,17 +82,15 @@ def auroc_by_episode(
     if rarer < _FEWEST_CLIPS or len(own_pairs) < _FEWEST_EPISODES or own_pairs.max() == all_pairs:
         return Auroc(value)
     without = (all_won - own_won) / (all_pairs - own_pairs)
-    shares = np.bincount(episodes, pairs) / all_pairs
     # The variance is taken as a multiple of value * (1 - value), as that of a share is.
-    if 0 < value < 1:
-        multiple = _jackknife_variance(without) / (value * (1 - value))
-    else:  # With no variation to go by, assume that an episode's clips are all alike.
-        multiple = float((shares**2).sum() / 3)
-    # A few flagged clips vary little under the jackknife, though chance often makes them all hard.
-    multiple = max(multiple, 4 * _variance_under_chance(ranks, hard, strata) / all_pairs**2)
+    multiple = _jackknife_variance(without) / (value * (1 - value)) if 0 < value < 1 else 0.0
+    # The jackknife sees too little where few clips are flagged, or nearly every pair is in order. So the
+    # variance is at least that under chance, which towards 0 and 1 allows for hard clips that come in runs.
+    clustering = 1 + (2 * value - 1) ** 2 * (_design_effect(hard, episodes, strata) - 1)
+    multiple = max(multiple, 4 * clustering * _variance_under_chance(ranks, hard, strata) / all_pairs**2)
     weights = np.bincount(episodes, pairs.astype(float) ** 2)
     freedom = max(1.0, float(weights.sum() ** 2 / (weights**2).sum()) - 1)
-    return Auroc(value, without, 1 / multiple if multiple else math.inf, freedom)
+    return Auroc(value, without, float(1 / multiple) if multiple else math.inf, freedom)
 
 
 def _pairs_of_each_clip(ranks: Integers, hard: Flags, groups: Integers) -> tuple[Floats, NDArray[np.int64]]:
@@ -119,6 +117,13 @@ def _variance_under_chance(ranks: Integers, hard: Flags, strata: Integers) -> fl
         if pairs:
             variance += pairs / 12 * (clips**3 - (tied**3).sum()) / (clips * (clips - 1))
     return max(0.0, variance)
+
+
+def _design_effect(hard: Flags, episodes: Integers, strata: Integers) -> float:
+    """Return how many clips are worth one independent clip, by how alike an episode's gold is."""
+    residuals = hard - (np.bincount(strata, hard) / np.maximum(np.bincount(strata), 1))[strata]
+    totals = np.bincount(episodes, residuals)
+    return max(1.0, float(len(totals) / (len(totals) - 1) * (totals**2).sum() / (residuals**2).sum()))
 
 
 def _jackknife_variance(without_each: Floats) -> float:

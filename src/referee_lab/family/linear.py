@@ -12,9 +12,8 @@ from referee_lab.stats import Flags, Floats, Integers
 
 Features = NDArray[np.floating[Any]]
 FOLDS = 5
-_PENALTIES = 10.0 ** np.arange(-2.5, 3.1, 0.5)
+PENALTIES = 10.0 ** np.arange(-2.5, 3.1, 0.5)
 """For each feature, since every one is scaled to a variance of 1."""
-_FEW_FEATURES = 8
 _LEAST_SPREAD = 1e-6
 _DIGITS = 9
 
@@ -51,14 +50,11 @@ def folds(episodes: Integers) -> Iterator[tuple[Flags, Flags]]:
 
 
 def fit_classes(features: Features, chances: Floats, episodes: Integers) -> tuple[LinearModel, Floats]:
-    """Fit a model of each class's chance. `chances` has a column for each class, and may be 0 or 1.
+    """Fit a model of each class's chance on many features. `chances` has a column for each class.
 
-    Many features are first reduced to one ridge regression for each class, and its calibration is fitted
-    on predictions for unseen episodes. Also return each row's chances by those predictions.
+    It is a ridge regression for each class, which is then calibrated on its predictions for unseen
+    episodes. Also return each row's chances by those predictions.
     """
-    if features.shape[1] <= _FEW_FEATURES:
-        model = fit_logistic(features, chances)
-        return model, model.chances(features)
     ridges, unseen = fit_ridges(features, chances, episodes)
     calibration = fit_logistic(unseen, chances, raising=np.eye(chances.shape[1], dtype=bool))
     return calibration.after(ridges), calibration.chances(unseen)
@@ -100,7 +96,7 @@ def fit_ridges(features: Features, targets: Floats, episodes: Integers) -> tuple
     mean, spread = _scaling(features)
     standard = (features - mean) / spread
     groups = episodes if len(np.unique(episodes)) > 1 else np.arange(len(targets))
-    unseen = np.tile(targets.mean(axis=0), (len(_PENALTIES), len(targets), 1))
+    unseen = np.tile(targets.mean(axis=0), (len(PENALTIES), len(targets), 1))
     for train, held in folds(groups) if len(targets) > 1 else []:
         weights, biases = _ridge_path(standard[train], targets[train])
         unseen[:, held] = standard[held] @ weights + biases[:, None]
@@ -116,12 +112,14 @@ def _ridge_path(features: Features, targets: Floats) -> tuple[Floats, Floats]:
     centred, is_wide = features - centre, features.shape[1] > len(features)
     values, vectors = np.linalg.eigh(centred @ centred.T if is_wide else centred.T @ centred)
     rotated = vectors.T @ (targets - level if is_wide else centred.T @ (targets - level))
-    solved = vectors @ (rotated / (values + features.shape[1] * _PENALTIES[:, None])[:, :, None])
+    solved = vectors @ (rotated / (values + features.shape[1] * PENALTIES[:, None])[:, :, None])
     weights = centred.T @ solved if is_wide else solved
     return weights, level - centre @ weights
 
 
 def _scaling(features: Features) -> tuple[Floats, Floats]:
     """Return each feature's mean and spread. One that never varies gets an infinite spread: no weight."""
+    if not len(features):
+        return np.zeros(features.shape[1]), np.full(features.shape[1], np.inf)
     spread = features.std(axis=0, dtype=np.float64)
     return features.mean(axis=0, dtype=np.float64), np.where(spread > _LEAST_SPREAD, spread, np.inf)

@@ -109,7 +109,7 @@ def ceilings(gold: Sequence[Gold]) -> Ceilings:
 class Bench:
     """One pair's gold, with the predictors that were tried on it."""
 
-    def __init__(self, clips: GoldClips, predictors: Sequence[Predictor], precision: float) -> None:
+    def __init__(self, clips: GoldClips, predictors: Sequence[Predictor], precision: float = 0.05) -> None:
         self.clips, self.predictors, self._precision = clips, predictors, precision
         self.tried = max(1, sum(its.kind != "reference" and bool(its.scored.any()) for its in predictors))
         self._ceilings = ceilings(clips.gold)

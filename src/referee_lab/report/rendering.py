@@ -19,11 +19,22 @@ from referee_lab.report.svg import legend, tag
 
 T = TypeVar("T")
 MAX_ROWS = 200
-_THUMBNAIL_SIDE = 256
+_THUMBNAIL_SIDE = 320
 
 
 def _decimal(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}"
+    return "-" if value is None else f"{value:z.2f}"
+
+
+def _span(low: float | None, high: float | None, form: str = "percent") -> str:
+    """Write an interval's two ends, or one dash where there is none."""
+    write = percent if form == "percent" else _decimal
+    return "-" if low is None else f"{write(low)} to {write(high)}"
+
+
+def outcome_class(outcome: str | None) -> str:
+    """Name the style sheet's class for yes, no or cannot tell."""
+    return f"is-{outcome.replace(' ', '-')}" if outcome else ""
 
 
 def _amount(value: float) -> str:
@@ -65,10 +76,12 @@ TEMPLATES.filters |= {
     "decimal": _decimal,
     "duration": _duration,
     "number": "{:,}".format,
+    "outcome": outcome_class,
     "p_value": p_value,
     "percent": percent,
     "promised": lambda share: f"{100 * share:g}%",
     "prose": _prose,
+    "span": _span,
 }
 
 

@@ -32,6 +32,8 @@ def _stretched(width: int, height: int, *children: str, **attributes: object) ->
 
 @dataclass(frozen=True)
 class Axis:
+    """An axis from `low` to `high`, with the text of each tick by its value."""
+
     title: str
     low: float
     high: float
@@ -52,7 +54,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Plot:
-    """Its methods take values on the axes. A `kind` is a class of the style sheet."""
+    """Draws marks at values on its two axes. A `kind` is a class of the style sheet."""
 
     across: Axis
     up: Axis
@@ -112,22 +114,26 @@ class Estimate:
     value: float | None
     low: float | None
     high: float | None
+    kind: str = "estimate"
 
 
-def intervals(estimates: Iterable[Estimate], guides: Mapping[str, float | None]) -> Markup:
+def intervals(
+    estimates: Iterable[Estimate], guides: Mapping[str, float | None], axis: Axis | None = None
+) -> Markup:
     """Draw a row for each estimate, crossed by a line for each kind of guide that has a value."""
-    plot = Plot(Axis.of_shares(), Axis.of_shares())
+    plot = Plot(axis or Axis.of_shares(), Axis.of_shares())
+    form = ".1%" if plot.across.ticks[plot.across.high].endswith("%") else ".2f"
     behind = [plot.upright(tick, "grid") for tick in plot.across.ticks]
     behind += [plot.upright(value, kind) for kind, value in guides.items() if value is not None]
     rows = []
     for estimate in estimates:
         marks, words = [], []
         if estimate.value is not None:
-            marks.append(plot.dot((estimate.value, 0.5), "estimate"))
-            words.append(f"{estimate.value:.1%}")
+            marks.append(plot.dot((estimate.value, 0.5), estimate.kind))
+            words.append(f"{estimate.value:{form}}")
         if estimate.low is not None and estimate.high is not None:
-            marks.insert(0, plot.box(estimate.low, estimate.high, 0.42, 0.58, "estimate"))
-            words.append(f"interval {estimate.low:.1%} to {estimate.high:.1%}")
+            marks.insert(0, plot.box(estimate.low, estimate.high, 0.42, 0.58, estimate.kind))
+            words.append(f"interval {estimate.low:{form}} to {estimate.high:{form}}")
         drawn = tag("svg", *behind, *marks, role="img", aria_label=", ".join(words))
         rows += [tag("span", estimate.name), drawn]
     scale = tag("svg", *_ticks_across(plot.across, "0"), aria_hidden="true")

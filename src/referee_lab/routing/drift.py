@@ -3,9 +3,8 @@
 import numpy as np
 import scipy
 
-from referee_lab.routing.metrics import Floats
-from referee_lab.routing.routers import Integers
 from referee_lab.routing.signals import Signals
+from referee_lab.stats import Floats, Integers
 
 _KEPT = 1000
 _FALSE_ALARMS = 0.01
@@ -13,7 +12,7 @@ _FALSE_ALARMS = 0.01
 _SMALLEST_SHIFT = 0.1
 
 
-def drift_reference(signals: Signals, scores: Floats, episodes: Integers) -> dict[str, list[float]]:
+def drift_reference(signals: Signals, scores: Floats | None, episodes: Integers) -> dict[str, list[float]]:
     """Sample each measure from one random clip per episode, so that the values are independent."""
     rng = np.random.default_rng(0)
     order = rng.permutation(len(episodes))
@@ -21,7 +20,7 @@ def drift_reference(signals: Signals, scores: Floats, episodes: Integers) -> dic
     measures = {
         "brightness": signals.image[:, 0],
         "sharpness": signals.image[:, 1],
-        "the router's score": np.minimum(scores, 2.0),
+        "the router's score": None if scores is None else np.minimum(scores, 2.0),
         "the referee's answer": signals.answer,
     }
     return {name: sorted(map(float, values[rows])) for name, values in measures.items() if values is not None}

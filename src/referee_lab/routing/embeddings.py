@@ -5,13 +5,15 @@ from pathlib import Path
 from referee_lab.config import Probe
 from referee_lab.errors import UserError
 from referee_lab.models.backends import Identity
-from referee_lab.models.encoder import encoder_identity
+from referee_lab.models.encoder import Readout, encoder_identity
 
 
-def probe_like(wanted: Identity, configured: Probe, cache: Path, router: Path) -> Probe:
+def probe_like(
+    wanted: Identity, configured: Probe, cache: Path, router: Path, readout: Readout = "pooled"
+) -> Probe:
     """Return the `probe` settings whose identity is `wanted`, the one that `router` records."""
     probe = configured if "files" in wanted else Probe(encoder=wanted["weights"], revision=wanted["revision"])
-    found = encoder_identity(probe, cache, "pooled")
+    found = encoder_identity(probe, cache, readout)
     if "pooling" in found and "pooling" not in wanted:
         raise UserError(
             f"{router} was fitted on {wanted['weights']} through a pooling layer that may have been random. "

@@ -3,24 +3,28 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import scipy
 
+from referee_lab.config.label_file import LabelFile
 from referee_lab.footage.clips.clip import Clip
-from referee_lab.storage.tables import read_table
+from referee_lab.storage.tables import NoHeaderError, read_table
 
 _A_FRAME = 0.05
 
 
 @dataclass(frozen=True)
 class Labelling:
+    """Where a study's labels come from, and what was left without one."""
+
     source: str
     skipped: Sequence[int | str] = ()
     """The episode of each sampled clip that got no label."""
     unlike_routed: int = 0
     """How many labelled clips are of a length that `route` does not cut."""
+    hides_skips: bool = False
+    """Whether clips may have been skipped without a trace."""
 
     @property
     def is_our_sample(self) -> bool:
@@ -28,9 +32,18 @@ class Labelling:
         return not self.source.startswith("file:")
 
 
-def rows_without_answer(label_file: Path) -> list[int | str]:
-    rows = read_table(label_file, ["episode", "answer"], [])
-    return [row["episode"] for row in rows if row["episode"] and not row["answer"]]
+def rows_without_answer(labels: LabelFile) -> list[int | str] | None:
+    """Return the episode of each row that gives no answer. A labelling program's export does not tell."""
+    no_answer = {"", *(label for label, answer in (labels.answers or {}).items() if answer is None)}
+    try:
+        rows = read_table(labels.file, ["episode", "answer"], [])
+    except NoHeaderError:
+        return None
+    return [
+        row["episode"]
+        for row in rows
+        if row["episode"] and " ".join(row["answer"].lower().split()) in no_answer
+    ]
 
 
 def is_like_a_routed_clip(clip: Clip, seconds: float) -> bool:

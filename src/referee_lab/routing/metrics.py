@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from referee_lab.stats import Floats
 
 
 def _running_totals(scores: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
@@ -35,6 +35,7 @@ def calibration(chances: Floats, outcomes: ArrayLike, bins: int = 5) -> list[tup
 
 
 def calibration_error(chances: Floats, outcomes: ArrayLike) -> float:
+    """Return the mean gap between the stated chance and the observed share, over the bins."""
     return sum(abs(stated - seen) * count for stated, seen, count in calibration(chances, outcomes)) / len(
         chances
     )
@@ -42,6 +43,8 @@ def calibration_error(chances: Floats, outcomes: ArrayLike) -> float:
 
 @dataclass(frozen=True)
 class Cascade:
+    """The share of right answers at each share escalated, from the highest score down."""
+
     escalated: Floats
     quality: Floats
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from referee_lab.config import Dataset
+from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Clip
 from referee_lab.footage.datasets.episodes import Catalogue
@@ -19,17 +20,19 @@ REVIEW_DOWNLOAD = "reviewed.csv"
 
 @dataclass(frozen=True)
 class PeoplesAnswers:
+    """The files in which people may have answered routed clips."""
+
     dataset: Dataset
     question: QuestionId
-    labels: Path | None
+    labels: LabelFile | None
     """Only where it is about the routed footage."""
     label_camera: str | None
     reviewed: Path
     cache: Path = field(compare=False)
 
     def files(self) -> list[Path]:
-        """List those that exist: a borrowed router needs no labels, and a review follows the first run."""
-        return [path for path in (self.labels, self.reviewed) if path and path.exists()]
+        """Return the label and review files that exist."""
+        return [path for path in (self.labels and self.labels.file, self.reviewed) if path and path.exists()]
 
     def read(self, clips: Sequence[Clip]) -> tuple[dict[str, str], LabelTable]:
         """Return the answers by clip id, and the review that the page adds to. A review overrides a label."""
@@ -37,7 +40,7 @@ class PeoplesAnswers:
             return {}, LabelTable()
         catalogue, index = Catalogue.open(open_source(self.dataset, self.cache)), ClipIndex(clips)
         answers: dict[int, str] = {}
-        if self.labels in files:
+        if self.labels and self.labels.file in files:
             with LabelReader(
                 self.labels, catalogue, {self.question: self.label_camera}, LABEL_FILE
             ) as reader:

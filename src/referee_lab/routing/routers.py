@@ -1,6 +1,5 @@
-"""The routers. A fitted one is a few lists of numbers, so it can be stored as plain data."""
+"""The built-in routers. A fitted one is a few lists of numbers, so it can be stored as plain data."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +7,15 @@ import scipy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from referee_lab.routing.metrics import Floats
+from referee_lab.family.linear import LinearModel, fit_classes, fit_logistic, folds
 from referee_lab.routing.signals import Signals
-
-Integers = NDArray[np.intp]
-FOLDS = 5
+from referee_lab.stats import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
 class RouterKind:
+    """A built-in router, before it is fitted."""
+
     name: str
     needs: tuple[str, ...]
     """Fields of `Signals`."""
@@ -42,55 +41,14 @@ KINDS = {
 
 
 def available(signals: Signals) -> list[RouterKind]:
+    """List the routers whose signals the study has."""
     return [kind for kind in KINDS.values() if all(getattr(signals, need) is not None for need in kind.needs)]
 
 
-class LogisticModel(BaseModel):
-    """A multinomial logistic model, with its scaling folded into the weights."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-    weights: list[list[float]]
-    bias: list[float]
-
-    @classmethod
-    def fit(cls, features: NDArray[np.floating], classes: Integers, class_count: int) -> "LogisticModel":
-        from sklearn.linear_model import LogisticRegression
-
-        weights = np.zeros((class_count, features.shape[1]))
-        counts = np.bincount(classes, minlength=class_count)
-        bias = np.log((counts + 0.5) / (counts + 0.5).sum())
-        if features.shape[1] and np.count_nonzero(counts) > 1:
-            mean, spread = features.mean(axis=0), features.std(axis=0)
-            spread = np.where(spread > 1e-6, spread, np.inf)
-            # Hundreds of embedding dimensions need a firmer hand than a few signals do.
-            model = LogisticRegression(C=0.02 if features.shape[1] > 32 else 1.0, max_iter=1000)
-            model.fit((features - mean) / spread, classes)
-            rows = model.classes_[-len(model.coef_) :]
-            bias = np.where(counts > 0, 0.0, -10.0)
-            weights[rows] = model.coef_ / spread
-            bias[rows] = model.intercept_ - weights[rows] @ mean
-        return cls(weights=weights.round(9).tolist(), bias=bias.round(9).tolist())
-
-    def chances(self, features: NDArray[np.floating]) -> Floats:
-        weights = np.array(self.weights, dtype=features.dtype)
-        return np.asarray(scipy.special.softmax(features @ weights.T + np.array(self.bias), axis=1))
-
-
-def folds(episodes: Integers) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
-    """Yield training and held-out rows, with no episode on both sides."""
-    names, place = np.unique(episodes, return_inverse=True)
-    fold = np.random.default_rng(0).permutation(len(names))[place] % FOLDS
-    return ((fold != number, fold == number) for number in np.unique(fold))
-
-
-def probe_out_of_fold(signals: Signals, truth: Integers, episodes: Integers) -> Floats:
-    """Predict each answer's chance with a probe that was fitted on the other episodes."""
+def fit_probe(signals: Signals, truth: Integers, episodes: Integers) -> tuple[LinearModel, Floats]:
+    """Fit a probe for the true answer. Also return each clip's chances from the fold that did not see it."""
     assert signals.embedding is not None
-    chances = np.zeros((len(signals), signals.answer_count))
-    for train, held in folds(episodes):
-        probe = LogisticModel.fit(signals.embedding[train], truth[train], signals.answer_count)
-        chances[held] = probe.chances(signals.embedding[held])
-    return chances
+    return fit_classes(signals.embedding, np.eye(signals.answer_count)[truth], episodes)
 
 
 def _log_odds(chance: Floats) -> Floats:
@@ -98,10 +56,12 @@ def _log_odds(chance: Floats) -> Floats:
 
 
 class Fitted(BaseModel):
+    """A built-in router's weights, as router.json stores them."""
+
     model_config = ConfigDict(extra="forbid")
     kind: str
-    head: LogisticModel
-    probe: LogisticModel | None = None
+    head: LinearModel
+    probe: LinearModel | None = None
     uses_doubt: bool = False
 
     @classmethod
@@ -109,20 +69,25 @@ class Fitted(BaseModel):
         cls,
         kind: RouterKind,
         signals: Signals,
-        target: NDArray[np.bool_],
+        target: Flags,
         truth: Integers,
         episodes: Integers,
     ) -> "Fitted":
         probe = opinion = None
-        if kind.name == "probe+referee" and signals.embedding is not None:
-            probe = LogisticModel.fit(signals.embedding, truth, signals.answer_count)
+        if kind.name == "probe+referee":
             # The head must learn from opinions as fallible as those it will get on new clips.
-            opinion = probe_out_of_fold(signals, truth, episodes)
+            probe, opinion = fit_probe(signals, truth, episodes)
         uses_doubt = "doubt" in kind.needs or (probe is not None and signals.doubt is not None)
-        head = LogisticModel.fit(_features(kind, signals, opinion, uses_doubt), target.astype(np.intp), 2)
+        features, classes = _features(kind, signals, opinion, uses_doubt), np.eye(2)[target.astype(np.intp)]
+        head = (
+            fit_classes(features, classes, episodes)[0]
+            if kind.name == "probe"
+            else fit_logistic(features, classes)
+        )
         return cls(kind=kind.name, head=head, probe=probe, uses_doubt=uses_doubt)
 
     def chance(self, signals: Signals) -> Floats:
+        """Return each clip's chance of what the router was fitted to predict."""
         opinion = (
             self.probe.chances(signals.embedding) if self.probe and signals.embedding is not None else None
         )
@@ -157,7 +122,7 @@ def _features(
 
 
 def out_of_fold(
-    kind: RouterKind, signals: Signals, target: NDArray[np.bool_], truth: Integers, episodes: Integers
+    kind: RouterKind, signals: Signals, target: Flags, truth: Integers, episodes: Integers
 ) -> tuple[Floats, Floats]:
     """Return each clip's score and chance of `target`, from a router that never saw its episode."""
     scores, chances = np.zeros(len(signals)), np.zeros(len(signals))

@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.questions.runs import Run
-from referee_lab.routing.metrics import Floats
+from referee_lab.stats import Floats
 
 NO_ANSWER = -1
 
 
 @dataclass(frozen=True)
 class Signals:
+    """An array for each signal, with an entry for each clip. One that the study lacks is None."""
+
     answer_count: int
     image: Floats
     """Brightness and sharpness."""

@@ -40,13 +40,22 @@ def alarms(sizes, trials=200, **design):
 
 
 @pytest.mark.parametrize("sizes", DESIGNS.values(), ids=DESIGNS)
-@pytest.mark.parametrize("alike", [1, 4])
+@pytest.mark.parametrize("alike", [1, 20])
 def test_false_alarms_are_at_most_one_in_twenty(sizes, alike):
     assert alarms(sizes, alike=alike) <= 0.05
 
 
 def test_a_real_effect_is_found():
     assert alarms([4] * 90, 50, effect=0.5, alike=0.5) > 0.9
+
+
+def test_a_perfect_ranking_is_no_less_sure_than_one_with_a_slip():
+    hard, episodes = np.random.default_rng(0).random(54) < 0.25, np.arange(54) // 6
+    slipped = np.where(np.arange(54) == hard.argmin(), 1.0, hard)
+    perfect, nearly = (
+        auroc_by_episode(scores, hard, episodes).interval(5)[0] for scores in (hard * 1.0, slipped)
+    )
+    assert perfect > nearly > 0.5
 
 
 def test_a_few_flagged_clips_that_happen_to_be_hard_show_nothing():

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from referee_lab.config import Dataset
+from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.routing.peoples_answers import PeoplesAnswers
@@ -16,7 +17,7 @@ HEADER = "episode,start,end,answer\n"
 def answered(tmp_path):
     """Gives the answers to four clips of a second, by their start."""
     day = Day(tmp_path, episodes=1, length=4, footage="m")
-    files = tmp_path / "labels.csv", None, tmp_path / "reviewed.csv", tmp_path / "cache"
+    files = LabelFile(file=tmp_path / "labels.csv"), None, tmp_path / "reviewed.csv", tmp_path / "cache"
     people = PeoplesAnswers(Dataset(source=str(day.source)), HANDS, *files)
 
     def answers(question=HANDS, **rows):

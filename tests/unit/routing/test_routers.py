@@ -1,18 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.preprocessing import StandardScaler
 
 from referee_lab.config import Route
 from referee_lab.footage.clips.clip import LeftOut
 from referee_lab.footage.keeping.verdicts import verdicts_of_answers
-from referee_lab.routing.compare import ComparableClips, context, probe_verdict
+from referee_lab.report.study.remarks import probe_verdict
+from referee_lab.routing.certify import choose_and_certify, is_for_choosing, past_the_cap, routing_scores
 from referee_lab.routing.decision import RouteDecision
 from referee_lab.routing.labelling_design import Labelling
-from referee_lab.routing.routers import KINDS, Fitted, LogisticModel, out_of_fold
-from referee_lab.routing.select import choose_and_certify, is_for_choosing, past_the_cap, routing_scores
+from referee_lab.routing.routers import KINDS, Fitted, out_of_fold
 from referee_lab.routing.signals import NO_ANSWER, Signals
+from tests.support.simulated_studies import MadeUpStudy
 
 
 def population(rng, count):
@@ -21,17 +22,6 @@ def population(rng, count):
     embedding = (rng.normal(size=(count, 40)) + truth[:, None] * 0.8).astype(np.float32)
     answer = np.where(rng.random(count) < 0.2, 1 - truth, truth)
     return Signals(2, rng.random((count, 2)), answer, rng.random(count) / 2, None, embedding), truth
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_a_stored_model_gives_scikit_learns_probabilities(classes):
-    rng = np.random.default_rng(0)
-    features, labels = rng.normal(5, 3, (60, 4)), rng.integers(0, classes, 60)
-    scaled = StandardScaler().fit_transform(features)
-    stored = LogisticModel.model_validate_json(LogisticModel.fit(features, labels, classes).model_dump_json())
-    assert stored.chances(features) == pytest.approx(
-        LogisticRegression().fit(scaled, labels).predict_proba(scaled), abs=1e-5
-    )
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
@@ -65,8 +55,8 @@ def test_a_probe_is_recommended_only_if_it_beats_the_commonest_answer(share_of_r
     rng = np.random.default_rng(6)
     truth, wrong = (rng.random(100) < share_of_rare) * 1, rng.random(100) < 0.4
     embedding = (rng.normal(size=(100, 40)) + shown * truth[:, None]).astype(np.float32)
-    signals = Signals(2, rng.random((100, 2)), truth ^ wrong, None, None, embedding)
-    said = probe_verdict(context(ComparableClips([], signals, truth, np.arange(100), wrong, wrong, None)))
+    study = MadeUpStudy(wrong, truth == 0, np.arange(100), embedding=embedding)
+    said = probe_verdict(replace(study.table().summary(), probe=study.sample()[0].probe_alone()))
     assert ("cheapest first stage" in said) == recommended
     assert (f"commonest answer ({1 - truth.mean():.1%})" in said) != recommended
 
@@ -94,7 +84,8 @@ def test_the_chosen_router_keeps_its_promise_on_new_clips_and_never_saw_those_th
     assert spoilt.fitted == router.fitted
     assert spoilt.threshold is None
     assert spoilt.promise is None
-    assert chosen(signals, truth, "constructed").promise is None
+    for source in ("constructed", "column:position above 0.2"):
+        assert chosen(signals, truth, source).promise is None
 
 
 def test_too_few_labels_escalate_everything_and_say_how_many_would_do():

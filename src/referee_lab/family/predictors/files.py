@@ -6,10 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from referee_lab.errors import UserError
-from referee_lab.family.scores import SCORES, GoldClips, Predictor, ScoreTable
+from referee_lab.family.scores import SCORES, GoldClips, Kind, Predictor, ScoreTable
 from referee_lab.storage.files import csv_cell, replacing
 from referee_lab.storage.paths import Results
 from referee_lab.storage.records import PAIR_COLUMNS, PairKey
@@ -59,13 +57,14 @@ def _named(row: TableRow, column: str, names: Sequence[str]) -> str:
     return spellings[cell.casefold()]
 
 
-def file_predictor(name: str, scores: ScoresById, clips: GoldClips) -> Predictor:
-    """Line a file's scores up with a pair's clips. A clip that it lacks counts as an error."""
-    if not scores:
-        return Predictor.absent(
-            name, "file", len(clips), "its file has no score for this question and referee."
-        )
-    return Predictor.by_score(name, "file", np.array(list(scores.values()))).take(clips.rows_in(scores))
+def user_predictor(name: str, kind: Kind, scores: ScoresById | str, clips: GoldClips) -> Predictor:
+    """Line a file's or a function's scores up with a pair's clips. Text says why there are none.
+
+    A clip that they lack counts as an error.
+    """
+    if isinstance(scores, str):
+        return Predictor.absent(name, kind, len(clips), scores)
+    return Predictor.by_score(name, kind, list(scores.values())).take(clips.rows_in(scores))
 
 
 def export_scores(results: Results[Any], name: str, path: Path) -> bool:

@@ -85,7 +85,7 @@ def answer(file: Path, name: str, train_rows: list[Any], dev_rows: list[Any]) ->
             step.lineno for step in traceback.extract_tb(error.__traceback__) if step.filename == str(file)
         ]
         place = f", at line {lines[-1]} of {file.name}" if lines else ""
-        return f"it raised {type(error).__name__}{place}. The log has the traceback."
+        return f"it raised {type(error).__name__}{place}."
     finally:
         sys.stdout.flush()
 

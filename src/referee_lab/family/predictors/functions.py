@@ -2,9 +2,8 @@
 
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -12,7 +11,8 @@ from typing import Any
 
 import psutil
 
-from referee_lab.family.gold import Gold
+from referee_lab.config import Candidate
+from referee_lab.family.replies import Split
 from referee_lab.footage.clips.clip import Clip, ClipFolder
 from referee_lab.storage.files import sha256
 from referee_lab.storage.records import PairKey
@@ -20,15 +20,6 @@ from referee_lab.storage.records import PairKey
 Rows = list[dict[str, Any]]
 _WORKER = Path(__file__).with_name("function_worker.py")
 _SECONDS_TO_START = 300
-
-
-@dataclass(frozen=True)
-class UserFunction:
-    """Where a function is, and how many seconds one call of it may take."""
-
-    file: Path
-    name: str
-    timeout: float
 
 
 class FunctionError(Exception):
@@ -54,21 +45,18 @@ class FrameFiles:
             for clip in sorted(clips, key=lambda clip: sha256(clip.id.encode()))
         ]
 
-    def training_rows(
-        self, pair: PairKey, folder: ClipFolder, gold: Sequence[Gold], p_easy: Mapping[str, float | None]
-    ) -> Rows:
+    def training_rows(self, pair: PairKey, train: Split) -> Rows:
         """Describe the training clips that have gold, with all that is known about them."""
-        known = {row.id: row for row in gold}
-        clips = {clip.id: clip for clip in folder if clip.id in known}
+        gold = {row.id: row for row in train.gold}
         return [
             row
             | {
-                "answer": clips[row["id"]].answer,
-                "gold": known[row["id"]].gold,
-                "repeats_correct": known[row["id"]].correct,
-                "p_easy": p_easy[row["id"]],
+                "answer": train.clips[row["id"]].answer,
+                "gold": gold[row["id"]].gold,
+                "repeats_correct": gold[row["id"]].correct,
+                "p_easy": train.p_easy[row["id"]],
             }
-            for row in self.rows(pair, folder, clips.values())
+            for row in self.rows(pair, train.folder, (train.clips[clip] for clip in gold))
         ]
 
     def _paths(self, folder: ClipFolder, clip: Clip) -> list[str]:
@@ -82,7 +70,7 @@ class FrameFiles:
 class FunctionRunner(ExitStack):
     """Calls one function for pair after pair. Its process is started anew only after a hang or a crash."""
 
-    def __init__(self, function: UserFunction, log_file: Path) -> None:
+    def __init__(self, function: Candidate, log_file: Path) -> None:
         super().__init__()
         self._function, self._log_file = function, log_file
         self._worker: Connection | None = None
@@ -114,15 +102,9 @@ class FunctionRunner(ExitStack):
 
     def _start(self) -> Connection:
         ours, theirs = Pipe()
-        function = self._function
-        command: list[str | Path] = [
-            sys.executable,
-            "-P",
-            _WORKER,
-            str(theirs.fileno()),
-            function.file.resolve(),
-            function.name,
-        ]
+        assert self._function.source
+        file, name = self._function.source.resolve(), str(self._function.function).rpartition(":")[2]
+        command = [sys.executable, "-P", str(_WORKER), str(theirs.fileno()), str(file), name]
         with theirs, self._log_file.open("ab") as output:
             process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=output, stderr=output, pass_fds=[theirs.fileno()]

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -23,7 +24,8 @@ class LearnedFile(BaseModel):
 
     format: Literal[2] = 2
     encoder: dict[str, JsonValue] = {}
-    """Its identity, and the precision in which it ran."""
+    precision: str | None = None
+    """That in which the encoder ran."""
     not_run: str | None = None
     dev_clips: list[str] = []
     """The rows of the stored features."""
@@ -63,6 +65,7 @@ class LearnedFolder:
         file = self.file(name)
         kind: Kind = "reference" if name == QUESTION_ONLY else "learned"
         if not (router := file.router(clips.pair)):
-            return Predictor.absent(name, kind, len(clips), file.not_run or "no training clip has gold.")
+            reason = file.not_run or "no training clip has gold."
+            return replace(Predictor.absent(name, kind, len(clips), reason), trained=True)
         chances = router.chance_of_hard(self._features[clips.rows_in(file.dev_clips)])
-        return Predictor.by_chance(name, kind, chances)
+        return replace(Predictor.by_chance(name, kind, chances), trained=True)

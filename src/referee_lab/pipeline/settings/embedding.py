@@ -6,18 +6,18 @@ from pathlib import Path
 from referee_lab.config import Probe
 from referee_lab.models.encoder import Readout, encoder_files, encoder_gpus, require_encoder
 from referee_lab.pipeline.params import Upcoming
-from referee_lab.routing.router_inputs import RouterInUse
 
 
 @dataclass(frozen=True)
 class Embedding:
+    """Which image encoder runs on a set of clips, and what is read from it."""
+
     probe: Probe
     readout: Readout
     cache: Path = field(compare=False)
-    router: RouterInUse | None = None
-    """A router that says which encoder it needs, if any."""
     after: tuple[Path, ...] = ()
     """The folders of the audits whose examples these features must match."""
+    in_precision: str | None = None
 
     def files(self) -> list[Path]:
         return encoder_files(self.probe)
@@ -26,22 +26,17 @@ class Embedding:
         return encoder_gpus(self.readout, gpus)
 
     def check_ready(self, upcoming: Upcoming) -> None:
-        if upcoming.runs_here and not self.router:
+        if upcoming.runs_here:
             require_encoder(self.probe, self.cache, self.readout)
 
     def precision(self) -> str | None:
-        """Return the precision that earlier audits call for, or None where the encoder may choose."""
+        """Return the precision that a router or earlier audits call for, or None for any."""
         if not self.after:
-            return None
+            return self.in_precision
         from referee_lab.audit.learning.transfer import precision_after
 
         return precision_after(self.after)
 
-    def encoder(self) -> Probe | None:
-        """Return the encoder to run, or None for a router that turns out to use none."""
-        from referee_lab.routing.embeddings import probe_like
-
-        if not self.router:
-            return self.probe
-        wanted = self.router.read().encoder
-        return probe_like(wanted, self.probe, self.cache, self.router.path) if wanted else None
+    def resolved(self) -> "Embedding | None":
+        """Return the embedding that is to be computed, once the job has its inputs."""
+        return self

@@ -2,15 +2,13 @@
 
 from referee_lab.config import DEV, TRAIN, Study
 from referee_lab.config.labels import labeller_of
-from referee_lab.family.pairs import routed_pair
+from referee_lab.family.pairs import Pair, pairs_of, routed_pair
 from referee_lab.pipeline.params import Pick, RuleSettings
 from referee_lab.pipeline.settings import queries
-from referee_lab.report.study.models_used import TARGETS, ModelsUsed
+from referee_lab.report.study.models_used import TARGETS, ModelsUsed, ReportSettings
 
 
-def models_used(study: Study) -> ModelsUsed:
-    pair = routed_pair(study)
-    referee, prompted = queries.gold_query(study, pair), queries.candidate_queries(study, pair)
+def _models_used(study: Study, pair: Pair) -> ModelsUsed:
     further = [
         *queries.labelling_queries(study, pair),
         *queries.router_queries(study, pair),
@@ -19,13 +17,22 @@ def models_used(study: Study) -> ModelsUsed:
     training = []
     if study.train:
         training = [*queries.labelling_queries(study, pair, TRAIN), queries.gold_query(study, pair, TRAIN)]
-    prices = {query.model: query.backend.model.cost for query in (referee, *prompted, *further, *training)}
-    stronger = study.escalate_to or labeller_of(study.labels_of(pair.question.name, DEV))
-    command = study.run_command(TARGETS)
     return ModelsUsed(
-        referee, prompted, further, training, prices, stronger, study.route is not None, command
+        pair, queries.gold_query(study, pair), queries.candidate_queries(study, pair), further, training
     )
 
 
-REPORT_PICKS: dict[str, Pick] = {"models": models_used, "pair": routed_pair}
+def report_settings(study: Study) -> ReportSettings:
+    pairs, routed = [_models_used(study, pair) for pair in pairs_of(study)], routed_pair(study)
+    return ReportSettings(
+        pairs=pairs,
+        prices={query.model: query.backend.model.cost for models in pairs for query in models.queries},
+        stronger=study.escalate_to or labeller_of(study.labels_of(routed.question.name, DEV)),
+        routed=routed.key if study.route else None,
+        max_error=study.routing.max_error,
+        command=study.run_command(TARGETS),
+    )
+
+
+REPORT_PICKS: dict[str, Pick] = {"report": report_settings}
 RULES = {"report": RuleSettings(["report.py"], REPORT_PICKS)}

@@ -21,7 +21,7 @@ def embedding(study: Study, name: str) -> Embedding | None:
     """Return how the clips of this name are embedded, or None if nothing needs that."""
     if name.startswith("audit-"):
         return audit.audit_features(study)
-    return routing.route_features(study) if name == footage.ROUTE else routing.probe_features(study)
+    return routing.route_features(study) if name == footage.ROUTE else bench.probe_features(study)
 
 
 RULES: dict[str, RuleSettings] = {

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from referee_lab.report.study.models_used import ModelsUsed
-from referee_lab.routing.compare import coverage_of
+from referee_lab.report.study.models_used import ReportSettings
 from referee_lab.routing.router_file import RouterFile
 from referee_lab.routing.savings import Bill
 from referee_lab.storage.paths import Results
@@ -12,6 +11,8 @@ from referee_lab.storage.paths import Results
 
 @dataclass(frozen=True)
 class Charge:
+    """One model's calls, in all the parts that it plays."""
+
     model: str
     parts: list[str]
     calls: int
@@ -24,9 +25,11 @@ class Charge:
 
 @dataclass(frozen=True)
 class StudyCost:
-    """An amount is None where it has no price."""
+    """What the study cost, beside asking the stronger model. An amount is None where it has no price."""
 
     charges: list[Charge]
+    clips: int
+    """Counted once for each question."""
     calls: int
     spent: float | None
     stronger_price: float | None
@@ -36,23 +39,26 @@ class StudyCost:
     """What a clip is expected to cost under the router."""
 
 
-def study_cost(results: Results[Path], models: ModelsUsed, router: RouterFile, clips: int) -> StudyCost:
+def study_cost(results: Results[Path], settings: ReportSettings, router: RouterFile, clips: int) -> StudyCost:
     """Count and price the calls that the results rest on, and what a routed clip would cost."""
     charges = []
-    for model, price in models.prices.items():
-        own = [query for query in models.queries if query.model == model]
-        calls = Bill(model, price, [query.task for query in own]).calls(results)
-        charges.append(Charge(model, [models.part(query) for query in own], calls, price))
+    for model, price in settings.prices.items():
+        parts = {
+            query.task: its.part(query)
+            for its in settings.pairs
+            for query in its.queries
+            if query.model == model
+        }
+        calls = Bill(model, price, list(parts)).calls(results)
+        charges.append(Charge(model, list(dict.fromkeys(parts.values())), calls, price))
     priced = [charge.total for charge in charges if charge.total is not None]
-    cheap, dear = (
-        models.prices[models.referee.model],
-        models.prices[models.stronger] if models.stronger else None,
-    )
-    routed = None
-    if router.threshold is not None and cheap is not None and dear is not None:
-        routed = (1 + router.extra_samples) * cheap + (1 - coverage_of(router)) * dear
+    cheap = settings.prices[settings.routed[1]] if settings.routed else None
+    dear, routed = settings.prices.get(settings.stronger or ""), None
+    if router.share_accepted and cheap is not None and dear is not None:
+        routed = (1 + router.extra_samples) * cheap + (1 - router.share_accepted) * dear
     return StudyCost(
         charges,
+        clips,
         calls=sum(charge.calls for charge in charges),
         spent=sum(priced) if priced else None,
         stronger_price=dear,

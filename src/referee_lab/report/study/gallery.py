@@ -2,16 +2,16 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from referee_lab.family.evals import EASY, HARD
 from referee_lab.family.manifest import ManifestRow
-from referee_lab.family.validation.errors import stays_inside
-from referee_lab.family.validation.family import DAMAGE, Family
+from referee_lab.family.validation.folders import DAMAGE, EvalPair
 from referee_lab.questions.runs import Run
 from referee_lab.report.rendering import thumbnail
+from referee_lab.storage.files import stays_inside
 
 MAX_GALLERY_CLIPS = 300
 MAX_SHOWN_CHARS = 5000
@@ -30,6 +30,8 @@ class Traits(NamedTuple):
 
 @dataclass(frozen=True)
 class ShownReply:
+    """One reply on a clip's card."""
+
     speaker: str
     outcome: str
     text: str
@@ -56,6 +58,8 @@ class GalleryCard:
 
 @dataclass(frozen=True)
 class Gallery:
+    """The cards that are shown, and the counts of all clips that the filters report."""
+
     cards: list[GalleryCard]
     speakers: dict[str, int]
     """Those whose replies are scored, each with its number."""
@@ -72,36 +76,40 @@ def _shortened(text: str) -> str:
     return f"{text[:half]}\n[{excess:,} characters left out]\n{text[-half:]}"
 
 
-def _chosen(family: Family) -> list[ManifestRow]:
-    """Choose the clips to show: the hard ones first, and evenly from each true answer."""
-    chosen: list[ManifestRow] = []
-    for gold in (HARD, None, EASY):
-        by_truth = defaultdict(list)
-        for row in family.question.rows:
-            if family.router.answers.get(row["id"]) == gold:
-                by_truth[row["answer"]].append(row)
-        mixed = (row for rows in itertools.zip_longest(*by_truth.values()) for row in rows if row)
-        chosen += itertools.islice(mixed, MAX_GALLERY_CLIPS - len(chosen))
-    return chosen
+def _chosen(
+    rows: Iterable[ManifestRow], traits: Callable[[ManifestRow], Traits], most: int
+) -> list[ManifestRow]:
+    """Choose clips in turn from each kind that the filters can ask for, and put the hard ones first."""
+    kinds = defaultdict(list)
+    for row in rows:
+        kinds[traits(row)].append(row)
+    # The first of each gold and truth come before the second way in which they can have errors.
+    ways = defaultdict(list)
+    for kind, its in kinds.items():
+        ways[kind.gold, kind.truth].append(its)
+    chosen = itertools.islice(_in_turn(_in_turn(its) for its in ways.values()), most)
+    return sorted(chosen, key=lambda row: (HARD, NO_GOLD, EASY).index(traits(row).gold))
 
 
-def _frame(family: Family, name: str) -> str | None:
+def _in_turn(groups: Iterable[Iterable[ManifestRow]]) -> Iterator[ManifestRow]:
+    return (row for rows in itertools.zip_longest(*groups) for row in rows if row)
+
+
+def _frame(evals: EvalPair, name: str) -> str | None:
     try:
-        return thumbnail((family.question.assets / name).read_bytes()) if stays_inside(name) else None
+        return thumbnail((evals.question.assets / name).read_bytes()) if stays_inside(name) else None
     except DAMAGE:
         return None  # The report of a broken family must still be written.
 
 
-def gallery(family: Family, replies: Iterable[tuple[str, Iterable[Run]]]) -> Gallery:
-    """Build the gallery. `replies` pairs a speaker, such as "candidate gemma3:27b", with its runs."""
-    chosen = _chosen(family)
-    shown: dict[str, list[ShownReply]] = {row["id"]: [] for row in chosen}
+def gallery(
+    evals: EvalPair, replies: Callable[[], Iterable[tuple[str, Iterable[Run]]]], most: int
+) -> Gallery:
+    """Build a gallery of `most` clips. `replies` pairs each speaker with its runs."""
     speakers: dict[str, int] = {}
     errors = defaultdict(set)
-    for speaker, runs in replies:
+    for speaker, runs in replies():
         for run in runs:
-            if run.id in shown:
-                shown[run.id].append(ShownReply.of(speaker, run))
             if run.error is not None:
                 errors[run.id].add(_FAILED)
             elif run.correct is not None:
@@ -110,12 +118,22 @@ def gallery(family: Family, replies: Iterable[tuple[str, Iterable[Run]]]) -> Gal
                     errors[run.id].add(str(number))
 
     def traits(row: ManifestRow) -> Traits:
-        gold = family.router.answers.get(row["id"], NO_GOLD)
-        return Traits(gold, row["answer"], " ".join(sorted(errors.get(row["id"], ()))))
+        gold = evals.router.answers.get(row["id"])
+        return Traits(
+            gold if gold in (EASY, HARD) else NO_GOLD,
+            row["answer"],
+            " ".join(sorted(errors.get(row["id"], ()))),
+        )
 
+    chosen = _chosen(evals.question.rows, traits, most)
+    shown: dict[str, list[ShownReply]] = {row["id"]: [] for row in chosen}
+    for speaker, runs in replies():
+        for run in runs:
+            if run.id in shown:
+                shown[run.id].append(ShownReply.of(speaker, run))
     cards = [
-        GalleryCard(row, traits(row), [_frame(family, name) for name in row["frames"]], shown[row["id"]])
+        GalleryCard(row, traits(row), [_frame(evals, name) for name in row["frames"]], shown[row["id"]])
         for row in chosen
     ]
-    totals = Counter(map(traits, family.question.rows))
+    totals = Counter(map(traits, evals.question.rows))
     return Gallery(cards, speakers, totals.total(), list(totals.items()))

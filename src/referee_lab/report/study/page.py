@@ -1,109 +1,144 @@
-"""A study's report.html: one page that needs no network."""
+"""A study's report: report.html, its plots as files, and its words for the console."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from referee_lab.family.baselines import Baseline, ceilings
 from referee_lab.family.design import Omission
-from referee_lab.family.gold import read_gold
-from referee_lab.family.validation.family import DAMAGE, Family
-from referee_lab.family.validation.run import Validation, failed
-from referee_lab.questions.runs import Run, read_runs
+from referee_lab.family.gold import gold_by_pair
+from referee_lab.family.pairs import Pair
+from referee_lab.family.scoring import RANKED_SHARE, Baseline, ceilings
+from referee_lab.family.study_record import read_study_record
+from referee_lab.family.transfer import TRANSFER, TransferRow
+from referee_lab.family.validation.folders import EvalPair, open_pairs
+from referee_lab.family.validation.run import ValidationCheck, failed
 from referee_lab.report.rendering import TEMPLATES
+from referee_lab.report.study.charts import pair_charts
 from referee_lab.report.study.cost import study_cost
-from referee_lab.report.study.gallery import gallery
-from referee_lab.report.study.models_used import ModelsUsed
-from referee_lab.report.study.plots import RouterPlots, accuracy_plot
-from referee_lab.report.study.wording import (
-    cautions,
-    certification,
-    knowing_the_truth,
-    lead_of,
-    separation,
-    verdict,
-    what_escalating_buys,
-)
-from referee_lab.routing.compare import probe_verdict
-from referee_lab.routing.comparison import CANDIDATE, Comparison, RouterRow
+from referee_lab.report.study.figures import figure
+from referee_lab.report.study.findings import Findings, NextStep, Setup
+from referee_lab.report.study.gallery import MAX_GALLERY_CLIPS, gallery
+from referee_lab.report.study.grid import Grid
+from referee_lab.report.study.models_used import ModelsUsed, ReportSettings
+from referee_lab.report.study.pair_view import PairView, Trouble, replies_by_speaker
+from referee_lab.report.study.plots import inline_plot
+from referee_lab.report.study.remarks import cautions, certification
+from referee_lab.routing.pair_summary import load_summaries
 from referee_lab.routing.router_file import RouterFile
 from referee_lab.storage.files import read_json
 from referee_lab.storage.paths import Results
-from referee_lab.storage.records import read_records
+from referee_lab.storage.records import read_by_pair, read_records
+
+_FEWEST_GALLERY_CLIPS = 6
 
 
 class Report(NamedTuple):
     html: str
-    lead: str
-    """Its first sentences, for the console."""
+    figures: dict[str, str]
+    """The text of each SVG file, by its path in the results."""
+    findings: str
+    next_step: str
 
 
-def _replies(
-    results: Results[Path], family: Family, models: ModelsUsed
-) -> Iterator[tuple[str, Iterable[Run]]]:
-    with suppress(*DAMAGE):
-        yield f"referee {models.referee.model}", family.referee
-        yield from ((f"candidate {model}", runs) for model, runs in family.router.replies.items())
-    for query in models.further:
-        yield f"{models.part(query)} {query.model}", read_runs(results.runs(query.task, query.model))
+class _Tables:
+    """The results' tables, from which each pair's view is made."""
+
+    def __init__(
+        self,
+        results: Results[Path],
+        settings: ReportSettings,
+        summaries: Path,
+        checks: Sequence[ValidationCheck],
+    ) -> None:
+        self._results, self._settings = results, settings
+        self._gold, self._summaries = gold_by_pair(results / "gold.csv"), load_summaries(summaries)
+        self._baselines = read_by_pair(results / "baselines.csv", Baseline)
+        self.router = RouterFile.model_validate(read_json(results / "router.json"))
+        self._checks = defaultdict(list)
+        for check in checks:
+            self._checks[check["question"], check["referee"]].append(check)
+
+    def view(self, evals: EvalPair, models: ModelsUsed) -> PairView:
+        key, settings = evals.key, self._settings
+        baselines, summary = self._baselines.get(key, []), self._summaries[key]
+        shown = max(_FEWEST_GALLERY_CLIPS, MAX_GALLERY_CLIPS // len(settings.pairs))
+        view = PairView(
+            pair=models.pair,
+            study=evals.study,
+            ceilings=(shared := ceilings(self._gold[key])),
+            checks=self._checks[key],
+            warnings=list(cautions(self._results, models, baselines)),
+            gallery=gallery(evals, partial(replies_by_speaker, self._results, evals, models), shown),
+        )
+        if broken := failed(self._checks[key]):
+            sentence = f"Do not use these results: the evals fail {', '.join(broken)}."
+            step = "if their files were changed, `referee-lab run all --forcerun environments` mends them."
+            return replace(view, trouble=Trouble("Broken", sentence, NextStep(-2, step)))
+        if key == settings.routed:
+            promised = None if self.router.share else certification(key[1], self.router)
+            view = replace(view, router=self.router.describe(), certification=promised)
+        setup = Setup(
+            max_error=settings.max_error,
+            stronger=settings.stronger,
+            has_training=bool(models.training),
+            promise=self.router.promise if key == settings.routed else None,
+            route_keys=_route_keys(models.pair),
+        )
+        charts = pair_charts(summary, shared, settings.stronger)
+        return replace(
+            view, findings=Findings.of(summary, setup), summary=summary, baselines=baselines, charts=charts
+        )
 
 
-def _with_one_accuracy(comparison: Comparison, baselines: Sequence[Baseline]) -> list[RouterRow]:
-    """Blank a candidate's accuracy as a router where others' failed calls left that fewer clips."""
-    scored = {CANDIDATE + row.model: row.scored for row in baselines}
-    rows = (compared.row for compared in comparison.routers)
-    return [
-        row if scored.get(row.router, row.clips) == row.clips else replace(row, accuracy=None, auroc=None)
-        for row in rows
-    ]
+def _route_keys(pair: Pair) -> str:
+    question = f", question: {pair.question.name}" if pair.among_questions else ""
+    return question + (f', referee: "{pair.referee}"' if pair.among_referees else "")
 
 
-def report_page(
-    results: Results[Path], family: Family, validation: Validation, comparison: Comparison, models: ModelsUsed
+def _without_evals(pair: Pair, reason: str | None) -> PairView:
+    if reason is None:
+        step = NextStep(-2, "`referee-lab run all --forcerun environments` writes them again.")
+        return PairView(pair, trouble=Trouble("Broken", "Its evals are missing.", step))
+    step = NextStep(-1, "mend what keeps it from running, and run the same command again.")
+    return PairView(pair, trouble=Trouble("Not run", f"{pair.referee} could not run: {reason}", step))
+
+
+def _figures(views: Sequence[PairView], grid: Grid | None) -> Iterator[tuple[str, str]]:
+    if grid and (overview := grid.chart()):
+        yield "figures/family.svg", figure(overview)
+    for view in views:
+        folder = f"figures/{view.pair.router_task}" if grid else "figures"
+        yield from ((f"{folder}/{name}.svg", figure(chart)) for name, chart in view.charts.items())
+
+
+def study_report(
+    results: Results[Path], settings: ReportSettings, summaries: Path, checks: Sequence[ValidationCheck]
 ) -> Report:
-    """Render the report, also for a family that fails its validation."""
-    gold, baselines = read_gold(results / "gold.csv"), list(read_records(results / "baselines.csv", Baseline))
-    router, checks = RouterFile.model_validate(read_json(results / "router.json")), validation["checks"]
-    routes = models.wants_a_promise and bool(router.promise)
-    lead = lead_of(family, checks, baselines, models.run_command, routes)
-    shown, summary = (
-        gallery(family, _replies(results, family, models)),
-        verdict(models.referee.model, gold, baselines),
-    )
-    if len(set(family.question.answers.values())) == 1:  # Then no model can be shown better than another.
-        comparison = replace(comparison, context=None)
-    shared, routers = ceilings(gold), _with_one_accuracy(comparison, baselines)
-    # With one class, or with repeats that never differ, the estimate says nothing.
-    noise = None if 1 in (shared.constant_accuracy, shared.noise_ceiling) else shared.noise_ceiling
-    html = TEMPLATES.get_template("report.html").render(
-        study=family.study,
-        lead=lead,
-        verdict=summary,
-        separation=separation(baselines),
-        truth_rule=None if failed(checks) else knowing_the_truth(family, baselines),
-        certification=certification(models.referee.model, router) if models.wants_a_promise else None,
-        promise=router.promise,
-        escalating=what_escalating_buys(comparison, models.stronger),
-        warnings=list(cautions(results, models, comparison.context)),
-        cost=study_cost(results, models, router, shown.clips),
-        stronger=models.stronger,
-        checks=checks,
-        statuses=Counter(check["status"] for check in checks),
-        baselines=baselines,
-        baselines_plot=accuracy_plot(
-            ((row.model, row) for row in baselines), shared.constant_accuracy, noise
-        ),
-        gold_agreement=shared.gold_agreement,
-        noise=noise,
-        router=router.model_copy(update={"promise": None}).describe(),
-        routers=routers,
-        routers_plot=accuracy_plot(((row.router, row) for row in routers), routers[0].accuracy, noise),
-        plots=RouterPlots(comparison, router),
-        probe_verdict=probe_verdict(comparison.context),
-        gallery=shown,
+    """Render the report, also for evals that fail their checks. `summaries` is what `routers` wrote."""
+    study, tables = read_study_record(results / "study.json"), _Tables(results, settings, summaries, checks)
+    models = {its.pair.key: its for its in settings.pairs}
+    found = {evals.key: tables.view(evals, models[evals.key]) for evals in open_pairs(results.root)}
+    reasons = {(lost["question"], lost["referee"]): lost["reason"] for lost in study["not_run"]}
+    views = [found.get(key) or _without_evals(its.pair, reasons.get(key)) for key, its in models.items()]
+    grid = Grid(views) if len(views) > 1 else None
+    clips = {view.pair.question.name: view.gallery.clips for view in views if view.gallery}
+    has_transfer = bool(grid and settings.pairs[0].training and len(grid.referees) > 1)
+    html = TEMPLATES.get_template("study/page.html").render(
+        dataset=study["footage"]["dataset"],
+        views=views,
+        grid=grid,
+        family_plot=inline_plot(grid.chart() if grid else None),
+        with_config=settings.with_config,
+        stronger=settings.stronger,
+        max_error=settings.max_error,
+        ranked_share=RANKED_SHARE,
+        transfer=list(read_records(results / TRANSFER, TransferRow)) if has_transfer else [],
+        cost=study_cost(results, settings, tables.router, sum(clips.values())),
         left_out=list(read_records(results / "left_out.csv", Omission)),
     )
-    return Report(html, f"{lead.sentence} {summary}")
+    if grid:
+        return Report(html, dict(_figures(views, grid)), grid.describe(), grid.next_step)
+    return Report(html, dict(_figures(views, grid)), views[0].describe(), views[0].next_step.text)

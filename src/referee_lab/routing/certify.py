@@ -13,9 +13,10 @@ from referee_lab.plurals import counted
 from referee_lab.routing.drift import drift_reference
 from referee_lab.routing.labelling_design import Labelling
 from referee_lab.routing.learn_then_test import CertifiedThreshold, best_cap, certify
-from referee_lab.routing.metrics import Floats, aurc
-from referee_lab.routing.routers import KINDS, Fitted, Integers, available, out_of_fold
+from referee_lab.routing.metrics import aurc
+from referee_lab.routing.routers import KINDS, Fitted, available, out_of_fold
 from referee_lab.routing.signals import NO_ANSWER, Signals
+from referee_lab.stats import Floats, Integers
 from referee_lab.storage.files import digest
 
 CHOOSING_SHARE = 0.3
@@ -171,7 +172,10 @@ def _remarks(
             )
         elif not is_futile:
             yield "Adding labels until a test passes would void the promise."
-        yield "The `audit` target certifies the footage in hand, for far fewer answers."
+        yield (
+            "`route: {share: 0.2}` gives a router with no promise, and the `audit` target certifies the "
+            "footage in hand for far fewer answers."
+        )
     if labelling.skipped:
         clips = counted(len(labelling.skipped), "sampled clip")
         yield f"{clips} got no label. Such clips count as errors, since they may be the hard ones."
@@ -184,6 +188,16 @@ def _objections(labelling: Labelling) -> Iterator[str]:
         yield (
             "Constructed clips are crops, unlike any footage that is routed, so they support no promise. "
             "Use a label file or labels: {model: NAME}."
+        )
+    elif labelling.source.startswith("column:"):
+        yield (
+            "Clips labelled from a column are balanced, and leave out the unclear ones, so they support no "
+            "promise. Use a label file or labels: {model: NAME}."
+        )
+    elif labelling.hides_skips:
+        yield (
+            "A labelling program's export does not say which clips were skipped, so it supports no promise. "
+            "Use a table with a row for every sampled clip, as `label` writes."
         )
     elif labelling.unlike_routed:
         yield (
