@@ -13,6 +13,7 @@ import yaml
 
 from referee_lab.cli.main import main
 from referee_lab.provenance.verify import verify
+from tests.support.encoders import tiny_encoder
 from tests.support.model_server import ModelServer, Refusal, by_darkness
 from tests.support.own_footage import LABELS
 from tests.support.studies import ROOT, SAMPLE, StudyFolder, jsonl, once, tool_environment
@@ -242,8 +243,8 @@ def test_a_model_loads_once_for_all_its_questions_splits_and_roles(study, tmp_pa
     assert len(study.runs("train_raised", "big")) == 8
 
 
-def test_keep_dev_adds_a_training_split_and_keeps_every_scored_clip(again, finished, server):
-    again.config["train"] = {"count": 6}
+def test_keep_dev_adds_a_training_split_and_keeps_every_scored_clip(again, finished, server, tmp_path):
+    again.config |= {"train": {"count": 6}, "probe": {"encoder": tiny_encoder(tmp_path / "encoder").encoder}}
     assert "add `keep_dev: true`" in again.build("fetch")
     again.config["train"]["keep_dev"] = True
     again.build("environments")

@@ -36,10 +36,6 @@ def derive_gold(runs: Iterable[Run]) -> list[Gold]:
     ]
 
 
-def read_gold(path: Traversable) -> list[Gold]:
-    return [row for rows in gold_by_pair(path).values() for row in rows]
-
-
 def gold_by_pair(path: Traversable) -> dict[PairKey, list[Gold]]:
     """Read gold.csv. A pair whose referee could not run is absent."""
     return read_by_pair(path, Gold)

@@ -24,11 +24,11 @@ def clips(split: str = "dev") -> Iterator[dict[str, Any]]:
             yield clip | {"frames": [f"{split}/{frame}" for frame in clip["frames"]]}
 
 
-def content(clip: dict[str, Any]) -> list[dict[str, Any]]:
-    """Read a clip's frames, and return its message."""
-    texts = (text.replace("{task}", clip["task"]) if "task" in clip else text for text in EVAL["prompt"])
+def content(frames: list[str], instruction: str | None) -> list[dict[str, Any]]:
+    """Read a clip's frames, and return its message. The episode's instruction fills in {task}."""
+    texts = (text.replace("{task}", instruction) if instruction else text for text in EVAL["prompt"])
     before, after = ({"type": "text", "text": text} for text in texts)
-    encoded = (base64.b64encode((ASSETS / frame).read_bytes()).decode() for frame in clip["frames"])
+    encoded = (base64.b64encode((ASSETS / frame).read_bytes()).decode() for frame in frames)
     images = [{"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{e}"}} for e in encoded]
     return [before, *images, after]
 

@@ -11,7 +11,9 @@ from .items import EVAL, SPLITS, clips, content, exact_match
 class ClipEnv(vf.SingleTurnEnv):
     async def setup_state(self, state: Any) -> Any:
         # Frames are read only now, so that a large split takes no memory.
-        state["prompt"] = [vf.UserMessage(content=content(state["info"]))]
+        state["prompt"] = [
+            vf.UserMessage(content=content(state["info"]["frames"], state["info"].get("instruction")))
+        ]
         return state
 
 
@@ -21,12 +23,11 @@ def correct_answer(completion: list[Any], answer: str, state: Any, **_: Any) -> 
 
 def _dataset(split: str) -> Dataset:
     prompt = [{"role": "user", "content": " ".join(EVAL["prompt"])}]
-    return Dataset.from_list(
-        [
-            {"prompt": prompt, "answer": clip["answer"], "info": {"id": clip["id"], "frames": clip["frames"]}}
-            for clip in clips(split)
-        ]
-    )
+    rows = []
+    for clip in clips(split):
+        info = {"id": clip["id"], "frames": clip["frames"], "instruction": clip.get("task")}
+        rows.append({"prompt": prompt, "answer": clip["answer"], "info": info})
+    return Dataset.from_list(rows)
 
 
 def load_environment(split: str = "dev") -> Any:

@@ -27,7 +27,7 @@ class ClipTaskset(vf.Taskset[ClipTask, ClipTasksetConfig]):
     def load(self) -> Iterator[ClipTask]:
         """Yield the split's tasks. A clip's frames are read when its task is taken."""
         for clip in clips(self.config.split):
-            prompt = [vf.UserMessage(content=content(clip))]
+            prompt = [vf.UserMessage(content=content(clip["frames"], clip.get("task")))]
             yield ClipTask(ClipData(id=clip["id"], prompt=prompt, answer=clip["answer"]), self.config.task)
 
 

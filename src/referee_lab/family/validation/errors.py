@@ -15,7 +15,6 @@ from referee_lab.family.splits import ClipSource, HeldEpisodes
 from referee_lab.family.validation.folders import EvalPair
 from referee_lab.questions.reading import answer_in
 from referee_lab.questions.runs import Run, read_runs
-from referee_lab.storage.files import stays_inside as stays_inside
 from referee_lab.storage.paths import Results
 from referee_lab.storage.records import rows_of_pair
 
