@@ -1,6 +1,6 @@
 """Copies the simulated sample with five faults of the kinds that real recordings have.
 
-    python examples/spoil_sample.py recordings
+python examples/spoil_sample.py recordings
 """
 
 import os
@@ -46,4 +46,6 @@ if __name__ == "__main__":
     os.environ.setdefault("SVT_LOG", "1")  # Or the encoder prints its settings.
     root = Path(shutil.copytree(SAMPLE, sys.argv[1]))
     spoil_rows(next(root.glob("data/*/*.parquet")))
-    spoil_video(next(root.glob("videos/*/*/*.mp4")), pd.read_parquet(root / "meta/episodes")["dataset_from_index"])
+    spoil_video(
+        next(root.glob("videos/*/*/*.mp4")), pd.read_parquet(root / "meta/episodes")["dataset_from_index"]
+    )

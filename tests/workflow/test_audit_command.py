@@ -1,19 +1,24 @@
-"""`referee-lab audit` with no question, from a rig's footage to a trimmed export."""
+"""`referee-lab audit` with no question: the manual's way from recordings to a training run."""
 
-import json
+import os
+import re
 import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
 
-import av
-import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
 from referee_lab.cli import console
 from referee_lab.cli.main import main
+from tests.support.recordings import FEW_STEPS
 from tests.support.robot_datasets import read_meta
-from tests.support.studies import SAMPLE
-from tests.support.videos import write_video
+from tests.support.studies import ROOT, tool_environment
+
+PAGE = ROOT / "docs/recordings-to-training.md"
 
 
 @pytest.fixture
@@ -22,7 +27,9 @@ def audit(study, monkeypatch):
 
     def run(arguments, *_):
         study.config = yaml.safe_load((study.folder / arguments[-1]).read_text())
-        study.build(arguments[0])
+        with suppress(FileNotFoundError):  # It is looked for beside the config that the test writes.
+            shutil.copy("config/overrides.csv", study.folder)
+        print(study.build(arguments[0]))
         return 0
 
     study.folder.mkdir(exist_ok=True)
@@ -32,25 +39,39 @@ def audit(study, monkeypatch):
     return lambda *arguments: main(["audit", *map(str, arguments)])
 
 
-def test_dark_ends_are_trimmed_off_and_a_dark_middle_drops_its_episode(study, audit, capsys):
-    source = shutil.copytree(SAMPLE, study.folder / "robot")
-    [video] = source.rglob("*.mp4")
-    fps, listed = read_meta(source, "info.json")["fps"], pd.read_parquet(source / "meta/episodes")
-    frames, starts = (
-        [np.asarray(f.to_image()) for f in av.open(str(video)).decode()],
-        listed["dataset_from_index"],
-    )
-    for first in (starts[0], starts[1] + fps):
-        frames[first : first + fps] = [frame // 20 for frame in frames[first : first + fps]]
-    write_video(video, frames, fps=fps, preset="ultrafast")
+def steps():
+    """Yield each command of the page with the lines that it shows, of which "..." stands for any."""
+    for block in re.findall(r"```console\n(.*?)```", PAGE.read_text(), re.DOTALL):
+        for command, *shown in (step.splitlines() for step in block.split("$ ")[1:]):
+            yield command, [line for line in shown if line != "..."]
 
-    assert audit("robot", "--seconds", "1", "--export", "clean", "--trim") == 0
-    record = json.loads((study.folder / "clean/meta/referee-lab.json").read_text())
-    assert record["source_episodes"][:2] == [0, 2]
-    assert record["source_frames"][0] == {"first_frame": fps, "last_frame": listed["length"][0] - 1}
-    before, after = (pd.read_parquet(folder / "data") for folder in (source, study.folder / "clean"))
-    assert list(after["action"][0]) == list(before["action"][fps])
-    assert list(after["timestamp"][:2]) == pytest.approx([0, 1 / fps])
 
-    audit("robot", "--seconds", "1")
-    assert "26 of 28 episodes pass" in capsys.readouterr().out
+def test_each_command_prints_what_the_page_shows_and_the_last_one_trains(audit, study, capsys):
+    (study.folder / "examples").symlink_to(ROOT / "examples")
+    programs = [Path(sys.executable).parent, tool_environment("lerobot") / "bin", os.environ["PATH"]]
+    environment = {"PATH": os.pathsep.join(map(str, programs)), "HF_HOME": "hf", "HF_HUB_OFFLINE": "1"}
+    printed = []
+    for command, shown in steps():
+        if command.startswith("referee-lab audit "):
+            assert audit(*command.split()[2:]) == 0
+            said = capsys.readouterr().out
+        else:
+            if command.startswith("lerobot-train"):
+                assert f"  {command}" in printed
+                command = f"{command.replace('/home/you', str(study.folder))} {FEW_STEPS}"
+            said = subprocess.check_output(
+                command, shell=True, env=environment, text=True, stderr=subprocess.STDOUT
+            )
+        printed = said.replace(str(study.folder), "/home/you").splitlines()
+        assert [line for line in printed if line in shown] == shown, said
+    assert "End of training" in said
+
+    record = read_meta(study.folder / "clean", "referee-lab.json")
+    trimmed = record["source_episodes"].index(11)
+    assert record["source_frames"][trimmed]["first_frame"] == 10
+    before, after = (pd.read_parquet(study.folder / name / "data") for name in ("recordings", "clean"))
+    kept = after.query("episode_index == @trimmed")
+    assert list(kept["action"].iloc[0]) == list(before.query("episode_index == 11")["action"].iloc[10])
+
+    audit("recordings")  # No job has to run, and the results are said again.
+    assert "Over all the footage, 22 of 28 episodes pass." in capsys.readouterr().out

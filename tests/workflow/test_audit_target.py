@@ -15,7 +15,7 @@ from referee_lab import load_audit
 from referee_lab.cli.main import main
 from tests.support.model_server import Refusal
 from tests.support.robot_datasets import read_meta
-from tests.support.studies import jsonl, shared_data, wait_until
+from tests.support.studies import ROOT, jsonl, shared_data, wait_until
 from tests.support.videos import number_on, numbered, write_video
 
 VIDEOS, SECONDS = 6, 40
@@ -241,3 +241,11 @@ def test_one_audit_covers_several_cameras(study, server):
     }
     assert audit.passing_episodes == list(range(17))
     assert "5 episodes have no instruction" in said
+
+
+def test_the_manuals_first_example_prints_what_it_shows(study):
+    shown = re.search(
+        r"```console\n\$ referee-lab audit (\S+)\n(.*?)```", (ROOT / "docs/audit.md").read_text(), re.S
+    )
+    study.config = {"dataset": {"source": str(ROOT / shown[1])}, "audit": {"checks": ["defaults"]}}
+    assert shown[2] in study.build("audit")

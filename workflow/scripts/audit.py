@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from referee_lab import events
 from referee_lab.audit.console import announce
 from referee_lab.audit.keep_list import ListFiles
 from referee_lab.audit.run import require_models_answered, run_audit
@@ -19,6 +20,11 @@ with running(snakemake) as job, ExitStack() as stack:
     terms, models, files = job.params.terms, job.params.models, job.input
     given = terms.input(files.inspection, files.clips, files.readings or None, files.features, files.measures)
     folder = AuditFolder(given.root)
+    if terms.tonight and not terms.tonight.decided:
+        events.log.warning(
+            "audit.only_new: the audits under `after` decided none of this footage by today's checks, "
+            "so all of it is audited."
+        )
     if files.clips:
         given = given.model_copy(update={part: annotator(model) for part, model in models.backends.items()})
         given.save(job.output.input)

@@ -1,13 +1,14 @@
 """Fits an audit's checks to its footage: the default ones, their cameras and their cuts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from referee_lab.audit.items import question_keys
-from referee_lab.config import Dataset
+from referee_lab.config import Dataset, Study
 from referee_lab.config.audit import Audit, Check
 from referee_lab.config.checks import BROKEN, DEFAULTS, MEASUREMENTS, ColumnCheck, MeasuredCheck
+from referee_lab.config.export import is_dropped
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import FOLDER_CAMERA, Catalogue
 from referee_lab.footage.datasets.sources import open_source
@@ -24,22 +25,27 @@ class Cutting(NamedTuple):
     """Whether it has several keyframes for the measured checks, where the questions have one."""
 
 
-def with_default_checks(settings: Audit, stated: Audit, dataset: Dataset, cache: Path) -> Audit:
+def with_default_checks(settings: Audit, study: Study) -> Audit:
     """Add `broken` to completed settings and, unless the config lists its own, the other default checks."""
+    assert study.audit
     checks = [check for check in settings.checks if check.name != DEFAULTS or isinstance(check, Check)]
-    listed = {check.name for check in checks} | set(stated.skip)
+    listed = {check.name for check in checks} | set(settings.skip)
     added = [MeasuredCheck(name=BROKEN)]
-    if stated.wants_defaults:
+    if study.audit.wants_defaults:
         # Beside a question, dataset.camera only says what is asked about.
-        added = _defaults(dataset, cache, on_every_camera=bool(settings.questions) or not dataset.camera)
+        on_every_camera = bool(settings.questions) or not study.dataset.camera
+        added = _defaults(
+            Catalogue.open(open_source(study.dataset, study.cache)), on_every_camera, study.export.drop
+        )
     return settings.model_copy(update={"checks": [*checks, *(c for c in added if c.name not in listed)]})
 
 
-def _defaults(dataset: Dataset, cache: Path, on_every_camera: bool) -> list[MeasuredCheck]:
-    catalogue = Catalogue.open(open_source(dataset, cache))
+def _defaults(catalogue: Catalogue, on_every_camera: bool, drop: Sequence[str]) -> list[MeasuredCheck]:
     cameras: list[str | None] = [None]
-    if on_every_camera and len(catalogue.cameras()) > 1:
-        cameras = [*_short_names([name for name in catalogue.cameras() if not catalogue.is_depth(name)])]
+    if on_every_camera and len(held := catalogue.cameras()) > 1:
+        cameras = [
+            *_short_names(held, [c for c in held if not catalogue.is_depth(c) and not is_dropped(c, drop)])
+        ]
     return [
         MeasuredCheck(name=name, camera=camera)
         for name in default_checks(catalogue)
@@ -47,9 +53,10 @@ def _defaults(dataset: Dataset, cache: Path, on_every_camera: bool) -> list[Meas
     ]
 
 
-def _short_names(cameras: list[str]) -> list[str]:
-    short = [camera.rpartition(".")[2] for camera in cameras]
-    return short if len({name.lower() for name in short}) == len(short) else cameras
+def _short_names(held: Sequence[str], cameras: list[str]) -> list[str]:
+    """Name cameras by their last parts, if those tell all the dataset's cameras apart."""
+    are_distinct = len({camera.rpartition(".")[2].lower() for camera in held}) == len(held)
+    return [camera.rpartition(".")[2] for camera in cameras] if are_distinct else cameras
 
 
 def require_checks_apply(settings: Audit, dataset: Dataset, cache: Path) -> None:

@@ -61,7 +61,7 @@ def audit_settings(study: Study) -> Audit:
     )
     if not kept_defaults(root).default_checks and not any(c.name == DEFAULTS for c in study.audit.measures):
         return settings
-    return with_default_checks(settings, study.audit, study.dataset, study.cache)
+    return with_default_checks(settings, study)
 
 
 def stored_settings(root: Path) -> Audit | None:

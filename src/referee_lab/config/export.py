@@ -1,5 +1,7 @@
 """The config's `export` section."""
 
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pydantic import Field
@@ -19,3 +21,8 @@ class Export(Section):
     trim: bool = False
     split: float | None = Field(None, gt=0)
     drop: Names = Field(default_factory=list)
+
+
+def is_dropped(name: str, patterns: Sequence[str]) -> bool:
+    """Tell whether `export.drop` leaves out a column, a camera or a file."""
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)

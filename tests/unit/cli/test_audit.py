@@ -90,6 +90,8 @@ def test_with_no_question_every_check_that_applies_runs_on_every_camera_without_
     by_camera = [name for name in ("dark", "blank", "frozen") for _ in range(3)]
     assert [check.name for check in checks] == ["broken", "failed", "jumps", "duplicate", *by_camera, "idle"]
     assert len({check.camera for check in checks if check.camera}) == 3
+    dropping = begin("--drop", "*.exterior_*", folder=shared_data("droid-17"), name="wrist")
+    assert {check.camera for check in audit_settings(dropping).checks} == {None, "wrist_left"}
     with_depth = audit_settings(begin(folder=shared_data("../faults/export-subtasks"), name="depth")).checks
     assert [check.camera for check in with_depth if check.name == "dark"] == ["top"]
 

@@ -7,6 +7,7 @@ import av
 import numpy as np
 import pyarrow as pa
 
+from referee_lab.config.export import is_dropped
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.episodes import Catalogue, Episode
 from referee_lab.footage.datasets.rows import UNREADABLE, DataRows
@@ -15,7 +16,7 @@ from referee_lab.footage.export.columns import RENUMBERED, SOURCE_TIMESTAMP, Fea
 from referee_lab.footage.export.metadata import Notes, other_files, read_notes, trimmed_notes, untrimmable
 from referee_lab.footage.export.pictures import Picture, VideoFrames, frame_checksum, table_pictures
 from referee_lab.footage.export.statistics import PixelCounts, Statistics
-from referee_lab.footage.quality.broken import Structure, is_dropped
+from referee_lab.footage.quality.broken import Structure
 from referee_lab.footage.quality.reading import DatasetReading, EpisodeReading, read_dataset
 from referee_lab.footage.quality.row_facts import RAGGED, TOLERANCE, first_line
 from referee_lab.footage.video.timeline import spread

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from referee_lab.footage.datasets.episodes import Episode
@@ -29,7 +30,13 @@ class Override:
 
     def warn(self, problem: str) -> None:
         """Log why the row has no effect."""
-        log.warning("%s", self.row.error(problem))
+        _warn_once(str(self.row.error(problem)))
+
+
+@cache
+def _warn_once(text: str) -> None:
+    """Log a warning once, though the report and the console each read the file."""
+    log.warning("%s", text)
 
 
 def read_overrides(

@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 
 from referee_lab.config.checks import BROKEN
+from referee_lab.config.export import is_dropped
 from referee_lab.footage.quality.faults import Fault
 from referee_lab.footage.quality.reading import DatasetReading, EpisodeReading
 from referee_lab.footage.quality.row_facts import NUMBERING, TOLERANCE, RowFacts
@@ -14,11 +14,6 @@ from referee_lab.footage.quality.row_facts import NUMBERING, TOLERANCE, RowFacts
 RETIMED = "gives each row its frame's time"
 _RENUMBERED = "numbers the episodes and rows anew"
 _GATHERED = "takes the rows from the file that holds them"
-
-
-def is_dropped(name: str, patterns: Sequence[str]) -> bool:
-    """Tell whether `export.drop` leaves out a column, a camera or a file."""
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def declared_shape(feature: dict[str, object]) -> str | None:

@@ -1,4 +1,7 @@
 import io
+import os
+import subprocess
+import sys
 from itertools import pairwise
 
 import av
@@ -11,7 +14,8 @@ from referee_lab.errors import UserError
 from referee_lab.footage.export import statistics, write
 from referee_lab.footage.export.dataset import export_episodes
 from referee_lab.storage.files import read_json, write_json, write_text
-from tests.support.recordings import CAMERAS, takes, write_recordings
+from tests.support.hub_server import HubServer
+from tests.support.recordings import CAMERAS, not_finite, takes, write_recordings
 from tests.support.robot_datasets import TASKS, exported, random_export, read_meta, write_robot_dataset
 from tests.support.sampling import catalogue_of
 from tests.support.studies import shared_data
@@ -213,3 +217,28 @@ def test_an_export_that_differs_from_its_source_does_not_replace_the_earlier_one
     with pytest.raises(UserError, match=f"{fault} of episode 1 came out otherwise"):
         exported(source, tmp_path, [1], {1: range(2, 5)})
     assert read_json(root / "meta/referee-lab.json")["source_episodes"] == [0]
+
+
+FROM_THE_HUB = """
+import pathlib, sys
+from referee_lab.config import Dataset
+from referee_lab.footage.datasets.sources import open_source
+from referee_lab.footage.export.dataset import export_episodes
+from referee_lab.footage.quality.inspection import inspect
+
+dataset, cache = Dataset(source="lab/cups"), pathlib.Path("cache")
+export_episodes(open_source(dataset, cache), [(2, None)], pathlib.Path("out"), ["*.wrist"])
+print(*inspect(dataset, cache, episodes={2, 3}).by_episode())
+"""
+
+
+def test_an_export_from_the_hub_downloads_only_the_files_of_what_it_keeps(tmp_path):
+    episodes = takes(0)
+    not_finite(episodes[3], np.random.default_rng(0))
+    with HubServer({"lab/cups": write_recordings(tmp_path / "d", episodes, per_file=2)}) as hub:
+        environment = os.environ | hub.environment | {"HF_HOME": str(tmp_path / "hf")}
+        said = subprocess.check_output([sys.executable, "-c", FROM_THE_HUB], cwd=tmp_path, env=environment)
+    assert said.split() == [b"3"]
+    assert {name[-7:-4] for name in hub.sent if name.endswith(".mp4")} == {"001"}
+    assert {name for name in hub.sent if name.startswith("data")} == {"data/chunk-000/file-001.parquet"}
+    assert numbers_of(tmp_path / "out", CAMERAS[0]) == [episodes[2].columns["number"].tolist()]
