@@ -5,7 +5,6 @@ clips: {count: 150, keyframes: 1}
 train: {count: 200}
 referee: {model: smolvlm-500m}
 candidates: [{name: learned, learn: true}]
-probe: {encoder: google/siglip2-base-patch16-224}
 route: {share: 0.2}
 models:
   smolvlm-500m: {backend: transformers, weights: HuggingFaceTB/SmolVLM-500M-Instruct, max_tokens: 8, dtype: auto}

@@ -58,8 +58,8 @@ def fit_router(
     is_true, _ = fit_classes(features, own.astype(float), train.episodes)
 
     # What the true answer tells is left to its own weights in the blend.
-    log_odds = log_odds - own @ (log_odds @ own / own.sum(axis=0))
-    whatever, unseen_whatever = fit_ridges(features, -log_odds[:, None], train.episodes)
+    beyond_the_answer = log_odds - own @ (log_odds @ own / own.sum(axis=0))
+    whatever, unseen_whatever = fit_ridges(features, -beyond_the_answer[:, None], train.episodes)
     by_answer, unseen_by_answer = _regress_by_answer(features, -log_odds, own, train, answer_count)
     opinions = np.column_stack([unseen_whatever, unseen_by_answer, own])
     raising = np.array([[False], [True]]).repeat(opinions.shape[1], axis=1)
