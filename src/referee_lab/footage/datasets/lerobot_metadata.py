@@ -17,6 +17,7 @@ from referee_lab.footage.datasets.sources import Source
 
 ForeignRow = Mapping[str, Any]
 EPISODE_LINES, EPISODE_TABLES = "meta/episodes.jsonl", "meta/episodes"
+STATISTICS = "meta/stats.json"
 CHUNK_SIZE = 1000
 V3_VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 V3_DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"

@@ -11,11 +11,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from referee_lab.footage.datasets.episodes import INFO, Catalogue
-from referee_lab.footage.datasets.lerobot_metadata import EPISODE_LINES, EPISODE_TABLES, episode_rows
+from referee_lab.footage.datasets.lerobot_metadata import (
+    EPISODE_LINES,
+    EPISODE_TABLES,
+    STATISTICS,
+    episode_rows,
+)
 from referee_lab.footage.datasets.sources import Source
 from referee_lab.footage.datasets.tasks import TASK_LINES, TASKS, read_tasks
 from referee_lab.footage.export.folder import RECORD
-from referee_lab.footage.quality.obstacles import STATISTICS
 
 _REWRITTEN = (INFO, TASKS, STATISTICS, EPISODE_LINES, RECORD, TASK_LINES, "meta/episodes_stats.jsonl")
 _LOCATING = re.compile(r"episode_index|length|dataset_(from|to)_index|(data|videos|meta/episodes|stats)/.+")

@@ -37,7 +37,8 @@ def sampled_pixels(pictures: Sequence[NDArray[np.generic]]) -> Values:
     step = max(1, max(pictures[0].shape[:2]) // _PIXELS_A_SIDE)
     grids = [np.atleast_3d(picture[::step, ::step]) for picture in pictures]
     pixels = np.concatenate([grid.reshape(-1, grid.shape[2], 1, 1) for grid in grids]).astype(np.float64)
-    return pixels / 255 if pictures[0].dtype == np.uint8 else pixels
+    # Depth in floats has no finite value where the sensor saw nothing.
+    return pixels / 255 if pictures[0].dtype == np.uint8 else np.nan_to_num(pixels, posinf=0, neginf=0)
 
 
 class PixelCounts:

@@ -9,7 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from referee_lab.footage.datasets.episodes import INFO, Catalogue
-from referee_lab.footage.datasets.lerobot_metadata import CHUNK_SIZE, EPISODE_TABLES, V3_DATA, V3_VIDEO
+from referee_lab.footage.datasets.lerobot_metadata import (
+    CHUNK_SIZE,
+    EPISODE_TABLES,
+    STATISTICS,
+    V3_DATA,
+    V3_VIDEO,
+)
 from referee_lab.footage.datasets.rows import DataRows, as_numbers
 from referee_lab.footage.datasets.tasks import TASKS
 from referee_lab.footage.export import statistics
@@ -17,7 +23,6 @@ from referee_lab.footage.export.columns import carried_rows, is_numeric, numberi
 from referee_lab.footage.export.metadata import notes_table, renumbered_splits, tasks_table
 from referee_lab.footage.export.plan import Plan
 from referee_lab.footage.export.videos import FILE_MEGABYTES, Place, copy_videos
-from referee_lab.footage.quality.obstacles import STATISTICS
 from referee_lab.storage.files import write_json
 
 _DATA_MEGABYTES = 100

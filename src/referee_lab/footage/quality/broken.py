@@ -182,7 +182,8 @@ class Structure:
         episode, entry, path = int(reading.episode), reading.entry, reading.data_file
         if (number := rows.firsts.get("episode_index", episode)) != episode:
             reason = f"its rows in {path} carry the number of episode {number:.0f}"
-            yield self._fault(reading, reason, "episode_index", mend=_RENUMBERED)
+            is_settled = self._is_an_old_number(int(number), episode)
+            yield self._fault(reading, reason, "episode_index", mend=_RENUMBERED if is_settled else None)
         if not self._is_v3:
             return
         if path != reading.stated_file:
@@ -209,6 +210,20 @@ class Structure:
             if held != stated or "index" in rows.breaks:
                 reason = f"index does not count from {stated[0]} to {stated[1]}, as its metadata says"
                 yield self._fault(reading, reason, "index", mend=_RENUMBERED)
+
+    def _is_an_old_number(self, number: int, episode: int) -> bool:
+        """Tell rows that kept their number when files were renamed or merged from another episode's."""
+        is_habit = 2 * self._carriers[number] > len(self._carried)
+        return is_habit or self._carried.get(number) not in (number, episode)
+
+    @cached_property
+    def _carried(self) -> dict[int | str, float | None]:
+        readings = self._dataset.episodes.items()
+        return {name: own.rows.firsts.get("episode_index") for name, own in readings if own.rows}
+
+    @cached_property
+    def _carriers(self) -> Counter[float | None]:
+        return Counter(self._carried.values())
 
     def _spare_frames(self, reading: EpisodeReading, camera: str) -> int:
         start, end = (reading.entry.get(f"videos/{camera}/{edge}_timestamp") for edge in ("from", "to"))

@@ -41,7 +41,7 @@ class Inspection(BaseModel):
     notes: list[str] = []
     """Sentences about the footage as a whole."""
     obstacle: str | None = None
-    """Why `lerobot-train` cannot open the footage as it is, if it cannot."""
+    """Why `lerobot-train` cannot use the footage as it is, if it cannot."""
     has_actions: bool = False
     """Whether it has the column `action`, which a policy learns."""
 

@@ -1,5 +1,6 @@
 """Runs the checks on whole episodes, and says what holds for the footage as a whole."""
 
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -8,9 +9,9 @@ from referee_lab.config.checks import BROKEN, ColumnCheck, MeasuredCheck
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.footage.quality import episodes as functions
+from referee_lab.footage.quality import obstacles
 from referee_lab.footage.quality.broken import Structure
 from referee_lab.footage.quality.faults import Fault, Inspection
-from referee_lab.footage.quality.obstacles import obstacles
 from referee_lab.footage.quality.reading import read_dataset
 from referee_lab.footage.video.decoder import Decoder
 from referee_lab.plurals import counted
@@ -36,11 +37,14 @@ def inspect(
     with Decoder(catalogue.source, "pyav", dataset.decode_timeout) as decoder:
         read = functions.Episodes(reading, structure, decoder)
         faults = [fault for check in [MeasuredCheck(name=BROKEN), *others] for fault in _run(check, read)]
+    causes = itertools.chain(
+        obstacles.in_structure(reading, structure), obstacles.in_statistics(read, faults)
+    )
     return Inspection(
         contents={str(name): own.content for name, own in reading.episodes.items()},
         faults=faults,
         notes=list(_notes(read, {check.name for check in others})),
-        obstacle=next(obstacles(reading, structure), None),
+        obstacle=next(causes, None),
         has_actions="action" in structure.shapes,
     )
 

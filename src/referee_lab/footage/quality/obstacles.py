@@ -1,17 +1,25 @@
-"""Finds what keeps `lerobot-train` from opening a dataset at all, whichever of its episodes are listed."""
+"""Finds what keeps `lerobot-train` from a dataset as a whole, whichever of its episodes are listed."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from referee_lab.footage.datasets.lerobot_metadata import STATISTICS
+from referee_lab.footage.quality import signals
 from referee_lab.footage.quality.broken import Structure, declared_shape
+from referee_lab.footage.quality.episodes import Episodes
+from referee_lab.footage.quality.faults import Fault
 from referee_lab.footage.quality.reading import DatasetReading
 from referee_lab.footage.quality.row_facts import NUMBERING
 
-TRAINABLE, STATISTICS = "v3.0", "meta/stats.json"
+TRAINABLE = "v3.0"
+_FAR_OUTSIDE = 10
 _LOCATING = {"dataset_from_index", "dataset_to_index"}
 
 
-def obstacles(dataset: DatasetReading, structure: Structure) -> Iterator[str]:
-    """Yield each cause, as a clause. An export has none of them."""
+def in_structure(dataset: DatasetReading, structure: Structure) -> Iterator[str]:
+    """Yield each cause for which lerobot cannot open the dataset, as a clause. An export has none of them."""
     catalogue = dataset.catalogue
     if catalogue.version != TRAINABLE:
         yield f"it is {catalogue.version or 'plain video'}, and lerobot reads only {TRAINABLE}"
@@ -36,5 +44,26 @@ def obstacles(dataset: DatasetReading, structure: Structure) -> Iterator[str]:
     times = {f"videos/{camera}/from_timestamp" for own in dataset.episodes.values() for camera in own.videos}
     if lacking := (_LOCATING | times | {"data/file_index"}) - dataset.entry_columns:
         yield f"meta/episodes lacks the column {min(lacking)}"
-    if not catalogue.source.exists(STATISTICS):
-        yield f"it has no {STATISTICS}, by which a policy normalises its inputs"
+
+
+def in_statistics(episodes: Episodes, faults: Sequence[Fault]) -> Iterator[str]:
+    """Yield why the dataset's statistics, which also count the episodes that fail, would mislead a policy."""
+    source = episodes.catalogue.source
+    try:
+        with source.open(STATISTICS) as file:
+            stored = json.loads(file.read())
+        columns = {name: stored[name] for name, _ in episodes.dimensions if name in stored}
+        figures = {
+            name: {key: np.ravel(value).astype(float) for key, value in own.items()}
+            for name, own in columns.items()
+        }
+    except (OSError, ValueError, TypeError, AttributeError):
+        yield f"it has no readable {STATISTICS}, by which a policy normalises its inputs"
+        return
+    widest = episodes.usual(signals.RANGE).max(initial=0)
+    leaping = {fault.column for fault in faults if fault.check == "jumps"}
+    for name, own in figures.items():
+        if not all(np.isfinite(values).all() for values in own.values()):
+            yield f"the statistics of {name} in {STATISTICS} are not finite"
+        elif name in leaping and np.max(own.get("max", 0) - own.get("min", 0)) > _FAR_OUTSIDE * widest:
+            yield f"the statistics of {name} in {STATISTICS} count a leap, and would scale it wrongly"

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -162,3 +163,29 @@ def test_a_table_with_no_footer_and_lance_storage_are_refused_by_name(tmp_path):
     write_json(root / "meta/info.json", read_json(root / "meta/info.json") | {"storage_format": "lance"})
     with pytest.raises(UserError, match="is stored as lance"):
         inspected(root, tmp_path)
+
+
+@pytest.mark.parametrize(("value", "cause"), [(3, None), (65535, "count a leap"), (np.nan, "are not finite")])
+def test_statistics_that_count_a_failed_episode_keep_the_trainer_from_the_source(tmp_path, value, cause):
+    episodes = takes(0, 3)
+    episodes[1].columns["action"][5, 0] = 65535
+    root = write_recordings(tmp_path / "d", episodes)
+    (root / "meta/stats.json").write_text(json.dumps({"action": {"min": [0] * 4, "max": [value, 3, 3, 1]}}))
+    obstacle = inspected(root, tmp_path).obstacle
+    assert cause in obstacle if cause else obstacle is None
+
+
+@pytest.mark.parametrize(
+    ("numbers", "found"),
+    [
+        ([0, 1, 3, 4], {2: "mended", 3: "mended"}),
+        ([0, 0, 0, 0], dict.fromkeys([1, 2, 3], "mended")),
+        ([0, 1, 1, 3], {2: "broken"}),
+        ([0, 2, 1, 3], {1: "broken", 2: "broken"}),
+    ],
+)
+def test_rows_with_an_old_number_are_mended_but_not_those_of_another_episode(tmp_path, numbers, found):
+    episodes = takes(0, 4)
+    for own, number in zip(episodes, numbers, strict=True):
+        own.columns["episode_index"] = np.full(len(own), number)
+    assert checks_of(inspected(write_recordings(tmp_path / "d", episodes, "v2.1"), tmp_path)) == found
