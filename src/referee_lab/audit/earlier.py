@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Earlier:
+    """An audit that `after` names."""
+
     name: str
     folder: AuditFolder
     subject: AuditMetadata

@@ -128,12 +128,14 @@ class Tonight:
     def of(
         cls, audits: Path, after: Sequence[str], terms: Sequence[str], inspection: Inspection
     ) -> "Tonight":
+        """Find the episodes that the audits under `after` have decided by all of these terms."""
         decided = latest_verdicts(list(nights_from(audits, after)), frozenset(terms), inspection.contents)
         new = inspection.contents.keys() - decided.keys()
         return cls(tuple(terms), tuple(sorted(decided)), len(new), len(new & inspection.broken()))
 
     @property
     def has_nothing_to_cut(self) -> bool:
+        """Whether there is no new episode, or only broken ones."""
         return self.new == self.broken
 
     def record(self, folder: AuditFolder, after: Sequence[str]) -> None:

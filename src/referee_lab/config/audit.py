@@ -41,10 +41,14 @@ class KeyProblem(ValueError):
 
 
 class ByModel(Section):
+    """Names an entry of `models` as the one who answers."""
+
     model: str
 
 
 class FromFile(Section):
+    """Names a user's table."""
+
     file: Location
 
 
@@ -221,6 +225,7 @@ class Audit(Section):
 
     @property
     def measures(self) -> list[MeasuredCheck]:
+        """The checks that need no judge."""
         return [check for check in self.checks if isinstance(check, MeasuredCheck)]
 
     @property

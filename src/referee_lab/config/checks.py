@@ -133,6 +133,7 @@ class MeasuredCheck(Section):
 
     @property
     def passing(self) -> list[str]:
+        """The good answer, where "yes" means that the defect is there."""
         return ["no"]
 
 

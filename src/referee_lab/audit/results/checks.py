@@ -6,6 +6,7 @@ from referee_lab.config.checks import MeasuredCheck
 
 
 def measure_result(check: MeasuredCheck, decided: Decided) -> MeasureResult:
+    """Count the clips that a measured check fails."""
     return MeasureResult(
         name=check.name,
         camera=decided.items.cameras[0],

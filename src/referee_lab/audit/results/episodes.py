@@ -57,6 +57,7 @@ class EpisodeTable:
         return list(itertools.chain.from_iterable(self._stretches))
 
     def counts(self) -> EpisodeCounts:
+        """Count the episodes that pass, and the drops that are unconfirmed."""
         verdicts = self.verdicts
         return EpisodeCounts(
             total=len({*self._timeline.episodes, *self._barred}),

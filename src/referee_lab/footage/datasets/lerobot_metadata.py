@@ -228,7 +228,7 @@ class _SharedFiles:
 
         The episodes, in their order, must fill each file exactly.
         """
-        from referee_lab.footage.video.seek import count_frames
+        from referee_lab.footage.datasets.containers import count_frames  # It loads PyAV.
 
         files = (self._template.path(numbers) for numbers in self._template.existing(self._source))
         places, filled, sizes, path = {}, defaultdict[str, int](int), dict[str, int](), ""

@@ -48,7 +48,7 @@ def feature_of(column: pa.ChunkedArray, declared: Feature | None) -> Feature | N
 def carried_rows(
     rows: pa.Table, frames: range, features: Mapping[str, Feature], fps: float
 ) -> dict[str, Any]:
-    """Take those rows of the features' columns, in the form that lerobot reads. No value changes."""
+    """Take the kept rows of the features' columns, in the form that lerobot reads. No value changes."""
     kept, columns = rows.slice(frames.start, len(frames)), {}
     for name, feature in features.items():
         if feature["dtype"] == "video" or name in RENUMBERED:

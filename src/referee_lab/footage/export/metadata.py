@@ -77,7 +77,7 @@ def untrimmable(notes: Notes) -> list[str]:
 
 
 def trimmed_notes(notes: Notes, frames: range, fps: float) -> Notes:
-    """Keep the subtasks that reach into those frames, and count their frames and times from the first."""
+    """Keep the subtasks that reach into the kept frames, and count their frames and times from the first."""
     trimmed = dict(notes)
     for column, names in _subtask_columns(notes).items():
         starts = notes[column] or []

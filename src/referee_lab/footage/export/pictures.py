@@ -31,7 +31,7 @@ def image_bytes(cell: Any) -> bytes:
 
 
 def table_pictures(column: pa.ChunkedArray, indices: Sequence[int]) -> list[Picture]:
-    """Decode those images of a column: colour as 8-bit RGB, and depth as it is."""
+    """Decode the chosen images of a column: colour as 8-bit RGB, and depth as it is."""
     images = [Image.open(io.BytesIO(image_bytes(column[index].as_py()))) for index in indices]
     return [np.asarray(image if image.mode[0] in "IF" else image.convert("RGB")) for image in images]
 
@@ -56,7 +56,7 @@ class VideoFrames(ExitStack):
         self.callback(self.reader.cache_clear)
 
     def decoded(self, view: Episode, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
-        """Decode those frames of one camera's episode."""
+        """Decode the chosen frames of one camera's episode."""
         return (self.reader(view.file).frame(view, index) for index in indices)
 
     def values(self, view: Episode, frame: av.VideoFrame) -> Picture:

@@ -82,7 +82,7 @@ class _Output(ExitStack):
 
 
 def copy_videos(source: Source, kept: Sequence[tuple[Episode, range]], root: Path) -> list[Place]:
-    """Copy those frames of one camera's episodes to the dataset at `root`, and say where each lies."""
+    """Copy the kept frames of one camera's episodes to the dataset at `root`, and say where each lies."""
     places: dict[int, Place] = {}
     by_file: dict[str, dict[int, range]] = {}
     for number, (view, frames) in enumerate(kept):

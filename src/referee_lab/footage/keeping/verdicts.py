@@ -51,6 +51,8 @@ def fewest_good(clips: Any, min_share: float) -> Any:
 
 
 class AnsweredClip(Protocol):
+    """Is a clip with its final answer, such as a row of `route`'s decisions."""
+
     @property
     def episode(self) -> int | str: ...
     @property

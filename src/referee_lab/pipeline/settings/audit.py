@@ -36,6 +36,7 @@ _WORK_ON_ARRAYS = Resources(threads=1, gpu=0, mem_mb=2000)
 
 
 def check_query(check: Check, backend: Backend, footage: str = "") -> Query:
+    """Return what a model is asked for one of the audit's questions."""
     return question_query(check, check.name, backend, footage)
 
 
@@ -177,6 +178,7 @@ class AuditModels:
 
 
 def annotator(backend: Backend) -> "Annotator":
+    """Describe a model as an audit stores it."""
     from referee_lab.audit.inputs import Annotator
 
     return Annotator(name=backend.name, identity=backend.key(), cost=backend.model.cost)
