@@ -40,10 +40,12 @@ def report(audited, page):
 
 
 def test_the_first_screen_has_the_list_the_line_and_the_consoles_sentences(audited, report):
-    sentences = report.locator("#lead, #train > p, #found li, .to-copy code").all_inner_texts()[:-1]
+    sentences = report.locator(
+        "#train > p:not(:has(span)), #train span, #found li, #command code"
+    ).all_inner_texts()
     assert [text for text in sentences if text not in audited[1].replace("`", "")] == []
     assert "overrides.csv keeps 0 and drops 1." in sentences
-    assert "--dataset.episodes='[0,4]'" in report.inner_text("#train .to-copy code")
+    assert "--dataset.episodes='[0,4]'" in report.inner_text("#command code")
     assert report.text_content("#kept .listed") == "0, 4"
     assert report.locator("#next").bounding_box()["y"] < 600
     assert "overrides.csv drops it: <b>wrong cup</b>" in report.inner_text("#timelines")

@@ -61,7 +61,7 @@ def test_the_first_screen_gives_the_state_the_good_footage_the_episodes_and_the_
     assert page.locator("#no-promise").bounding_box()["y"] < 600
     assert "An accepted clip keeps the answer of the referee (the cheap model)" in page.inner_text("#promise")
     page.get_by_role("link", name="All that is not promised").click()
-    assert 0 <= page.locator("#unsaid").bounding_box()["y"] < 625
+    assert 0 <= page.locator("#not-promised").bounding_box()["y"] < 625
 
 
 def test_a_budget_that_ran_out_is_not_done_and_promises_nothing_of_the_judges_own_answers(tmp_path, page):

@@ -183,7 +183,7 @@ def test_measured_checks_need_no_model_and_an_export_trims_or_splits_by_them(stu
     study.config = {"dataset": {"source": "videos"}, "clips": {"seconds": 1}, "audit": {"checks": ["dark"]}}
     study.config["export"], study.missing = {"audit": "main", "trim": True}, ["torch"]
     said = study.build("verdicts", "audits/main/keep.json")
-    assert "0 of 2 episodes pass, and 1 with failing ends trimmed off" in said
+    assert "0 of 2 episodes pass.\nWith failing ends trimmed off (`export.trim`), that is 1." in said
     assert [row["episode"] for row in study.table("failed_episodes.csv")] == ["dark-inside.mp4"]
     assert json.loads((study.folder / "audits/main/keep.json").read_text())["spans"] == [
         {"episode": "ends-dark.mp4", "start": 0, "end": 2, "first_frame": 0, "last_frame": 19}

@@ -96,6 +96,12 @@ class KeepList:
         write_json(self.files.numbers, keep.episodes)
         write_text(self.files.keep, keep.model_dump_json(indent=2) + "\n")
 
+    @property
+    def differs(self) -> bool:
+        """Whether other nights or overrides bear on the list, so that it is not one audit's own."""
+        outcomes = self.listing.outcomes
+        return len(set(self.audits.values())) > 1 or any(o.is_overridden or not o.verdict for o in outcomes)
+
     def lines(self) -> list[str]:
         """Give the notes, and say where the list is."""
         return [*self.notes(), f"The list is {self.files.keep}, and {self.files.episodes} has the reasons."]
@@ -103,7 +109,7 @@ class KeepList:
     def notes(self) -> Iterator[str]:
         """Say what the list holds, and what an export would add."""
         outcomes, keep = self.listing.outcomes, self.listing.keep()
-        if len(set(self.audits.values())) > 1 or any(o.is_overridden or not o.verdict for o in outcomes):
+        if self.differs:
             yield f"Over all the footage, {episodes_that_pass(len(keep.episodes), len(outcomes))}."
         if overridden := [outcome.is_whole for outcome in outcomes if outcome.is_overridden]:
             yield f"{OVERRIDES} keeps {sum(overridden):,} and drops {overridden.count(False):,}."

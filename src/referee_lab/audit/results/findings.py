@@ -40,7 +40,7 @@ def findings_of(audit: LoadedAudit) -> Findings:
         state=state_line(certificate),
         is_complete=is_complete(certificate),
         habits=list(habits(certificate)),
-        kept=[_passing(audit), _good_hours(certificate)] if has_verdicts else [],
+        kept=[*_passing(audit), _good_hours(certificate)] if has_verdicts else [],
         found=[*found, *(Finding(None, note) for note in certificate.subject.inspection.notes)],
         promised=_promised(certificate),
         not_promised=_not_promised(certificate),
@@ -113,18 +113,16 @@ def next_step(certificate: Certificate, folder: Path, label_command: str) -> str
     return f"`{label_command}` opens the labelling app."
 
 
-def _passing(audit: LoadedAudit) -> str:
+def _passing(audit: LoadedAudit) -> Iterator[str]:
     passing, counts = set(audit.passing_episodes), audit.certificate.episodes
     line = episodes_that_pass(len(passing), len(audit.episode_records))
-    if not counts:
-        return f"{line}."
-    if passing:
+    if passing and counts:
         timeline = read_timeline(audit.folder)
         clips = zip(timeline.episode_of_each_clip(), timeline.starts, timeline.ends, strict=True)
         line += f" ({duration(sum(end - start for episode, start, end in clips if episode in passing))})"
-    if counts.passing_after_trim > len(passing):
-        line += f", and {counts.passing_after_trim:,} with failing ends trimmed off (`export.trim`)"
-    return f"{line}."
+    yield f"{line}."
+    if counts and counts.passing_after_trim > len(passing):
+        yield f"With failing ends trimmed off (`export.trim`), that is {counts.passing_after_trim:,}."
 
 
 def _good_hours(certificate: Certificate) -> str:
@@ -162,14 +160,16 @@ def _by_questions(audit: LoadedAudit) -> Iterator[Finding]:
 
 
 def _promised(certificate: Certificate) -> list[str]:
-    lines, kept = [certificate.statement], certificate.kept_episodes
+    lines, kept = certificate.promises[:1], certificate.kept_episodes
+    if all(check.unanswered == check.clips for check in certificate.checks):
+        return [certificate.statement]
     if len(certificate.promises) > 1:
         pairs = zip(certificate.checks, certificate.promises, strict=True)
         lines = [f"{check.name}: {text}" for check, text in pairs]
-        if kept and kept.kept and kept.bad_bound < 1:
-            lines.append(
-                f"With {percent(certificate.subject.settings.confidence)} confidence, {kept_clause(kept)}."
-            )
+    if kept and kept.kept and kept.bad_bound < 1:
+        lines.append(
+            f"With {percent(certificate.subject.settings.confidence)} confidence, {kept_clause(kept)}."
+        )
     if any(check.accepted for check in certificate.checks):
         lines.append(
             "An accepted clip keeps the answer of the referee (the cheap model) unseen, pass or fail."

@@ -139,7 +139,7 @@ def audit_warnings(
             "whole pool: audit such a group alone before relying on its clips.",
         )
     thin = [row.group for row in groups[1:] if row.drawn < FEW and row.good_hours_low < row.good_hours_high]
-    if thin and results:
+    if thin and results and status != "waiting":
         text = f"Under {FEW} drawn clips are from {_some(thin)}, so the interval of good hours is wide there."
         yield Caution(kind="few-answers", text=text)
     yield from _about_the_footage(subject)

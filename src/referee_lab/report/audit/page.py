@@ -34,6 +34,8 @@ class TrainingList:
 
     episodes: list[int | str]
     notes: list[str]
+    differs: bool
+    """Whether it is more than this audit's own list. Its first note then has its count."""
     command: str | None
     overrides: dict[int | str, tuple[bool, str]]
     """For each overridden episode, whether it is kept, and why."""
@@ -47,6 +49,7 @@ class TrainingList:
         return cls(
             episodes=listed.listing.keep().episodes if outcomes else audit.passing_episodes,
             notes=list(listed.notes()),
+            differs=listed.differs,
             command=listed.training_command(audit.certificate.subject.revision),
             overrides={o.episode: (o.is_whole, o.reason) for o in outcomes if o.is_overridden},
             left_to_earlier=max(0, len(outcomes) - len(audit.episode_records)),

@@ -132,14 +132,15 @@ def test_a_spent_budget_is_the_first_thing_said_and_gives_no_single_figure(tmp_p
     assert [row["good_hours"] for row in rows_of(day.folder / "groups.csv")] == ["", "", ""]
     lines = summary_lines(load_audit(day.folder))
     assert lines[1] == f"The budget ran out, and {600 - check.accepted - 70} clips have no answer."
-    assert lines[3].startswith("Clip by clip, roughly ")
+    assert any(line.startswith("Clip by clip, roughly ") for line in lines)
     assert verify_audit(day.folder).ok
 
 
 def test_the_summary_says_what_passes_and_only_what_was_found(day):
     day.run("people", referee=False, checks=["dark", "idle", "frozen"])
-    assert summary_lines(load_audit(day.folder))[1:6] == [
-        "3 of 7 episodes pass (15.0 seconds), and 4 with failing ends trimmed off (`export.trim`).",
+    assert summary_lines(load_audit(day.folder))[1:7] == [
+        "3 of 7 episodes pass (15.0 seconds).",
+        "With failing ends trimmed off (`export.trim`), that is 4.",
         "Clip by clip, 22.0 seconds of 35.0 seconds are good.",
         "dark: 8 of 35 clips.",
         "idle: 8 of 35 clips, at the ends of episodes.",
