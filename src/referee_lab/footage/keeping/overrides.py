@@ -63,7 +63,8 @@ def read_overrides(
             continue
         if (keep := _KEEP.get(row["keep"].casefold())) is None:
             raise row.error(f'keep is "{row["keep"]}". Write yes or no, or leave the cell empty.')
-        override, key = Override(keep, row["reason"], row), digest(row["episode"], keep, row["reason"])
+        reason = " ".join(row["reason"].split())
+        override, key = Override(keep, reason, row), digest(row["episode"], keep, reason)
         try:
             episode = str(finder.find(row).episode)
         except OtherFootageError:
