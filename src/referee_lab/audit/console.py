@@ -31,7 +31,7 @@ def conclude(given: AuditInput) -> list[str]:
         return [*lines, "To train on it:", f"  {command}"]
     inspection = keep_list.inspection
     if inspection.obstacle and inspection.has_actions and any(o.is_whole for o in keep_list.listing.outcomes):
-        lines.append(f"lerobot-train needs an export (--export FOLDER): {inspection.obstacle}.")
+        lines.append(f"Train on an export (--export FOLDER), and not on the source: {inspection.obstacle}.")
     return lines
 
 
