@@ -41,7 +41,7 @@ _FEW, _MANY, _CLIPS_OF_PEERS = 4, 16, 8
 def _study(
     scratch: Path, questions: int, clips: int, keyframes: int, model: dict[str, Any]
 ) -> dict[str, Any]:
-    footage = labelled(scratch / "referee-footage", "droid-17", 20)
+    footage = labelled(scratch / "referee-clips", "droid-17", 170)
     entries = []
     for name in _QUESTIONS[:questions]:
         labels = scratch / f"referee-{name}.csv"
@@ -63,6 +63,10 @@ def _ours(scratch: Path, questions: int, clips: int) -> tuple[Usage, Path]:
     config = _study(scratch, questions, clips, 1, {"backend": "transformers"})
     referee_lab_run(folder, config, "keyframes")
     return referee_lab_run(folder, config, "referee", "--cores", "1"), folder
+
+
+def _clips(study: Path) -> ClipFolder:
+    return ClipFolder(min(study.glob(".results.work/footage/*/clips.jsonl")).parent)
 
 
 def _cpu_of_children() -> float:
@@ -114,19 +118,22 @@ def cpu_per_call(scratch: Path) -> Iterator[str]:
     os.environ["OMP_NUM_THREADS"] = "1"
     ours, folder = {}, scratch
     for questions in (3, 1):
-        (few, _), (many, folder) = (_ours(scratch, questions, clips) for clips in (_FEW, _MANY))
-        ours[questions] = (many.cpu - few.cpu) / (_MANY - _FEW)
+        (few, small), (many, folder) = (_ours(scratch, questions, clips) for clips in (_FEW, _MANY))
+        # Two clips may have the same keyframe, which is asked about once.
+        further = len({c.sha256[0] for c in _clips(folder)}) - len({c.sha256[0] for c in _clips(small)})
+        ours[questions] = (many.cpu - few.cpu) / further
         yield f"ours, {questions} asked: {ours[questions]:.2f} CPU s a clip. {_MANY} clips in all: {many}"
     yield verdict(
         f"three questions take {ours[3] / ours[1]:.2f} of one, against 1.7", ours[3] <= 1.7 * ours[1]
     )
 
-    [table] = folder.glob(".results.work/footage/*/clips.jsonl")
-    clips, frames = ClipFolder(table.parent), fresh(scratch / "referee-frames")
+    clips, frames = _clips(folder), fresh(scratch / "referee-frames")
     prompt, asks = question_prompt(Question(**WORDINGS[_QUESTIONS[0]])), []
     for number, clip in enumerate(list(clips)[: _CLIPS_OF_PEERS + 1]):
         (frames / f"{number}.jpg").write_bytes(clips.frames(clip)[0])
         asks.append(Ask(prompt, clip.sha256, partial(clips.frames, clip), [(0.7, 0), (0.7, 1)]))
+    if len({ask.frame_hashes[0] for ask in asks}) < len(asks):
+        raise SystemExit("two of the peers' clips have the same keyframe")
     [runs] = folder.glob("results/runs/*/smol.jsonl")
     expected = [_yes(run["tokens"]) for run in read_jsonl(runs) if run["repeat"] == 0][1 : len(asks)]
 
