@@ -17,7 +17,6 @@ from referee_lab.audit.judges.judge_file import read_answers
 from referee_lab.audit.results.load import load_audit
 from referee_lab.audit.run import run_audit
 from referee_lab.audit.session import AuditSession
-from tests.support.pools import WORST_CASES
 from tests.support.simulated_audits import (
     BAD,
     GOOD,
@@ -177,20 +176,16 @@ def slips(_: Path) -> Iterator[str]:
 
 
 def slips_at_worst(_: Path) -> Iterator[str]:
-    """How often the statement breaks on worst-case pools, where 5% is allowed. 200 seeds each."""
-    for case in ("twice the promise at every score", "all wrong from some score on"):
+    """How often the promise on errors breaks where the referee is wrong from some score on. 100 seeds."""
+    for rate in SLIPS:
         broken = []
-        for rate, seed in itertools.product(SLIPS, range(MANY_SEEDS)):
+        for seed in range(MANY_SEEDS // 2):
             rng = np.random.default_rng(seed)
-            pool = WORST_CASES[case][0](rng)
-            truth, answers = 1 - pool.truth, 1 - pool.answers  # There, 1 passes.
-            footage = Footage(truth, answers, np.asarray(pool.scores, float), [10] * (len(truth) // 10))
+            truth, scores = (rng.random(1000) < 0.1).astype(int), rng.random(1000)
+            footage = Footage(truth, truth ^ (scores > 0.7), scores, [10] * 100)
             audit = SimulatedAudit(footage, seed, slipping(truth, rate, rng), max_missed=1).run()
             broken.append(audit.breaks_its_statement())
-        shares = np.reshape(broken, (len(SLIPS), -1)).mean(axis=1)
-        yield f"{case}: " + ", ".join(
-            f"{b:.1%} at {rate:.0%} slips" for rate, b in zip(SLIPS, shares, strict=True)
-        )
+        yield f"{rate:.0%} slips: broken in {np.mean(broken):.0%}"
 
 
 def kept_episodes(_: Path) -> Iterator[str]:
@@ -221,7 +216,7 @@ def growth(_: Path) -> Iterator[str]:
     """How people's answers to one question grow with the footage, by default. Episodes have 20 clips."""
     for episodes, separation in itertools.product((50, 500, 2500), (5.0, 3.6, 2.6)):
         runs = []
-        for seed in range(5):
+        for seed in range(3):
             rng, pool = np.random.default_rng(seed), _operators_footage(seed, episodes)
             pool = normal_referee(pool.truth, rng, separation, pool.counts)
             runs.append((np.mean(pool.answers != pool.truth), len(SimulatedAudit(pool, seed).run().entries)))

@@ -1,12 +1,21 @@
-"""Whole audits of 10,000 and 100,000 clips, against a server that answers at once."""
+"""Whole audits of 10,000 and 100,000 clips, against a server that answers at once, and a large report."""
 
+import io
 import subprocess
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from benchmarks.measuring import Usage, verdict
 from benchmarks.studies import fresh, serving, snakemake, stage_usage
+from referee_lab.audit.session import AuditSession
 from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.report.audit.evidence import PLOT_BYTES, VIDEO_BYTES
+from referee_lab.report.audit.page import publish_audit
+from tests.support.audits import Day
 from tests.support.studies import shared_data
 
 _CHECKS = [{"name": f"check-{n}", "text": f"Is thing {n} in view?", "passing": "yes"} for n in range(3)]
@@ -53,4 +62,18 @@ def audit_tenfold(scratch: Path) -> Iterator[str]:
     yield verdict(f"a report of {page:.1f} MB, against 20", page <= 20)
 
 
-BENCHMARKS = {"audit-scaling": audit_tenfold}
+def report_size(scratch: Path) -> Iterator[str]:
+    """The report of 10,000 episodes that all fail four checks, with small frames of noise."""
+    noise = np.random.default_rng(0).integers(256, size=(90, 160, 3), dtype=np.uint8)
+    Image.fromarray(noise).save(picture := io.BytesIO(), "JPEG")
+    day = Day(fresh(scratch / "report-size"), episodes=10_000, length=4, frame=lambda *_: picture.getvalue())
+    day.measured = lambda check, clip: clip.start % 2  # type: ignore[method-assign]
+    with AuditSession(day.given("people", checks=["dark", "blank", "frozen", "blurred"])) as session:
+        started = time.process_time()
+        publish_audit(session)
+    size = session.folder.report.stat().st_size / 1e6
+    yield f"{size:.1f} MB, written with the tables in {time.process_time() - started:.0f} CPU s"
+    yield f"embedded videos and plots add at most {(VIDEO_BYTES + PLOT_BYTES) / 1e6:.0f} MB"
+
+
+BENCHMARKS = {"audit-scaling": audit_tenfold, "report-size": report_size}

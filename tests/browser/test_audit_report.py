@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from referee_lab.audit.inputs import Annotator
+from referee_lab.audit.store.records import Annotator
 from referee_lab.footage.clips.clip import LeftOut
 from tests.support.audits import QUESTION, Day, chance, rows_of, write_rows
 from tests.support.reports import CHECKS, picture, published

@@ -48,7 +48,9 @@ def test_labels_from_the_page_survive_a_reload_and_become_the_study(study, tab):
         assert [row["answer"] for row in csv.DictReader(file)] == ["yes", "no", "", "yes", "no"]
 
     study.build("keyframes")
-    shown, labelled = (study.folder / ".results.work/footage" / name for name in ("label", "study"))
+    shown, labelled = (
+        study.folder / ".results.work/footage" / f"{name}-hands-visible" for name in ("label", "dev")
+    )
     answers = dict(
         zip((c["id"] for c in jsonl(shown / "clips.jsonl")), ["yes", "no", None, "yes", "no"], strict=True)
     )

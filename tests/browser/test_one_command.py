@@ -9,7 +9,7 @@ import yaml
 
 from referee_lab import load_audit
 from referee_lab.audit.verify import verify_audit
-from referee_lab.cli.audit_request import AskedQuestion, AuditRequest
+from referee_lab.cli.audit_request import KEYS, AskedQuestion, AuditRequest
 from referee_lab.cli.audit_study import write_study
 from referee_lab.pipeline.study_file import DEFAULT_CONFIG
 from tests.support.app import Person, command
@@ -27,14 +27,23 @@ def here(study, monkeypatch):
 
 def test_the_command_survives_a_closed_terminal_and_ends_with_the_certificate(study, tab):
     write_video(Path("videos/a.mp4"), [picture(n, n % 2) for n in range(12)], fps=1)
+    options = {
+        "folder": "videos",
+        "seconds": 1,
+        "keyframes": 1,
+        "skip": ["frozen", "blank", "blurred", "dark"],
+    }
     write_study(
-        AuditRequest("videos", [AskedQuestion("Is the lamp on?", passing=["yes"])], seconds=1, keyframes=1)
+        AuditRequest(
+            dict.fromkeys([*KEYS, "judge"]) | options, [AskedQuestion("Is the lamp on?", passing=["yes"])]
+        )
     )
     with DEFAULT_CONFIG.open("a") as file:
         file.write(f"probe: {{encoder: {tiny_encoder(study.folder / 'encoder').encoder}}}\n")
     study.config = yaml.safe_load(DEFAULT_CONFIG.read_text())
     study.build("audit")
     arguments = "audit", "videos", "--question", "Is the lamp on?", "--seconds", "1", "--keyframes", "1"
+    arguments += "--skip", ",".join(options["skip"])
     with command(study.folder, *arguments) as (process, address):
         ann = Person(tab(), address, "Ann")
         ann.press("ny"[int(ann.clip()[1]) % 2])
@@ -52,7 +61,11 @@ def test_the_command_survives_a_closed_terminal_and_ends_with_the_certificate(st
     assert audit.certificate.status == "done"
     assert audit.certificate.statement in output
     assert audit.certificate.statement in ann.page.inner_text("body")
-    assert list(audit.decisions.final_answer) == ["no", "yes"] * 6
+    assert "`" not in ann.page.inner_text("#ending")
+    with ann.page.expect_popup() as report:
+        ann.page.get_by_role("link", name="Open the report").click()
+    assert report.value.inner_text("#statement") == audit.certificate.statement
+    assert list(audit.decisions.query("decided_by != 'measure'").final_answer) == ["no", "yes"] * 6
     assert verify_audit(Path("audits/main")).ok
 
 
@@ -78,7 +91,7 @@ def test_label_keeps_a_studys_label_file_and_stops_cleanly_on_two_ctrl_cs(study,
     assert "The labels are in mine.csv" in ann.page.inner_text("body")
     assert [row["answer"] for row in rows_of(Path("mine.csv"))] == ["yes", "", "no"]
     study.build("keyframes")
-    labelled = jsonl(Path(".results.work/footage/study/clips.jsonl"))
+    labelled = jsonl(Path(".results.work/footage/dev-hands-visible/clips.jsonl"))
     assert sorted((clip["episode"], clip["answer"]) for clip in labelled) == [
         (" =a.mp4", "no"),
         (" =a.mp4", "yes"),

@@ -164,3 +164,20 @@ def test_format_2_keeps_its_seal_until_people_give_the_looks_that_it_lacks(audit
         certificate = audit.write()
     assert (certificate.format, certificate.status, len(certificate.attempts)) == (3, "done", 1)
     assert {entry.content for entry in read_ledger(day.folder / "judged.jsonl")} == judged
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "passing"),
+    [
+        ("people", "done", 27),
+        ("spent", "out_of_budget", 9),
+        ("measured", "done", 35),
+        ("waiting", "waiting", 0),
+    ],
+)
+def test_format_3_verifies_and_loads(audits, name, status, passing):
+    verification = verify_audit(audits / f"3-{name}")
+    assert verification.ok, verification.describe(audits / f"3-{name}")
+    audit = load_audit(audits / f"3-{name}")
+    assert (audit.certificate.format, audit.certificate.status) == (3, status)
+    assert audit.episodes.passed.sum() == passing

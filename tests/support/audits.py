@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from referee_lab.audit.checks import cuts_of
-from referee_lab.audit.inputs import Annotator, AuditInput, CheckInput, MeasureInput
+from referee_lab.audit.inputs import AuditInput, CheckInput, MeasureInput
 from referee_lab.audit.items import clips_for
 from referee_lab.audit.readings import Readings, save_readings
 from referee_lab.audit.run import run_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.settings import settings_in
+from referee_lab.audit.store.records import Annotator
 from referee_lab.audit.verify import seal_audit
 from referee_lab.audit.wanted import Answer
 from referee_lab.config import Audit, Dataset, Question

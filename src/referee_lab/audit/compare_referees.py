@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from referee_lab.audit.inputs import Annotator
 from referee_lab.audit.method.attempt import UNASKED, Attempt, Promises
 from referee_lab.audit.readings import Readings
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.attempts import passing_of, promises_of
+from referee_lab.audit.store.records import Annotator
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Clip
 from referee_lab.questions.reading import Reading

@@ -5,8 +5,7 @@ from pathlib import Path
 from pydantic import Field, JsonValue
 
 from referee_lab.audit.store.ledger import FILE, PEOPLE
-from referee_lab.audit.store.records import Annotator as Annotator
-from referee_lab.audit.store.records import Record as Record
+from referee_lab.audit.store.records import Annotator, Record
 from referee_lab.config import Audit, Clips, Dataset
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source

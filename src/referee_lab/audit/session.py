@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from referee_lab.audit.formats.opening import report_ignored_corrections
+from referee_lab.audit.formats.opening import EarlierFormat
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.judges.wanted_file import WantedFile
 from referee_lab.audit.method.attempt import UNASKED
 from referee_lab.audit.results.decisions import AuditDecision
 from referee_lab.audit.results.derive import AuditResults, StoredEvidence
-from referee_lab.audit.results.write import sealed_result, write_results
+from referee_lab.audit.results.write import write_results
 from referee_lab.audit.state import CheckState, State
 from referee_lab.audit.steps.choose import Chooser
 from referee_lab.audit.steps.derive import derive_results
@@ -46,7 +46,7 @@ class AuditSession:
             self._recorder = Recorder(
                 ledger, self._chooser, self._decider.lists.pool, given.judge, given.audits
             )
-            self._has_ignored_corrections = report_ignored_corrections(self.folder, self.state.tallies)
+            self._earlier_format = EarlierFormat(self.folder, self.state.tallies)
             if self._chooser.is_training:
                 self._recorder.inherit(prepared.earlier)
             self._take_wanted_file()
@@ -157,9 +157,7 @@ class AuditSession:
         """Write every output but the report and the seal."""
         self._take_wanted_file()
         results = self.results()
-        if not self._has_ignored_corrections and (
-            sealed := sealed_result(results, needs_spans=self.given.trim)
-        ):
+        if sealed := self._earlier_format.sealed_result(results, needs_spans=self.given.trim):
             return sealed
         self._wanted_file.write(self._chooser.pending(), self.state.tallies)
         write_examples(self.folder, self.pools, self.state.tallies)

@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from referee_lab.audit.formats.replay import Replay
 from referee_lab.audit.formats.v1.derive import replay_format_1
 from referee_lab.audit.formats.v2.derive import replay_format_2
 from referee_lab.audit.results.decisions import Decider
@@ -19,6 +18,7 @@ from referee_lab.audit.store.certificate import Certificate, read_certificate
 from referee_lab.audit.store.clip_lists import ClipLists
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import read_ledger
+from referee_lab.audit.store.replay import Replay
 from referee_lab.errors import UserError
 from referee_lab.plurals import counted
 from referee_lab.storage.checksums import SUMS, compare_sums, read_sums, write_sums

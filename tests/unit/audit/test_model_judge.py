@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from referee_lab.audit.compare_referees import compare_referees, judged_sample
-from referee_lab.audit.inputs import Annotator
 from referee_lab.audit.results.load import load_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
+from referee_lab.audit.store.records import Annotator
 from referee_lab.audit.verify import verify_audit
 from referee_lab.config import Clips, Dataset, OpenAIModel
 from referee_lab.footage.clips.clip import ClipFolder
@@ -136,3 +136,11 @@ def test_the_cheapest_referee_is_found_from_the_judged_sample(day, server):
     assert [cheap.model, wrong.model, dear.model] == ["cheap", "wrong", "dear"]
     assert (wrong.error, dear.error) == (1, 0)
     assert cheap.judge_share == pytest.approx(judged / 300, abs=0.15)
+
+
+def test_a_model_watches_kept_episodes_whole(day, server):
+    day.truth, server.script = lambda *_: "yes", lambda call, seed: "Yes."
+    judge(day, server, max_error=0.2, max_bad_episodes=0.4)
+    certificate = load_audit(day.folder).certificate
+    assert (certificate.status, certificate.kept_episodes.bad_bound) == ("done", 0)
+    assert certificate.cost.judge_answers == len(day.decisions()) > certificate.cost.watching_answers > 0

@@ -1,4 +1,4 @@
-"""What opening an audit of an earlier format has to say about the rules under which it was judged."""
+"""Opens an audit of format 1 or 2, which stays as it is until it is first written in today's format."""
 
 import logging
 from collections.abc import Mapping
@@ -7,18 +7,66 @@ import numpy as np
 
 from referee_lab.audit.formats.v2.draw import Tally
 from referee_lab.audit.method.attempt import UNASKED
+from referee_lab.audit.results.derive import AuditResults
+from referee_lab.audit.store.certificate import AuditMetadata, Certificate, read_certificate
+from referee_lab.audit.store.clip_lists import read_measured, read_pool
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers
+from referee_lab.errors import UserError
 from referee_lab.plurals import counted
+from referee_lab.storage.checksums import SUMS, read_sums
 
 log = logging.getLogger(__name__)
 _NAMED = 3
 
 
-def report_ignored_corrections(folder: AuditFolder, tallies: Mapping[str, JudgeAnswers]) -> bool:
+class EarlierFormat:
+    """What a folder's earlier format means for its session. For any other folder it does nothing."""
+
+    def __init__(self, folder: AuditFolder, tallies: Mapping[str, JudgeAnswers]) -> None:
+        self._folder = folder
+        self._has_ignored_corrections = self._is_earlier() and _report_ignored_corrections(folder, tallies)
+
+    def _is_earlier(self) -> bool:
+        return self._folder.certificate.exists() and self._folder.stated()["format"] <= 2
+
+    def sealed_result(self, results: AuditResults, needs_spans: bool) -> Certificate | None:
+        """Return the certificate of a finished audit to which nothing has been added.
+
+        Its seal may have been handed on, so it keeps its bytes. With None, the folder may be written anew.
+        """
+        if not self._is_earlier():
+            return None
+        folder, lists, stored = self._folder, results.decider.lists, read_certificate(self._folder)
+        if (
+            stored.status != "waiting"
+            and (stored.episodes or not needs_spans)
+            and not self._has_ignored_corrections
+            and all(check.attempt == results.evidence.attempt for check in stored.checks)
+            and _terms(stored.subject) == _terms(results.subject)
+            and (folder.root / SUMS).exists()
+            and read_sums(folder.root / SUMS) == folder.hashes()
+            and (read_pool(folder), read_measured(folder)) == (lists.pool, lists.measured)
+        ):
+            return stored
+        # The timeline is written first, so without it the other new files cannot be ours.
+        taken = [path for path in folder.added_by_format_2() if path.exists()]
+        if taken and not folder.timeline.exists():
+            raise UserError(f"{taken[0]} is not the audit's own, and it now writes such a file. Move yours.")
+        return None
+
+
+def _terms(subject: AuditMetadata) -> tuple[object, ...]:
+    """Gather what could change the results without opening an attempt or adding to a ledger."""
+    settings = subject.settings.model_dump(exclude={"seed", "clips"})
+    gaps = {str(gap.episode) for gap in subject.outside}
+    groups = {episode: group for episode, group in (subject.groups or {}).items() if episode not in gaps}
+    keeping = subject.min_share, subject.split, subject.inspection.faults
+    return settings, groups, gaps, keeping, subject.judge, subject.referee, subject.escalate_to
+
+
+def _report_ignored_corrections(folder: AuditFolder, tallies: Mapping[str, JudgeAnswers]) -> bool:
     """Name the corrections that did not count before format 3, and tell whether there are any."""
-    if not folder.certificate.exists() or folder.stated()["format"] > 2:
-        return False
     ignored = []
     for tally in tallies.values():
         for position in np.flatnonzero(tally.correction != UNASKED).tolist():

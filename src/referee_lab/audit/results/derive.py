@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from referee_lab.audit.formats.replay import Table
 from referee_lab.audit.items import question_keys
 from referee_lab.audit.method.ranking import Positions
 from referee_lab.audit.results import wording
@@ -31,6 +30,7 @@ from referee_lab.audit.store.certificate import (
 from referee_lab.audit.store.folder import FORMAT, AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers, paid_entries
 from referee_lab.audit.store.ledger import WITHDRAWN, Entry
+from referee_lab.audit.store.replay import Table
 from referee_lab.config.checks import MeasuredCheck
 from referee_lab.storage.records import as_row
 

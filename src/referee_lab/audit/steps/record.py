@@ -63,7 +63,7 @@ class Recorder:
                 entries.append(self.entry(answer, self._judge, by, self._purpose(answer)))
                 looks += 1
             elif _changes(answer.answer, clip, last, is_revisit=bool(correction)):
-                entries.append(self.entry(answer, self._judge, by, last.purpose))
+                entries.append(self.entry(answer, self._judge, by, look_of(last)[0]))
         if (left := state.budget_left) is not None and looks > left:
             raise UserError(f"The budget of {state.settings.budget:,} answers is spent. Raise it to go on.")
         self._append(entries)

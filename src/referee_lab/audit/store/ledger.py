@@ -16,7 +16,7 @@ WITHDRAWN = ""
 PEOPLE, FILE = "people", "file"
 """The identities of the judges that are no model."""
 Purpose = Literal["first", "confirm", "watch", "second", "third", "control"]
-"""Why a clip was asked. A correction has the purpose of the look that it corrects."""
+"""Why a clip was asked. A correction repeats the purpose of its look, with "first" for any first look."""
 AFTER_THE_DRAW = ("confirm", "watch")
 """First looks that are in no test of the clips: to confirm a drop, and to watch a kept episode whole."""
 

@@ -159,6 +159,7 @@ byId("welcome").onsubmit = (event) => {
 for (const button of byId("known").children) button.onclick = () => page.act(() => begin(button.value));
 byId("person").onclick = () => {
   sessionStorage.removeItem("name");
+  name = null; // This page is not leaving.
   location.reload();
 };
 addEventListener("pagehide", () => {

@@ -29,8 +29,9 @@ from referee_lab.questions.queries import Query
 from referee_lab.storage.files import require_writable
 
 if TYPE_CHECKING:
-    from referee_lab.audit.inputs import Annotator, AuditInput
+    from referee_lab.audit.inputs import AuditInput
     from referee_lab.audit.nights import Tonight
+    from referee_lab.audit.store.records import Annotator
 
 _WORK_ON_ARRAYS = Resources(threads=1, gpu=0, mem_mb=2000)
 
@@ -179,7 +180,7 @@ class AuditModels:
 
 def annotator(backend: Backend) -> "Annotator":
     """Describe a model as an audit stores it."""
-    from referee_lab.audit.inputs import Annotator
+    from referee_lab.audit.store.records import Annotator
 
     return Annotator(name=backend.name, identity=backend.key(), cost=backend.model.cost)
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from referee_lab.audit.formats.replay import Replay, Table
 from referee_lab.audit.formats.v1 import tables, wording
 from referee_lab.audit.formats.v1.draw import (
     ReplayedCheck,
@@ -22,6 +21,7 @@ from referee_lab.audit.formats.v1.tables import FinalAnswers, Row
 from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import Entry, read_ledger
+from referee_lab.audit.store.replay import Replay, Table
 from referee_lab.storage.files import read_json
 
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from referee_lab.audit.formats.replay import Replay, Table
 from referee_lab.audit.formats.v1.derive import arrays_in, untrained_arrays
 from referee_lab.audit.formats.v1.stored import StoredItems
 from referee_lab.audit.formats.v1.tables import DECISIONS, GROUPS, Row
@@ -32,6 +31,7 @@ from referee_lab.audit.formats.v2.stored import (
 from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import Entry, read_ledger
+from referee_lab.audit.store.replay import Replay, Table
 from referee_lab.audit.store.upgrades import attempt_in_format_2
 from referee_lab.storage.files import read_json
 
