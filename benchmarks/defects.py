@@ -108,7 +108,7 @@ def whole_rig(scratch: Path) -> Iterator[str]:
     stretches = load_audit(folder / "audits/main").stretches
     found = {(int(row.episode), row.camera.rpartition(".")[2], row.check) for row in stretches.itertuples()}
     wanted = {(defect.episode, defect.camera, defect.defect) for defect in RIG_DEFECTS}
-    yield f"also found, idle ends apart: {sorted(row for row in found - wanted if row[2] != 'idle')}"
+    yield f"also found in pictures: {sorted(row for row in found - wanted if row[2] in DEFECTS)}"
     yield verdict(f"{len(wanted & found)} of the {len(wanted)} planted defects are found", wanted <= found)
 
 
