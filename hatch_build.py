@@ -11,8 +11,7 @@ BUNDLED = [
     "config",
     "workflow/rules",
     "workflow/scripts",
-    "examples/simulated-wrist",
-    "examples/simulated-wrist-closed.csv",
+    "examples/simulated-faults",
 ]
 
 

@@ -1,22 +1,19 @@
-# The whole pipeline on the CPU, with real small models and simulated footage: a study, and an audit.
-dataset: {source: examples/simulated-wrist, attribution: "Simulated with MuJoCo for escalation-router. Apache-2.0."}
+# A study and an audit on the CPU, with a real small model and simulated footage.
+# The footage, the question and the sample's size were chosen so that there is something to find:
+# this model gets about a third of these clips wrong, and five of the episodes have planted faults.
+dataset: {source: examples/simulated-faults, attribution: "Simulated with MuJoCo for escalation-router. Apache-2.0."}
 
-# The study. For real DROID footage from the Hub, take `dataset` from config.yaml, and remove `audit`.
-clips: {count: 16, seconds: 2, keyframes: 1, seed: 0}
+# Where does the cheap model fail? Each clip is cropped to hold the robot's gripper, or to be clear of it.
+question: gripper
 labels: constructed
+clips: {count: 48, seconds: 2, keyframes: 1, seed: 0}
 referee: {model: smolvlm-500m, repeats: 2, temperature: 0.7}
-candidates: [smolvlm-500m, smolvlm-256m]
-routers: [probe]
 models:
   smolvlm-500m: {backend: transformers, weights: HuggingFaceTB/SmolVLM-500M-Instruct, max_tokens: 8, dtype: auto}
-  smolvlm-256m: {backend: transformers, weights: HuggingFaceTB/SmolVLM-256M-Instruct, max_tokens: 8, dtype: auto}
 
-# The audit learns its own referee. Its judge is the simulator's record of the fingers.
-audit:
-  name: simulated
-  checks: [{name: gripper-closed, text: "Is the gripper closed?", passing: ["no"]}]
-  clips: {seconds: 0.4, keyframes: 1}
-  judge: {file: examples/simulated-wrist-closed.csv}
-  learn: true
-  ask_referee: false
-  max_error: 0.05
+# What predicts that, and what would escalating three clips in ten buy?
+routers: [probe]
+route: {share: 0.3}
+
+# Which episodes can be trained on? These checks need no model.
+audit: {checks: [defaults]}

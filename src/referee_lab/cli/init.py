@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from referee_lab.provenance.sealed_study import SealedStudy
 
 CONFIG = Path("config/config.yaml")
-_SAMPLE, _TRUTH = "examples/simulated-wrist", "examples/simulated-wrist-closed.csv"
+_SAMPLE = "examples/simulated-faults"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,8 +58,6 @@ def run(options: argparse.Namespace) -> int:
 def _demo(folder: Path) -> str:
     if not (folder / _SAMPLE).exists():
         shutil.copytree(workflow_root() / _SAMPLE, folder / _SAMPLE)
-    if not (folder / _TRUTH).exists():
-        shutil.copyfile(workflow_root() / _TRUTH, folder / _TRUTH)
     return (workflow_root() / "config/demo.yaml").read_text()
 
 
