@@ -6,7 +6,7 @@ dataset:
   # camera: observation.images.top   # Only if a LeRobot dataset has several.
   # attribution: "Who recorded it, and under which licence."
 
-# `gripper` (a robot's), `hands` (the wearer's), or your own:
+# `gripper` (a robot's), `hands` (the wearer's), or your own. A list asks several.
 #   question: {name: cup-visible, text: "Is a cup visible?", answers: ["yes", "no"]}
 question: gripper
 
@@ -23,12 +23,12 @@ referee: {model: small}
 # routers: [probe]       # A probe on image embeddings. It needs the `local` extra.
 # escalate_to: strong    # Answers the clips that are escalated.
 
-# `referee-lab run audit` decides all of this footage, for a few hundred answers to each question.
+# `referee-lab run audit` decides all of this footage, from your answers about part of it.
 # audit: {judge: people, learn: true, max_error: 0.05}
 
-# `referee-lab run route` applies the study's router to later footage. Certifying one takes about a
-# thousand labelled episodes.
-route: {max_error: 0.05, confidence: 0.95}
+# `referee-lab run route` escalates this share of later footage, by the study's best router.
+# With about a thousand labelled episodes, {max_error: 0.05} gets a promise instead.
+route: {share: 0.2}
 
 models:
   # On the CPU, with the `local` extra. It takes seconds for each keyframe.
