@@ -1,6 +1,6 @@
 # A study and an audit on the CPU, with a real small model and simulated footage.
 # The footage, the question and the sample's size were chosen so that there is something to find:
-# this model gets about a third of these clips wrong, and five of the episodes have planted faults.
+# this model gets nearly half of these clips wrong, and five of the episodes have planted faults.
 dataset: {source: examples/simulated-faults, attribution: "Simulated with MuJoCo for escalation-router. Apache-2.0."}
 
 # Where does the cheap model fail? Each clip is cropped to hold the robot's gripper, or to be clear of it.
@@ -15,5 +15,5 @@ models:
 routers: [probe]
 route: {share: 0.3}
 
-# Which episodes can be trained on? These checks need no model.
-audit: {checks: [defaults]}
+# Which episodes can be trained on? These checks need no model. `defaults` would run nine of them.
+audit: {checks: [jumps, dark]}

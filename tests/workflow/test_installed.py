@@ -1,6 +1,5 @@
 """The tool as users install it: from a wheel or a git URL, with no checkout and no torch."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -41,13 +40,13 @@ def begin_a_study(tool, study, server):
     assert "already exists" in run(tool, "init", cwd=study, fails=True)
     assert "pip install '.[local]'" in run(tool, "run", cwd=study, fails=True)
     config = yaml.safe_load((study / "config/config.yaml").read_text())
+    closed = {"column": "observation.state", "index": "left_finger", "below": 0.016}
     config |= {
         "routers": [],
-        "candidates": [],
-        "clips": {"count": 8, "keyframes": 1},
-        "audit": config["audit"] | {"learn": False, "ask_referee": True, "clips": {"keyframes": 1}},
-        "batches": 1,
-        "models": {name: {"backend": "openai", "url": server.url} for name in config["models"]},
+        "clips": {"count": 6, "keyframes": 1},
+        "question": ["gripper", {"name": "gripper-closed", "labels": closed}],
+        "referee": {"model": ["one", "other"]},
+        "models": {name: {"backend": "openai", "url": server.url} for name in ("one", "other")},
     }
     (study / "config/config.yaml").write_text(yaml.safe_dump(config))
 
@@ -78,11 +77,8 @@ def test_init_and_run_work_outside_the_checkout(tmp_path, server):
     borrow_bytecode(tmp_path)
 
     begin_a_study(tool, study, server)
-    said = run(tool, "run", "--cores", "2", cwd=study)
-    assert "The audit of simulated-wrist. Simulated" in said
-    assert re.search(r"\nDone\.\n\d+ of 28 episodes pass", said)
-    assert "With 95% confidence" in said
-    assert "audits/simulated/report.html" in said
-    run(tool, "run", "archive", cwd=study)
+    said = run(tool, "run", "all", "archive", "--cores", "2", cwd=study)
+    assert "23 of 28 episodes pass" in said
+    assert len(list((study / "results/environments").glob("*/pyproject.toml"))) == 2 + 4
     assert "is intact" in run(tool, "verify", *(study / "archives").iterdir(), cwd=tmp_path)
-    assert "is intact, and done" in run(tool, "verify", study / "audits/simulated", cwd=tmp_path)
+    assert "is intact, and done" in run(tool, "verify", study / "audits/main", cwd=tmp_path)

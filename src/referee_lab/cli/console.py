@@ -123,7 +123,7 @@ class Display:
                 self._summaries[event.job] = event.text
             case "progress":
                 self._progress(event)
-            case "done":
+            case "done" if not event.job.startswith("fetch_for."):  # Each is followed by its keyframes.
                 seconds = time.monotonic() - self._began.get(event.job, time.monotonic())
                 took, summary = tqdm.format_interval(seconds), self._summaries.get(event.job, "")
                 self.say(f"{step_name(event.job):<14}{took:>8}  {summary}".rstrip())
@@ -133,7 +133,7 @@ class Display:
                 self.errors.append(event.text)
             case "finding":
                 self.findings.append(event)
-            case "next":
+            case "next" if event.job != "report" or not self.next_step:  # Its findings are shown first.
                 self.next_step = event
 
     def _warn(self, text: str) -> None:
@@ -226,6 +226,13 @@ def run(arguments: Sequence[str], with_next_step: bool = True) -> int:
     return process.returncode if process.returncode >= 0 else 128 - process.returncode
 
 
+def _in_reading_order(findings: list[events.Event]) -> list[events.Event]:
+    """Put the study's findings first, whichever job ended first. The report says all that `routers` does."""
+    has_report = any(found.job == "report" for found in findings)
+    shown = [found for found in findings if not (has_report and found.job == "routers")]
+    return sorted(shown, key=lambda found: found.job not in ("baselines", "routers", "report"))
+
+
 def _conclude(display: Display, status: int, output: str, log: Path, with_next_step: bool) -> None:
     if display.errors and status:
         print(*display.errors[:3], sep="\n", file=sys.stderr)
@@ -239,8 +246,7 @@ def _conclude(display: Display, status: int, output: str, log: Path, with_next_s
         )
     else:
         step = display.next_step
-        # The finding that the next step follows from comes last, however early its job ended.
-        for finding in sorted(display.findings, key=lambda found: bool(step and found.job == step.job)):
+        for finding in _in_reading_order(display.findings):
             display.say(f"\n{finding.text}")
         if step and with_next_step:
             display.say(f"Next: {step.text}")

@@ -192,12 +192,15 @@ class Study(Section):
         """Where the config file is, and the files that lie beside it."""
         return [DEFAULT_CONFIG, *self._config_files][-1].parent
 
-    def run_command(self, targets: str) -> str:
-        """Return the command that runs these targets of this study."""
+    def command(self, words: str) -> str:
+        """Return a command of ours, such as "label" or "run gold", as it is typed for this study."""
         # Results are handed on, so a file from elsewhere keeps only its name.
         names = [file.name if file.is_absolute() else str(file) for file in self._config_files]
         flag = [] if names in ([], [str(DEFAULT_CONFIG)]) else [shlex.join(["--configfile", *names])]
-        return " ".join(["referee-lab run", *filter(None, [targets]), *flag])
+        return " ".join(["referee-lab", *words.split(), *flag])
+
+    def run_command(self, targets: str) -> str:
+        return self.command(f"run {targets}")
 
     @property
     def questions(self) -> list[Question]:

@@ -64,8 +64,13 @@ def _judges_share(folders: Mapping[str, ClipFolder], audit: Audit, judge: Backen
         least += fewest_to_decide(clips, passing_of(check), promises_of(check, audit))
         every += clips
     low, high = (min(count, audit.budget or count) for count in (least, every))
-    extras = {"training": audit.learn, "confirming drops": audit.confirm_drops}
-    left_out = " and ".join(name for name, applies in extras.items() if applies)
+    extras = {
+        "training": audit.learn,
+        "confirming drops": audit.confirm_drops,
+        "second looks": audit.second_looks,
+        "watching the kept episodes": audit.max_bad_episodes,
+    }
+    left_out = ", ".join(name for name, applies in extras.items() if applies)
     return (
         f"The judge{f', {judge.name}' if judge else ''}: {low:,} to {high:,} answers in all "
         f"({low / every:.0%} to {high / every:.0%}){_priced(judge, low, high)}. The low end is for a "
