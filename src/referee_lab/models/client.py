@@ -94,10 +94,6 @@ class Client:
         meter = self._account.meter
         return bool(meter and meter.max_cost is not None and self._account.price)
 
-    def missing(self, asks: Iterable[Ask]) -> int:
-        """Count the calls that `ask_all` would make. This makes none, and needs no server."""
-        return sum(reply is None for ask in asks for reply in self._look_up(ask)[1].values())
-
     def ask_all(
         self,
         asks: Iterable[Ask],

@@ -13,7 +13,7 @@ from referee_lab.models.backends.openai.request import RequestFields
 from referee_lab.models.cache import require_writable_cache
 from referee_lab.models.calls import MAX_REPLY_CHARS, Prompt, Sample
 from referee_lab.models.client import Ask
-from tests.support.asking import ONCE, PROMPT, ask, asks, client_for, endpoint, jpeg, texts
+from tests.support.asking import ONCE, PROMPT, ask, client_for, endpoint, jpeg, texts
 from tests.support.model_server import Refusal
 
 
@@ -227,14 +227,6 @@ def test_the_identity_is_the_one_that_released_caches_were_keyed_by(server, tmp_
         "backend": "openai", "name": "m", "revision": None,
         "max_tokens": 256, "extra_body": {}, "logprobs": True,
     }  # fmt: skip
-
-
-def test_missing_calls_are_counted_without_a_server(server, tmp_path):
-    ask(endpoint(server), tmp_path, 2)
-    with client_for(endpoint(server), tmp_path) as client:
-        server.take()
-        assert client.missing(asks(5)) == 6
-    assert not server.calls
 
 
 def test_a_cache_that_cannot_take_replies_is_refused_before_any_call(server, tmp_path):
