@@ -15,6 +15,7 @@ from tests.support.encoders import picture, tiny_encoder
 from tests.support.model_server import ModelServer
 from tests.support.studies import StudyFolder, once
 from tests.support.videos import write_video
+from tests.workflow.test_manual import blocks
 
 VIDEOS, SECONDS = 24, 6
 ROUTERS = """
@@ -51,6 +52,7 @@ def lamp_study(folder, url):
         write_video(folder / f"videos/{video}.mp4", frames, fps=1)
     (folder / "labels.csv").write_text("\n".join(rows))
     (folder / "routers.py").write_text(ROUTERS)
+    (folder / "my_router.py").write_text(*blocks("docs/add-a-router.md", "python"))
     study = StudyFolder(folder, url, dataset={"source": "videos"}, labels="labels.csv", batches=1)
     study.config |= {
         "clips": {"seconds": 1, "keyframes": 1},
@@ -60,6 +62,7 @@ def lamp_study(folder, url):
             {"name": "learned", "learn": True},
             {"name": "mine", "function": "routers.py:lamp"},
             {"name": "broken", "function": "routers.py:broken"},
+            {"name": "manual", "function": "my_router.py:predict"},
         ],
         "probe": {"encoder": tiny_encoder(folder.with_name("lamp-encoder"), hidden_size=64).encoder},
         "escalate_to": "big",
@@ -96,6 +99,10 @@ def test_the_learner_finds_a_cue_that_has_nothing_to_do_with_the_answer(bench):
     assert learned["predicts_referee"] == "yes"
     assert float(learned["lead_low"]) > 0
     assert by_name(bench, "baselines.csv", referee="other")["learned"]["predicts_referee"] != "yes"
+
+
+def test_the_manuals_router_finds_it_too(bench):
+    assert float(by_name(bench, "baselines.csv")["manual"]["accuracy"]) >= 0.95
 
 
 def test_both_tables_follow_from_scores_csv(bench):
@@ -173,7 +180,7 @@ def test_an_edited_function_runs_again_and_can_be_the_router_beside_a_file(chang
     gold = changed.table("gold.csv")
     rows = [f"{row['id']},{row['referee']},{int(row['gold'] == 'hard')}" for row in gold[1:]]
     (changed.folder / "theirs.csv").write_text("\n".join(["id,referee,score", *rows]))
-    changed.config["candidates"][2] = {"name": "theirs", "file": "theirs.csv"}
+    changed.config["candidates"][2:] = [{"name": "theirs", "file": "theirs.csv"}]
     changed.config["route"]["router_name"] = "mine"
     changed.build("route")
     rows = by_name(changed, "baselines.csv")
@@ -188,6 +195,7 @@ def test_an_edited_function_runs_again_and_can_be_the_router_beside_a_file(chang
 
 def test_a_missing_encoder_costs_only_the_learned_row(changed):
     changed.config |= {"probe": {"encoder": "no/such/folder"}, "route": {"share": 0.2}}
+    del changed.config["candidates"][2:]
     assert "probe.encoder" in changed.build()
     assert by_name(changed, "baselines.csv")["learned"]["status"] == "not run"
     assert "learned was not run: its image encoder" in (changed.results / "report.html").read_text()

@@ -54,5 +54,7 @@ with running(snakemake) as job:
     )
     write_json(job.output.router, router.model_dump(mode="json"))
     save_summaries(job.output.summaries, summaries)
-    if goal.is_asked_for:
+    if router.share:  # The report says what it buys.
+        events.summary(f"{router.router} escalates {router.share:.0%}")
+    elif goal.is_asked_for:
         events.finding(router.describe())

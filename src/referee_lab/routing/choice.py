@@ -24,6 +24,11 @@ from referee_lab.routing.routers import KINDS, Fitted
 from referee_lab.routing.sample import RouterSample
 from referee_lab.stats import group_numbers
 
+_UNLIKE_ROUTED = {
+    CONSTRUCTED: "The study's clips are crops and `route` sees whole frames, so its accuracy may differ.",
+    "column": "The study's clips are balanced and clear-cut, so the accuracy on all footage may differ.",
+}
+
 
 def blank_router(goal: RouterGoal, note: str) -> RouterFile:
     """Return a router that escalates every clip, with a note that says why."""
@@ -96,17 +101,10 @@ def router_for_share(
     elif chosen and chosen.kind == "learned":
         file = learned.file(router.removeprefix(CANDIDATE))
         parts |= {"learned": file.router(goal.pair), "encoder": file.encoder, "precision": file.precision}
-    notes = []
-    if not (chosen and chosen.beats_chance):
-        notes.append("It is not shown to find the referee's errors better than chance.")
-    if goal.label_source == CONSTRUCTED:
-        notes.append("The study's clips are crops and `route` sees whole frames, so its accuracy may differ.")
-    elif goal.label_source.startswith("column:"):
-        notes.append("The study's clips are balanced and clear-cut, so its accuracy elsewhere may differ.")
     parts |= {
         "share": share,
         "expected": table.escalation(router, share, tried),
-        "note": " ".join(notes) or None,
+        "note": _UNLIKE_ROUTED.get(goal.label_source.partition(":")[0]),
         "reference": drift_reference(sample.signals, None, group_numbers(sample.labelled.episodes)),
     }
     return blank_router(goal, "").model_copy(update=parts)

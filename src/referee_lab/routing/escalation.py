@@ -72,9 +72,10 @@ class Escalation:
         low, high = percent(self.accuracy_low), percent(self.accuracy_high)
         interval = "" if self.accuracy_low is None else f" (95% interval {low} to {high})"
         condition = ", if every escalated clip is answered right" if self.stronger_accuracy is None else ""
+        chance = "" if self.beats_chance else " The router is not shown to pick better than chance."
         return (
             f"On clips like the study's, expect {percent(self.accuracy)} right answers{interval}{condition}. "
-            f"The referee alone gets {percent(self.referee_accuracy)}."
+            f"The referee alone gets {percent(self.referee_accuracy)}.{chance}"
         )
 
 

@@ -107,7 +107,7 @@ def _errors_chart(summary: PairSummary) -> IntervalChart | None:
         if row.auroc_errors is not None
     ]
     axis = Axis("AUROC for the wrong answers at temperature 0", 0, 1, _AUROC_TICKS)
-    dots = {kinds[True]: "Beats chance", kinds[False]: "Not shown to"}
+    dots = {kinds[True]: "Beats chance", kinds[False]: "Not shown to beat it"}
     return IntervalChart(axis, estimates, dots, {"constant": (CHANCE, "Guessing")}) if estimates else None
 
 

@@ -54,6 +54,8 @@ class Setup:
     stronger: str | None = None
     has_training: bool = False
     promise: str | None = None
+    caveat: str | None = None
+    """Why routed footage may not give what the study's clips gave."""
     route_keys: str = ""
     """What `route` needs besides `share` to use this pair, such as ", referee: NAME"."""
 
@@ -168,7 +170,8 @@ def _prediction(referee: str, summary: PairSummary) -> Finding:
         sentence = (
             f"Once {referee} has answered, the router {router_in_words(row.router)} "
             f"{_scores(row.auroc_errors, row.auroc_errors_low, row.auroc_errors_high)} at telling its wrong "
-            f"answers from its right ones. {guessing} Nothing is shown to foresee them from the frames alone."
+            f"answers from its right ones. {guessing} "
+            "Among clips with the same true answer, no router is shown to beat chance."
         )
         return Finding(YES, sentence, row.router, row.auroc_errors, is_by_checking=True)
 
@@ -204,8 +207,8 @@ def _escalation(referee: str, summary: PairSummary, setup: Setup, prediction: st
     # Someone who is always right can only gain, and so needs no test.
     is_sure = found.beats_chance and found.stronger_accuracy is None
     if has_router and (found.p_gain < SIGNIFICANCE or is_sure):
-        promise = f" {setup.promise}" if setup.promise else ""
-        return Finding(YES, buys + promise, found.router if found.beats_chance else None)
+        sentence = " ".join(filter(None, [buys, setup.promise, setup.caveat]))
+        return Finding(YES, sentence, found.router if found.beats_chance else None)
     if summary.stronger_is_better and found.stronger_accuracy is not None and not summary.is_in_use:
         picking = "" if has_router else f" {_no_router(prediction)} at picking which to send."
         return Finding(YES, f"Escalating every clip helps: {gets}.{picking}")

@@ -85,6 +85,7 @@ class _Tables:
             stronger=settings.stronger,
             has_training=bool(models.training),
             promise=self.router.promise if key == settings.routed else None,
+            caveat=self.router.note if key == settings.routed and self.router.share else None,
             route_keys=_route_keys(models.pair),
         )
         charts = pair_charts(summary, shared, settings.stronger)

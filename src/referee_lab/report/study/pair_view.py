@@ -86,7 +86,7 @@ class PairView:
     def describe(self) -> str:
         """Write the first screen for the console."""
         if self.findings:
-            return " ".join(filter(None, [self.findings.describe(), self.probe_verdict]))
+            return "\n".join(filter(None, [self.findings.describe(), self.probe_verdict]))
         assert self.trouble
         return self.trouble.sentence
 

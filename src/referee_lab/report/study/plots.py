@@ -19,6 +19,10 @@ def inline_plot(chart: Chart | None) -> Markup:
     description = f"{chart.up.title}, by {chart.across.title.lower()}."
     if chart.marked:
         point, text = chart.marked
-        marks += [plot.upright(point[0], "guide"), plot.dot(point, "marked"), plot.label(point, text)]
+        marks += [
+            plot.upright(point[0], "guide"),
+            plot.dot(point, "marked"),
+            plot.label((point[0], chart.up.high), text),
+        ]
         description += f" {text}."
     return plot.draw(description, marks) + legend(line={curve.kind: curve.name for curve in chart.curves})
