@@ -1,6 +1,6 @@
 """The bench: its table on real footage, its statistics by simulation, and what scoring and training cost.
 
-REFEREE_LAB_CACHE names a cache to use. With an empty one, `router-table` has real models answer about 950 clips.
+REFEREE_LAB_CACHE names a cache to use. With an empty one, `router-table` asks real models about 950 clips.
 """
 
 import io
