@@ -150,7 +150,7 @@ def test_a_persons_answer_is_final_and_the_decision_stays_the_routers(study, ser
     assert "(3 of 6)" in review
     assert '"filed": [{' in review
     assert [row["passing"] for row in study.table("failed_episodes.csv")] == ["2", "2"]
-    assert json.loads((study.results / "router.json").read_text())["format"] == 2
+    assert json.loads((study.results / "router.json").read_text())["format"] == 3
 
     (study.folder / "reviewed.csv").write_text("episode,start,end,answer\na.mp4,2,6,yes")
     assert "row 2: no clip of a.mp4 has that start and end" in study.build("route", fails=True)
