@@ -12,6 +12,7 @@ BUNDLED = [
     "workflow/rules",
     "workflow/scripts",
     "examples/simulated-faults",
+    "examples/simulated-wrist",
 ]
 
 

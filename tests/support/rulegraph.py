@@ -1,4 +1,4 @@
-"""Draws the README's picture of the rules: python -m tests.support.rulegraph"""
+"""Draws the manual's picture of the rules: python -m tests.support.rulegraph"""
 
 import html
 import re

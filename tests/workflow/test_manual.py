@@ -46,12 +46,12 @@ def test_every_config_example_loads():
         load_study(rest | example)
 
 
-def test_the_readmes_picture_and_table_are_the_rule_graph():
+def test_the_manuals_picture_and_table_are_the_rule_graph():
     if not shutil.which("tred"):
         needs("graphviz is absent")
     edges = rulegraph.planned_edges()
     assert rulegraph.drawn_edges() == edges, "run `make rulegraph`"
-    table = (ROOT / "README.md").read_text().partition("| Rule | Does |")[2].partition("\n\n")[0]
+    table = (ROOT / "docs/eval.md").read_text().partition("| Rule | Does |")[2].partition("\n\n")[0]
     rules = {name.split()[0] for edge in edges for name in edge}
     assert set(re.findall(r"`(\w+)`", table)) == rules - {"all"}
 

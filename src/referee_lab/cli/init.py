@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from referee_lab.provenance.sealed_study import SealedStudy
 
 CONFIG = Path("config/config.yaml")
-_SAMPLE = "examples/simulated-faults"
+_SAMPLES = ("examples/simulated-faults", "examples/simulated-wrist")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,8 +56,9 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _demo(folder: Path) -> str:
-    if not (folder / _SAMPLE).exists():
-        shutil.copytree(workflow_root() / _SAMPLE, folder / _SAMPLE)
+    for sample in _SAMPLES:
+        if not (folder / sample).exists():
+            shutil.copytree(workflow_root() / sample, folder / sample)
     return (workflow_root() / "config/demo.yaml").read_text()
 
 
