@@ -83,8 +83,8 @@ def tenfold(scratch: Path) -> Iterator[str]:
 
 def _small_study_in(folder: Path) -> str:
     """Look up 45 clips' replies in a large study's cache, and say how much of it that reads."""
-    [asked] = folder.glob("results/asked/*/ref.json")
-    calls = list(itertools.islice(read_exchanges(folder / f"results/runs/{asked.parent.name}/ref.jsonl"), 90))
+    asked = folder / "results/asked/hands_visible/ref.json"
+    calls = list(itertools.islice(read_exchanges(folder / "results/runs/hands_visible/ref.jsonl"), 90))
     identity, before = read_json(asked)["identity"], psutil.Process().io_counters().read_chars
     replies = ReplyCache(folder / ".cache/referee-lab", identity)
     found = [replies.get(call.request, sample(call.request, call.temperature, call.repeat)) for call in calls]
