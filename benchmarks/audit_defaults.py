@@ -63,9 +63,6 @@ def confirmed_drops(_: Path) -> Iterator[str]:
     rows: dict[str, dict[str, Any]] = {
         "with none of the defaults": BEFORE | {"judge": "file"},
         "with drops confirmed": BEFORE | {"judge": "file", "confirm_drops": True},
-        "the same by people, who also get passing clips": BEFORE | {"confirm_drops": True},
-        "with every default, by a model or a file": {"judge": "file"},
-        "with every default, by people": {},
     }
     figures = []
     for title, settings in rows.items():
@@ -127,28 +124,6 @@ def confirmed_drops_on_droid(scratch: Path) -> Iterator[str]:
         )
 
 
-def second_looks(_: Path) -> Iterator[str]:
-    """5,000 simulated clips, 30% of them defects, and a person who slips. Every look is counted."""
-    for max_error, rate in ((0.05, 0.0), (0.05, 0.02), (0.02, 0.02), (0.02, 0.05)):
-        runs = []
-        for seed in range(SEEDS):
-            rng = np.random.default_rng(seed)
-            pool = normal_referee((rng.random(5000) < 0.3).astype(int), rng, separation=3.8)
-            looks, run = slipping(pool.truth, rate, rng), [np.mean(pool.answers != pool.truth)]
-            for repeated in (False, True):
-                settings = {"max_error": max_error, "confirm_drops": False, "second_looks": repeated}
-                audit = SimulatedAudit(pool, seed, looks, **settings).run()
-                run += [audit.share, np.mean(audit.final != pool.truth)]
-            runs.append(run)
-        referee, once, wrong_once, twice, wrong_twice = np.mean(runs, axis=0)
-        line = (
-            f"{max_error:.0%} error, {rate:.0%} slips, a referee {referee:.1%} wrong: judged {once:.3f} "
-            f"with one look and {twice:.3f} with second looks; {wrong_once:.1%} and {wrong_twice:.1%} end "
-            "wrong"
-        )
-        yield line
-
-
 def _covers(audit: Any, judges: NDArray[np.intp]) -> bool:
     """Tell whether the interval of good hours holds those that the judge would pass. A clip is a second."""
     hours = audit.results.certificate.groups[0]
@@ -176,16 +151,17 @@ def slips(_: Path) -> Iterator[str]:
 
 
 def slips_at_worst(_: Path) -> Iterator[str]:
-    """How often the promise on errors breaks where the referee is wrong from some score on. 100 seeds."""
+    """How often the promise on errors breaks where all clips over some score are missed. 1,000 seeds."""
     for rate in SLIPS:
         broken = []
-        for seed in range(MANY_SEEDS // 2):
+        for seed in range(5 * MANY_SEEDS):
             rng = np.random.default_rng(seed)
-            truth, scores = (rng.random(1000) < 0.1).astype(int), rng.random(1000)
-            footage = Footage(truth, truth ^ (scores > 0.7), scores, [10] * 100)
+            scores = rng.random(600)
+            truth = np.where(scores > 0.85, BAD, GOOD)
+            footage = Footage(truth, np.full(600, GOOD), scores, [10] * 60)
             audit = SimulatedAudit(footage, seed, slipping(truth, rate, rng), max_missed=1).run()
             broken.append(audit.breaks_its_statement())
-        yield f"{rate:.0%} slips: broken in {np.mean(broken):.0%}"
+        yield f"{rate:.0%} slips: broken in {np.mean(broken):.1%}"
 
 
 def kept_episodes(_: Path) -> Iterator[str]:
@@ -214,7 +190,7 @@ def kept_episodes(_: Path) -> Iterator[str]:
 
 def growth(_: Path) -> Iterator[str]:
     """How people's answers to one question grow with the footage, by default. Episodes have 20 clips."""
-    for episodes, separation in itertools.product((50, 500, 2500), (5.0, 3.6, 2.6)):
+    for episodes, separation in itertools.product((50, 500, 2500), (5.0, 3.0)):
         runs = []
         for seed in range(3):
             rng, pool = np.random.default_rng(seed), _operators_footage(seed, episodes)
@@ -227,7 +203,6 @@ def growth(_: Path) -> Iterator[str]:
 BENCHMARKS = {
     "drops": confirmed_drops,
     "drops-real": confirmed_drops_on_droid,
-    "second-looks": second_looks,
     "slips": slips,
     "slips-at-worst": slips_at_worst,
     "kept-episodes": kept_episodes,

@@ -67,7 +67,7 @@ def report_size(scratch: Path) -> Iterator[str]:
     noise = np.random.default_rng(0).integers(256, size=(90, 160, 3), dtype=np.uint8)
     Image.fromarray(noise).save(picture := io.BytesIO(), "JPEG")
     day = Day(fresh(scratch / "report-size"), episodes=10_000, length=4, frame=lambda *_: picture.getvalue())
-    day.measured = lambda check, clip: clip.start % 2  # type: ignore[method-assign]
+    day.measured = lambda check, clip: clip.start % 2
     with AuditSession(day.given("people", checks=["dark", "blank", "frozen", "blurred"])) as session:
         started = time.process_time()
         publish_audit(session)

@@ -143,7 +143,7 @@ def audit_terms(study: Study) -> AuditTerms:
         trim=study.export.trim,
         split=study.export.split,
         overrides=overrides_file(study),
-        label_command=study.run_command("").replace("run", "label", 1),
+        label_command=study.command("label"),
         tonight=tonight(study),
         cache=study.cache,
     )
