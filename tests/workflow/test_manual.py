@@ -43,7 +43,7 @@ def test_every_config_example_loads():
     examples = [yaml.safe_load(block) for page in PAGES for block in blocks(page, "yaml")]
     assert examples
     for example in examples:
-        load_study(rest | example)
+        load_study(rest | example | {"models": models | example.get("models", {})})
 
 
 def test_the_manuals_picture_and_table_are_the_rule_graph():
