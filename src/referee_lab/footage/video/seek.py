@@ -10,10 +10,9 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import av
 
+from referee_lab.footage.datasets.containers import open_container
 from referee_lab.footage.video.packets import Bitstream
 
-# Any other format could be a playlist that is named like a video, and would be followed.
-_FORMATS = "mov,matroska,avi,mpegts,flv,asf,ogg,mxf"
 # These stamp packets in the order of decoding, which is not the order in which H.264 and HEVC play.
 _UNSTAMPED = ("avi", "asf")
 _MOST_REORDERED = 32
@@ -75,9 +74,7 @@ class VideoFile:
         self._decoded: deque[av.VideoFrame] = deque()
 
     def _open(self) -> None:
-        # A file object keeps FFmpeg from reading "10:15.mp4" as a protocol.
-        options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-        self.container = av.open(self._opener(), "r", container_options=options, metadata_errors="ignore")
+        self.container = open_container(self._opener())
         self.stream = _main_track(self.container)
         self.stream.codec_context.thread_count = 1
         self.stream.codec_context.options = {"err_detect": "explode"} if self._strict else {}
@@ -224,12 +221,3 @@ class VideoFile:
     def starts_afresh(self, sync_packet: Packet) -> bool:
         """Tell whether a sync frame also resets the decoder, as in H.264 and HEVC only an IDR frame does."""
         return not self._bits.known or self._bits.starts_afresh(memoryview(sync_packet))
-
-
-def count_frames(file: BinaryIO) -> int:
-    """Count a video's frames by its header or, where that has no count, by its packets."""
-    try:
-        video = VideoFile(lambda: file)
-        return video.stream.frames or len(video.scan().stamps)
-    except av.FFmpegError as error:
-        raise ValueError(f"a video cannot be opened: {error.strerror}") from None

@@ -9,9 +9,9 @@ import pytest
 
 from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
+from referee_lab.footage.clips.label_table import LabelTable
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import JUDGE_FILE, LABEL_FILE, LabelReader
-from referee_lab.footage.labels.write import LabelTable
 from tests.support.label_files import HANDS, empty_videos, read, saved
 from tests.support.sampling import catalogue_of
 

@@ -9,8 +9,8 @@ from typing import Self
 from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Clip
+from referee_lab.footage.clips.label_matching import ClipIndex
 from referee_lab.footage.datasets.episodes import Catalogue
-from referee_lab.footage.labels.matching import ClipIndex
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import FileKind, LabelReader
 from referee_lab.footage.labels.video_hashes import HASH_DIGITS

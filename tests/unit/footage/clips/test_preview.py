@@ -5,8 +5,8 @@ import pytest
 
 from referee_lab.config import Dataset
 from referee_lab.errors import UserError
+from referee_lab.footage.clips.preview import MEDIA_TYPES, Player
 from referee_lab.footage.clips.selections import Constructed, WholeEpisodes
-from referee_lab.footage.video.preview import MEDIA_TYPES, Player
 from tests.support.sampling import drawn
 from tests.support.studies import SAMPLE, shared_data
 from tests.support.videos import number_in_grid, number_on, write_dataset, write_numbered

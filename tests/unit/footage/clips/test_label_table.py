@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from referee_lab.footage.clips.label_table import LabelTable, label_row
 from referee_lab.footage.labels.read import LABEL_FILE
-from referee_lab.footage.labels.write import LabelTable, label_row
 from referee_lab.storage.files import write_csv
 from tests.support.audits import Day
 from tests.support.label_files import HANDS, read, saved
