@@ -79,22 +79,22 @@ def confirmed_drops(_: Path) -> Iterator[str]:
     yield verdict(f"{after - before:.3f} more of the clips, against 0.04", after - before <= 0.04)
 
 
-def _on_droid(given: AuditInput, seed: int, confirm: bool) -> tuple[float, ...]:
+def _on_droid(audit_input: AuditInput, seed: int, confirm: bool) -> tuple[float, ...]:
     """Return the judge's share, and then the verdicts' errors with the audit and with its referee alone."""
-    settings = given.settings.model_copy(
+    settings = audit_input.settings.model_copy(
         update={"name": f"{seed}-{confirm}", "seed": seed, "confirm_drops": confirm}
     )
     (check,) = settings.questions
     assert settings.judge_file
-    with AuditSession(given.model_copy(update={"settings": settings})) as session:
+    with AuditSession(audit_input.model_copy(update={"settings": settings})) as session:
         share = run_audit(session).cost.judge_share
         pool, (state,) = session.pools[check.name], session.states()
-        truth = read_answers(settings.judge_file, given, session.pools)[check.name]
+        truth = read_answers(settings.judge_file, audit_input, session.pools)[check.name]
     clips = pd.DataFrame(
         {"episode": pool.items.episodes, "referee": state.attempt.passes(state.attempt.answers)}
     )
     clips["truth"] = [truth[position] in (check.passing or []) for position in range(len(clips))]
-    passes = clips.groupby("episode", sort=False).mean() >= given.min_share
+    passes = clips.groupby("episode", sort=False).mean() >= audit_input.min_share
     good, audited = passes.truth.to_numpy(), load_audit(session.folder.root).episodes.passed.to_numpy()
     return (
         share,
@@ -110,9 +110,11 @@ def confirmed_drops_on_droid(scratch: Path) -> Iterator[str]:
     A clip with the gripper open passes. Most episodes close it, so a `min_share` of 0.5 is run too.
     """
     config = config_for(scratch, GRIPPER) | {"export": {"passing": ["no"]}}
-    given = prepared(fresh(scratch / "drops"), config)
+    audit_input = prepared(fresh(scratch / "drops"), config)
     for min_share, confirm in itertools.product((1.0, 0.5), (False, True)):
-        ruled = given.model_copy(update={"min_share": min_share, "audits": given.audits / str(min_share)})
+        ruled = audit_input.model_copy(
+            update={"min_share": min_share, "audits": audit_input.audits / str(min_share)}
+        )
         runs = [_on_droid(ruled, seed, confirm) for seed in range(SEEDS)]
         share, wrong, dropped, alone, dropped_alone, good = np.mean(runs, axis=0)
         if not confirm:

@@ -86,12 +86,12 @@ def prepared(folder: Path, config: dict[str, Any]) -> AuditInput:
     """Run the pipeline's own audit, and return its input, to be audited again with other seeds."""
     snakemake(folder, config, "audit")
     with contextlib.chdir(folder):
-        given = AuditInput.load(next(folder.rglob("input.json")))
+        audit_input = AuditInput.load(next(folder.rglob("input.json")))
         checks = {
             name: CheckInput(**{key: path.resolve() for key, path in files if path})
-            for name, files in given.checks.items()
+            for name, files in audit_input.checks.items()
         }
-    return given.model_copy(update={"audits": folder / "seeds", "checks": checks})
+    return audit_input.model_copy(update={"audits": folder / "seeds", "checks": checks})
 
 
 def _components(folder: ClipFolder, cache: Path, path: Path, precision: str | None = None) -> Path:
@@ -102,18 +102,18 @@ def _components(folder: ClipFolder, cache: Path, path: Path, precision: str | No
 
 
 def _audited(
-    given: AuditInput, error: float, seed: int, name: str = "", after: tuple[str, ...] = ()
+    audit_input: AuditInput, error: float, seed: int, name: str = "", after: tuple[str, ...] = ()
 ) -> Audited:
     """Run one audit with the file as its judge. A named one is written, for later ones to go on from."""
-    (check,), prefix = given.settings.questions, f"{error}-{seed}-"
+    (check,), prefix = audit_input.settings.questions, f"{error}-{seed}-"
     changes = {"name": prefix + name, "seed": seed, "after": [prefix + earlier for earlier in after]}
     checks = [check.model_copy(update={"max_error": error})]
-    given = given.model_copy(
-        update={"settings": given.settings.model_copy(update=changes | {"checks": checks})}
+    audit_input = audit_input.model_copy(
+        update={"settings": audit_input.settings.model_copy(update=changes | {"checks": checks})}
     )
-    assert given.settings.judge_file
-    with AuditSession(given) as audit:
-        truth = read_answers(given.settings.judge_file, given, audit.pools)[check.name]
+    assert audit_input.settings.judge_file
+    with AuditSession(audit_input) as audit:
+        truth = read_answers(audit_input.settings.judge_file, audit_input, audit.pools)[check.name]
         while places := [wanted.positions[check.name] for wanted in audit.wanted()]:
             audit.record([Answer(check.name, place, truth[place]) for place in places])
         (state,) = audit.states()
@@ -127,9 +127,11 @@ def _audited(
     )
 
 
-def _rows(given: AuditInput, title: str) -> Iterator[str]:
+def _rows(audit_input: AuditInput, title: str) -> Iterator[str]:
     for error in ERRORS:
-        shares, training, errors, *_ = np.array([_audited(given, error, seed) for seed in range(SEEDS)]).T
+        shares, training, errors, *_ = np.array(
+            [_audited(audit_input, error, seed) for seed in range(SEEDS)]
+        ).T
         yield (
             f"{title}, at {error:.0%}: judged {shares.mean():.3f} "
             f"({shares.min():.2f} to {shares.max():.2f}), {training.mean():.3f} in training; "
@@ -137,17 +139,17 @@ def _rows(given: AuditInput, title: str) -> Iterator[str]:
         )
 
 
-def _beside_peers(given: AuditInput, title: str) -> Iterator[str]:
+def _beside_peers(audit_input: AuditInput, title: str) -> Iterator[str]:
     """Change one thing at a time, on the promise on errors alone."""
-    ((name, files),) = given.checks.items()
-    assert given.settings.judge_file
+    ((name, files),) = audit_input.checks.items()
+    assert audit_input.settings.judge_file
     assert files.features
-    with AuditSession(given) as audit:
-        answers = read_answers(given.settings.judge_file, given, audit.pools)[name]
+    with AuditSession(audit_input) as audit:
+        answers = read_answers(audit_input.settings.judge_file, audit_input, audit.pools)[name]
     truth = np.array([answers[place] != "yes" for place in range(len(answers))], np.intp)
     ours = Components(files.features)
     exact = Components(
-        _components(ClipFolder(files.clips), given.cache, given.audits / "exact.npy", "float32")
+        _components(ClipFolder(files.clips), audit_input.cache, audit_input.audits / "exact.npy", "float32")
     )
     contenders = {
         f"ours, in {ours.precision}": (learn, ours, 1),
@@ -164,13 +166,14 @@ def _beside_peers(given: AuditInput, title: str) -> Iterator[str]:
 
 
 def _learned(scratch: Path, footage: Footage) -> Iterator[str]:
-    given = prepared(fresh(scratch / "learning" / footage.name), config_for(scratch, footage))
-    yield from _rows(given, f"{footage.name}, learned")
-    unconfirmed = given.settings.model_copy(update={"confirm_drops": False})
+    audit_input = prepared(fresh(scratch / "learning" / footage.name), config_for(scratch, footage))
+    yield from _rows(audit_input, f"{footage.name}, learned")
+    unconfirmed = audit_input.settings.model_copy(update={"confirm_drops": False})
     yield from _rows(
-        given.model_copy(update={"settings": unconfirmed, "audits": given.audits / "b"}), "unconfirmed"
+        audit_input.model_copy(update={"settings": unconfirmed, "audits": audit_input.audits / "b"}),
+        "unconfirmed",
     )
-    yield from _beside_peers(given, footage.name)
+    yield from _beside_peers(audit_input, footage.name)
 
 
 def _with_smolvlm(scratch: Path, footage: Footage) -> Iterator[str]:
@@ -213,15 +216,15 @@ def smolvlm_referee(scratch: Path) -> Iterator[str]:
         yield from _with_smolvlm(scratch, footage)
 
 
-def _days(given: AuditInput, folder: Path) -> Iterator[AuditInput]:
-    ((name, files),) = given.checks.items()
+def _days(audit_input: AuditInput, folder: Path) -> Iterator[AuditInput]:
+    ((name, files),) = audit_input.checks.items()
     whole = ClipFolder(files.clips)
     for number, episodes in enumerate(np.array_split(sorted({clip.episode for clip in whole}), 3)):
         day, clips = folder / f"day-{number}", [clip for clip in whole if clip.episode in episodes]
         ClipFolder(day).write((clip, whole.frames(clip)) for clip in clips)
         whole.summary.write(ClipFolder(day).summary_file)
-        features = _components(ClipFolder(day), given.cache, day / "features.npy")
-        yield given.model_copy(update={"checks": {name: CheckInput(clips=day, features=features)}})
+        features = _components(ClipFolder(day), audit_input.cache, day / "features.npy")
+        yield audit_input.model_copy(update={"checks": {name: CheckInput(clips=day, features=features)}})
 
 
 def third_day(scratch: Path) -> Iterator[str]:

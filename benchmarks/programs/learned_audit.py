@@ -41,7 +41,7 @@ def make(clips: int) -> None:
 
 
 def audit() -> None:
-    given = AuditInput(
+    audit_input = AuditInput(
         settings=Audit(learn=True).completed(Question(name="lit", text="Is the lamp on?"), None),
         audits=Path("audits"),
         dataset=Dataset(source="."),
@@ -49,7 +49,7 @@ def audit() -> None:
         checks={"lit": CheckInput(clips=Path(), features=Path("features.npy"))},
     )
     truth, rounds = np.load("truth.npy"), []
-    with AuditSession(given) as opened:
+    with AuditSession(audit_input) as opened:
         while True:
             began = time.process_time()
             if opened.progress().phase == "training":

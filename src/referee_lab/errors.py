@@ -12,6 +12,8 @@ class UserError(Exception):
 
 
 class MissingExtraError(UserError):
+    """Says which optional extra of the package to install."""
+
     def __init__(self, purpose: str, package: str, extra: str) -> None:
         super().__init__(
             f"{purpose} needs {package}, which is not installed. Install the `{extra}` extra: "

@@ -23,6 +23,8 @@ _FLIP_BLOCKS, _FLIPS_IN_A_BLOCK = 100, 100
 
 
 class Interval(NamedTuple):
+    """An estimate with its 95% interval, whose ends are None where there is none."""
+
     value: float
     low: float | None
     high: float | None
@@ -31,6 +33,8 @@ class Interval(NamedTuple):
 
 
 class NoiseCeiling(NamedTuple):
+    """How far sampling alone lets anyone predict gold."""
+
     agreement: float
     best_accuracy: float
 
@@ -125,6 +129,7 @@ def paired_difference(before: ArrayLike, after: ArrayLike, episodes: Groups) -> 
 
 
 def auroc(scores: ArrayLike, positive: ArrayLike) -> float | None:
+    """Return the area under the ROC curve, or None where there is one class only."""
     values, wanted = np.asarray(scores, dtype=float), np.asarray(positive, dtype=bool)
     pairs = int(wanted.sum()) * int((~wanted).sum())
     if not pairs:
@@ -135,6 +140,7 @@ def auroc(scores: ArrayLike, positive: ArrayLike) -> float | None:
 
 
 def clips_needed(accuracy: float, design_effect: float, half_width: float) -> int:
+    """Return how many clips would give an interval of this half-width."""
     share = min(max(accuracy, 0.1), 0.9)  # The normal approximation promises too much near 0 and 1.
     return math.ceil(design_effect * 1.96**2 * share * (1 - share) / half_width**2)
 

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.label_table import LabelTable
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import REVIEW_FILE
-from referee_lab.footage.labels.write import LabelTable
 from referee_lab.labelling.offline import label_page
 from referee_lab.storage.files import digest
 from tests.support.app import jpeg, press

@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from referee_lab.config import Dataset
-from referee_lab.footage.video.preview import MEDIA_TYPES, Player
+from referee_lab.footage.clips.preview import MEDIA_TYPES, Player
 from tests.support.sampling import drawn
 from tests.support.videos import set_display_matrix, write_numbered
 

@@ -19,7 +19,7 @@ DRAW = """
 import json, logging, pathlib, sys
 from referee_lab.config import Dataset
 from referee_lab.errors import exit_on_user_error
-from referee_lab.footage.video import preview
+from referee_lab.footage.clips import preview
 from referee_lab.footage.clips import selections
 from tests.support.sampling import drawn
 

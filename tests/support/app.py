@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from PIL import Image
 
 from referee_lab.audit.session import AuditSession
-from referee_lab.footage.video.preview import Player
+from referee_lab.footage.clips.preview import Player
 from referee_lab.labelling.app import Routes
 from referee_lab.labelling.audit_task import AuditWork
 from referee_lab.labelling.queue import WorkQueue

@@ -4,7 +4,7 @@
 import shutil
 import signal
 
-from referee_lab import events
+from referee_lab.messages import events
 from referee_lab.pipeline import lifetime
 from referee_lab.pipeline.preflight import check_jobs
 from referee_lab.provenance.ownership import Ownership

@@ -3,12 +3,12 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.audit.console import announce
 from referee_lab.audit.keep_list import ListFiles
 from referee_lab.audit.run import require_models_answered, run_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.folder import AuditFolder
+from referee_lab.messages import events
 from referee_lab.pipeline.job import running
 from referee_lab.pipeline.settings.audit import annotator
 from referee_lab.report.audit.page import publish_audit
@@ -18,17 +18,21 @@ if TYPE_CHECKING:
 
 with running(snakemake) as job, ExitStack() as stack:
     terms, models, files = job.params.terms, job.params.models, job.input
-    given = terms.input(files.inspection, files.clips, files.readings or None, files.features, files.measures)
-    folder = AuditFolder(given.root)
+    audit_input = terms.input(
+        files.inspection, files.clips, files.readings or None, files.features, files.measures
+    )
+    folder = AuditFolder(audit_input.root)
     if terms.tonight and not terms.tonight.decided:
         events.log.warning(
             "audit.only_new: the audits under `after` decided none of this footage by today's checks, "
             "so all of it is audited."
         )
     if files.clips:
-        given = given.model_copy(update={part: annotator(model) for part, model in models.backends.items()})
-        given.save(job.output.input)
-        session = stack.enter_context(AuditSession(given))
+        audit_input = audit_input.model_copy(
+            update={part: annotator(model) for part, model in models.backends.items()}
+        )
+        audit_input.save(job.output.input)
+        session = stack.enter_context(AuditSession(audit_input))
         judge, escalation = (
             stack.enter_context(job.client(models.backends[part], models.clips))
             if part in models.backends
@@ -40,8 +44,8 @@ with running(snakemake) as job, ExitStack() as stack:
         job.retry = certificate.status == "waiting" or next(session.open_clips(), None) is not None
         job.also_wrote += folder.sealed_files()
     else:
-        given.save(job.output.input)
-        terms.tonight.record(folder, given.settings.after)
+        audit_input.save(job.output.input)
+        terms.tonight.record(folder, audit_input.settings.after)
         job.also_wrote.append(folder.nothing_new)
-    job.also_wrote.append(ListFiles(given.audits).keep)
-    announce(given)
+    job.also_wrote.append(ListFiles(audit_input.audits).keep)
+    announce(audit_input)

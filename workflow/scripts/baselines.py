@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.config import Candidate
 from referee_lab.config.candidates import QUESTION_ONLY
 from referee_lab.family.baselines import baselines_table
@@ -15,6 +14,7 @@ from referee_lab.family.predictors.prompted import prompted_predictor
 from referee_lab.family.scores import Predictor, write_scores
 from referee_lab.family.scoring import Baseline, Bench
 from referee_lab.family.transfer import TRANSFER, TransferRow, transfer_rows
+from referee_lab.messages import events
 from referee_lab.models.features import pooled_features
 from referee_lab.pipeline.job import clips_by_name, running
 from referee_lab.questions.runs import not_run

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.footage.export.lerobot_check import mismatches, open_with_lerobot, whole_dataset
+from referee_lab.messages import events
 from referee_lab.pipeline.job import clips_in, running
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.errors import UserError
+from referee_lab.messages import events
 from referee_lab.models.features import encode_batch
 from referee_lab.pipeline.batches import parse_batch
 from referee_lab.pipeline.job import clips_in, unrecorded

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.family.design import Omission
 from referee_lab.family.packaging import FamilyWriter
 from referee_lab.family.replies import lost_in_cutting, lost_to_failed_calls, read_pair
 from referee_lab.family.scoring import Baseline
 from referee_lab.family.study_record import LostPair
+from referee_lab.messages import events
 from referee_lab.pipeline.job import clips_by_name, running
 from referee_lab.questions.runs import not_run
 from referee_lab.storage.files import write_json

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
+from referee_lab.messages import events
 from referee_lab.pipeline.job import clips_by_name, unrecorded
 from referee_lab.report.estimate import estimate_lines
 

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.footage.export.dataset import export_episodes
 from referee_lab.footage.export.folder import RECORD
+from referee_lab.messages import events
 from referee_lab.pipeline.job import running
 from referee_lab.storage.files import read_json
 

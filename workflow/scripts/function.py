@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.family.gold import gold_answers, gold_by_pair
 from referee_lab.family.predictors.functions import FrameFiles, FunctionError, FunctionRunner
 from referee_lab.family.replies import Split
+from referee_lab.messages import events
 from referee_lab.pipeline.job import clips_by_name, running
 from referee_lab.storage.files import write_jsonl
 

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.errors import UserError
 from referee_lab.family.evals import HARD
 from referee_lab.family.gold import Gold, derive_gold
+from referee_lab.messages import events
 from referee_lab.pipeline.job import running
 from referee_lab.questions.runs import not_run, read_runs
 from referee_lab.storage.records import write_by_pair

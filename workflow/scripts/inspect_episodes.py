@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.footage.datasets.episodes import read_episodes
+from referee_lab.messages import events
+from referee_lab.messages.plurals import counted
 from referee_lab.pipeline.job import running
-from referee_lab.plurals import counted
 from referee_lab.storage.files import write_text
 
 if TYPE_CHECKING:

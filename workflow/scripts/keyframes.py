@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.family.sampling import draw_sample
+from referee_lab.messages import events
+from referee_lab.messages.plurals import counted
 from referee_lab.pipeline.job import running
-from referee_lab.plurals import counted
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -3,13 +3,13 @@
 import itertools
 from typing import TYPE_CHECKING
 
-from referee_lab import events
+from referee_lab.footage.clips.label_table import LabelTable
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import LABEL_FILE
-from referee_lab.footage.labels.write import LabelTable
 from referee_lab.labelling.offline import MAX_PAGE_CLIPS, label_page
+from referee_lab.messages import events
 from referee_lab.pipeline.job import clips_in, running
 from referee_lab.storage.files import write_text
 

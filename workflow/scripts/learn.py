@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from referee_lab import events
 from referee_lab.config.candidates import QUESTION_ONLY
 from referee_lab.config.section import public_name
 from referee_lab.family.gold import gold_by_pair
@@ -13,10 +12,11 @@ from referee_lab.family.learner import clip_vector, fit_router
 from referee_lab.family.predictors.learned import LearnedFile, save_learned
 from referee_lab.family.replies import Split
 from referee_lab.family.scores import GoldClips
+from referee_lab.messages import events
+from referee_lab.messages.plurals import counted
 from referee_lab.models.encoder import encoder_identity
 from referee_lab.models.features import clip_features, precision_of
 from referee_lab.pipeline.job import Job, clips_by_name, running
-from referee_lab.plurals import counted
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

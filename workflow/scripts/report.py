@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
+from referee_lab.messages import events
 from referee_lab.pipeline.job import running
 from referee_lab.report.study.page import study_report
 from referee_lab.storage.files import read_json, write_text

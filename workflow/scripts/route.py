@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.family.study_record import RESULTS_FORMAT
 from referee_lab.footage.clips.stored import StoredClips
 from referee_lab.labelling.offline import MAX_PAGE_CLIPS, label_page
+from referee_lab.messages import events
 from referee_lab.pipeline.job import clips_in, running
 from referee_lab.questions.queries import ESCALATION, UNLABELLED
 from referee_lab.questions.runs import read_runs

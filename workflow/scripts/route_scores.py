@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from referee_lab import events
 from referee_lab.errors import UserError
 from referee_lab.family.learner import clip_vector
 from referee_lab.family.predictors.functions import FrameFiles, FunctionError, FunctionRunner
 from referee_lab.family.replies import Split
 from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.messages import events
 from referee_lab.models.features import clip_features, pooled_features
 from referee_lab.pipeline.job import Job, clips_in, running
 from referee_lab.questions.queries import AGREEMENT, ROUTE_CALL, UNLABELLED

@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.family.design import Omission
 from referee_lab.family.gold import gold_by_pair
 from referee_lab.family.predictors.learned import LearnedFolder
 from referee_lab.family.scores import ScoreTable
 from referee_lab.family.scoring import Bench
+from referee_lab.messages import events
 from referee_lab.models.encoder import encoder_identity
 from referee_lab.models.features import pooled_features
 from referee_lab.pipeline.job import clips_by_name, running

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from referee_lab import events
+from referee_lab.messages import events
 from referee_lab.pipeline.job import unrecorded
 from referee_lab.pipeline.lineage import RecordedResults
 from referee_lab.pipeline.settings_files import SettingsFile

@@ -9,10 +9,10 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from referee_lab import events
 from referee_lab.errors import UserError, exit_on_user_error
 from referee_lab.family.validation.folders import open_pairs
 from referee_lab.family.validation.run import Validation, describe, failed, validate
+from referee_lab.messages import events
 from referee_lab.pipeline.job import Job, running
 from referee_lab.pipeline.lineage import require_current_evals
 from referee_lab.storage.files import write_json, write_text

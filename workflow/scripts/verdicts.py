@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.footage.keeping.listing import FailedEpisode, episodes_that_pass
+from referee_lab.messages import events
 from referee_lab.pipeline.job import clips_in, running
 from referee_lab.storage.files import write_json
 from referee_lab.storage.records import write_records

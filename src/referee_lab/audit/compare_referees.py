@@ -60,7 +60,7 @@ def compare_referees(
     Choosing one opens a new attempt, in which this sample certifies nothing.
     """
     sample, estimates = _sample(audit), []
-    clips, judge_price = sum(len(pool.clips) for pool in audit.pools.values()), audit.given.judge.cost
+    clips, judge_price = sum(len(pool.clips) for pool in audit.pools.values()), audit.audit_input.judge.cost
     for model, replies in models:
         asked, wrong = np.zeros(_TRIALS), []
         for name, places in sample.items():

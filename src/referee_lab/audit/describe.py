@@ -20,12 +20,12 @@ from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import LeftOut
 
 
-def describe_audit(given: AuditInput, footage: AuditFootage) -> AuditMetadata:
+def describe_audit(audit_input: AuditInput, footage: AuditFootage) -> AuditMetadata:
     """Check the input, and gather what the certificate says about its subject."""
-    folder = AuditFolder(given.root)
+    folder = AuditFolder(audit_input.root)
     stored = read_certificate(folder) if folder.certificate.exists() else None
-    _check_budget(given, footage)
-    _check_own_files(given, folder)
+    _check_budget(audit_input, footage)
+    _check_own_files(audit_input, folder)
     if stored and stored.status != "waiting":
         _check_shares_a_clip(folder, stored.subject, footage)
     first, outside = next(iter(footage.cuts.values())), _outside(footage)
@@ -40,21 +40,23 @@ def describe_audit(given: AuditInput, footage: AuditFootage) -> AuditMetadata:
         attribution=summary.attribution,
         defaults=kept_defaults(folder.root),
         began=stored.subject.began if stored else now(),
-        settings=public_settings(given.settings),
-        cut=given.cut,
-        judge=given.judge,
-        referee=given.referee,
-        escalate_to=given.escalate_to,
-        encoder=given.encoder,
-        min_share=given.min_share,
+        settings=public_settings(audit_input.settings),
+        cut=audit_input.cut,
+        judge=audit_input.judge,
+        referee=audit_input.referee,
+        escalate_to=audit_input.escalate_to,
+        encoder=audit_input.encoder,
+        min_share=audit_input.min_share,
         outside=outside,
         without_task=footage.without_task(),
-        groups=episode_groups(given, episodes),
+        groups=episode_groups(audit_input, episodes),
         rig=Rig.of(first.clips),
         rig_changes=[],
-        split=given.split,
-        terms=clip_terms(given.settings, given.catalogue(), given.dataset.camera, given.min_share),
-        inspection=given.inspected().of(episodes),
+        split=audit_input.split,
+        terms=clip_terms(
+            audit_input.settings, audit_input.catalogue(), audit_input.dataset.camera, audit_input.min_share
+        ),
+        inspection=audit_input.inspected().of(episodes),
     )
 
 
@@ -80,8 +82,8 @@ def _check_shares_a_clip(folder: AuditFolder, stored: AuditMetadata, footage: Au
         )
 
 
-def _check_budget(given: AuditInput, footage: AuditFootage) -> None:
-    settings = given.settings
+def _check_budget(audit_input: AuditInput, footage: AuditFootage) -> None:
+    settings = audit_input.settings
     if settings.budget is None:
         return
     pools = footage.pools.values()
@@ -93,13 +95,13 @@ def _check_budget(given: AuditInput, footage: AuditFootage) -> None:
         )
 
 
-def _check_own_files(given: AuditInput, folder: AuditFolder) -> None:
+def _check_own_files(audit_input: AuditInput, folder: AuditFolder) -> None:
     written = set(
         map(Path.resolve, [*folder.ours(), *folder.added_by_format_2(), folder.verdicts, folder.wanted])
     )
     for key in ("judge", "group_by"):
         if (
-            isinstance(named := getattr(given.settings, key), FromFile | LabelFile)
+            isinstance(named := getattr(audit_input.settings, key), FromFile | LabelFile)
             and named.file.resolve() in written
         ):
             raise UserError(f"audit.{key}: the audit writes {named.file} itself. Keep your file elsewhere.")

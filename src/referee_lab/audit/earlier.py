@@ -46,13 +46,16 @@ class Earlier:
         ]
 
 
-def earlier_audits(given: AuditInput) -> list[Earlier]:
+def earlier_audits(audit_input: AuditInput) -> list[Earlier]:
     """Read the audits under `after`, and refuse one of another question or encoder."""
-    found = [Earlier.read(given.audits, name) for name in _with_clips(given.audits, given.settings.after)]
+    found = [
+        Earlier.read(audit_input.audits, name)
+        for name in _with_clips(audit_input.audits, audit_input.settings.after)
+    ]
     for audit in found:
-        if given.settings.questions and audit.subject.settings.questions:
-            _require_same_question(given.settings, audit)
-            _require_same_encoder(given.encoder, audit)
+        if audit_input.settings.questions and audit.subject.settings.questions:
+            _require_same_question(audit_input.settings, audit)
+            _require_same_encoder(audit_input.encoder, audit)
     return found
 
 

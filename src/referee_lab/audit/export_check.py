@@ -15,7 +15,7 @@ from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Clip, ClipFolder
 from referee_lab.footage.keeping.listing import Listing
 from referee_lab.footage.quality.faults import Inspection
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 
 
 def exportable_audit(root: Path, export: Export, clips: ClipFolder | None) -> LoadedAudit | None:

@@ -24,6 +24,7 @@ def clips_for(check: Check, clips: Iterable[Clip]) -> Iterator[Clip]:
 
 
 def prompt_for(check: Check, clip: Clip) -> Prompt:
+    """Word a check as the prompt for one clip."""
     return question_prompt(check, clip.task)
 
 

@@ -14,7 +14,7 @@ from referee_lab.footage.keeping.overrides import Override, read_overrides
 from referee_lab.footage.keeping.training import MOST_LISTED, training_command
 from referee_lab.footage.keeping.verdicts import Verdict
 from referee_lab.footage.quality.faults import Inspection
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 from referee_lab.storage.files import read_csv, write_csv, write_json, write_text
 
 _COLUMNS = ["episode", "keep", "export", "overridden", "reason", "audit", "footage", "content"]
@@ -72,9 +72,15 @@ class KeepList:
         )
 
     @classmethod
-    def for_input(cls, given: AuditInput) -> "KeepList":
+    def for_input(cls, audit_input: AuditInput) -> "KeepList":
         """List the footage by an audit that has been written."""
-        return cls.of(given.root, given.dataset, given.inspected(), given.split, given.overrides)
+        return cls.of(
+            audit_input.root,
+            audit_input.dataset,
+            audit_input.inspected(),
+            audit_input.split,
+            audit_input.overrides,
+        )
 
     def write(self) -> None:
         """Replace the list's files."""

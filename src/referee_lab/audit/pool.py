@@ -69,16 +69,16 @@ def _require_rows(path: Path, rows: int, clips: int) -> None:
 class AuditFootage:
     """Every cut that an audit's checks use. Checks of one cut share what is known of its clips."""
 
-    def __init__(self, given: AuditInput) -> None:
-        self._given = given
-        questions = given.settings.questions
-        by_clip = [given.checks[check.name].clips for check in questions if check.per == "clip"]
-        by_clip += [files.clips for files in given.measures]
+    def __init__(self, audit_input: AuditInput) -> None:
+        self._given = audit_input
+        questions = audit_input.settings.questions
+        by_clip = [audit_input.checks[check.name].clips for check in questions if check.per == "clip"]
+        by_clip += [files.clips for files in audit_input.measures]
         self.cuts: dict[Path, CutClips] = {}
         """Those of back-to-back clips come first."""
         pools: dict[str, CheckPool] = {}
-        for path in dict.fromkeys([*by_clip, *(files.clips for files in given.checks.values())]):
-            checks = [check for check in questions if given.checks[check.name].clips == path]
+        for path in dict.fromkeys([*by_clip, *(files.clips for files in audit_input.checks.values())]):
+            checks = [check for check in questions if audit_input.checks[check.name].clips == path]
             pools |= {pool.check.name: pool for pool in self._load(path, checks)}
         self.pools = {check.name: pools[check.name] for check in questions}
         finest = [self.cuts[path] for path in dict.fromkeys(by_clip)] or list(self.cuts.values())

@@ -15,10 +15,10 @@ from referee_lab.audit.wanted import Answer, Wanted
 from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.labels.read import CANNOT_TELL
+from referee_lab.messages.progress import progress
 from referee_lab.models.calls import Reply
 from referee_lab.models.client import Ask, Client
 from referee_lab.models.cost import CostLimitError
-from referee_lab.progress import progress
 from referee_lab.questions.reading import read_reply
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,10 @@ def run_audit(
 
 def require_models_answered(audit: AuditSession, judge: Client | None, escalation: Client | None) -> None:
     """Fail a run whose model could not be reached, or most of whose calls to the judge failed."""
-    for client, model in ((judge, audit.given.judge_model), (escalation, audit.given.escalate_to)):
+    for client, model in (
+        (judge, audit.audit_input.judge_model),
+        (escalation, audit.audit_input.escalate_to),
+    ):
         if client and model and client.unavailable:
             raise UserError(f"{model.name} cannot run: {client.unavailable} Every answer so far is kept.")
     if judge and sum(len(clip.positions) for clip in audit.wanted()) > audit.state.paid:
@@ -57,9 +60,13 @@ def require_models_answered(audit: AuditSession, judge: Client | None, escalatio
 
 
 def _answer_from(judge: LabelFile, audit: AuditSession) -> None:
-    given = audit.given
-    cutting = given.dataset.source, given.dataset.decoder, given.cut and given.cut.model_dump()
-    file = read_answers(judge, given, audit.pools, RowBindings(given.audits, judge.file, cutting))
+    audit_input = audit.audit_input
+    cutting = (
+        audit_input.dataset.source,
+        audit_input.dataset.decoder,
+        audit_input.cut and audit_input.cut.model_dump(),
+    )
+    file = read_answers(judge, audit_input, audit.pools, RowBindings(audit_input.audits, judge.file, cutting))
 
     def known(asked: Iterable[tuple[str, int]]) -> list[Answer]:
         return [Answer(name, place, file[name][place]) for name, place in asked if place in file[name]]

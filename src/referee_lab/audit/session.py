@@ -33,18 +33,22 @@ class AuditSession:
     Use it in a `with` block, which holds the folder's lock, and from one thread at a time.
     """
 
-    def __init__(self, given: AuditInput) -> None:
-        self.given, self.settings, self.folder = given, given.settings, AuditFolder(given.root)
-        prepared = prepare(given)
+    def __init__(self, audit_input: AuditInput) -> None:
+        self.audit_input, self.settings, self.folder = (
+            audit_input,
+            audit_input.settings,
+            AuditFolder(audit_input.root),
+        )
+        prepared = prepare(audit_input)
         self._footage, self._decider, self.pools = prepared.footage, prepared.decider, prepared.footage.pools
         self._scorer = Scorer(self._decider.subject, self.pools, prepared.earlier)
-        self._wanted_file = WantedFile(self.folder, given.judge, given.catalogue, self.pools)
+        self._wanted_file = WantedFile(self.folder, audit_input.judge, audit_input.catalogue, self.pools)
         self._lock = self.folder.claim()
         try:
             ledger, self._escalations = Ledger(self.folder.ledger), Ledger(self.folder.escalated)
             self._chooser = Chooser(self.folder, self._decider, self._scorer, ledger.entries)
             self._recorder = Recorder(
-                ledger, self._chooser, self._decider.lists.pool, given.judge, given.audits
+                ledger, self._chooser, self._decider.lists.pool, audit_input.judge, audit_input.audits
             )
             self._earlier_format = EarlierFormat(self.folder, self.state.tallies)
             if self._chooser.is_training:
@@ -74,7 +78,7 @@ class AuditSession:
 
         With `others_present`, a further look at a clip that only this person has seen is left to them.
         """
-        if person and self.given.judge.identity == PEOPLE:
+        if person and self.audit_input.judge.identity == PEOPLE:
             for part in self._chooser.pending_for(self._recorder.roster.find(person) or "", others_present):
                 yield from by_clip(part, self.pools)
         else:
@@ -96,7 +100,7 @@ class AuditSession:
         A `correction` is the clip's final answer, and anything else is a new look. Where the caller cannot
         say, another answer to a clip that is not wanted again is a correction.
         """
-        judge = self.given.judge
+        judge = self.audit_input.judge
         name = self._recorder.roster.enrol(by) if by and judge.identity == PEOPLE else judge.name
         self._recorder.record(answers, name, correction)
 
@@ -127,7 +131,7 @@ class AuditSession:
 
     def open_clips(self) -> Iterator[Wanted]:
         """Give the open clips that `escalate_to` has not answered, once the judge is done."""
-        if self.given.escalate_to and not self._chooser.pending():
+        if self.audit_input.escalate_to and not self._chooser.pending():
             results = self.results()
             unasked = {
                 state.check.name: np.flatnonzero(
@@ -139,7 +143,7 @@ class AuditSession:
 
     def record_escalated(self, answers: Sequence[Answer]) -> None:
         """Write what `escalate_to` said of open clips through to the disk."""
-        if model := self.given.escalate_to:
+        if model := self.audit_input.escalate_to:
             self._escalations.append([self._recorder.entry(answer, model, model.name) for answer in answers])
 
     def clip_of(self, decision: AuditDecision) -> tuple[Clip, ClipFolder]:
@@ -157,7 +161,7 @@ class AuditSession:
         """Write every output but the report and the seal."""
         self._take_wanted_file()
         results = self.results()
-        if sealed := self._earlier_format.sealed_result(results, needs_spans=self.given.trim):
+        if sealed := self._earlier_format.sealed_result(results, needs_spans=self.audit_input.trim):
             return sealed
         self._wanted_file.write(self._chooser.pending(), self.state.tallies)
         write_examples(self.folder, self.pools, self.state.tallies)

@@ -10,12 +10,14 @@ from referee_lab.audit.pool import AuditFootage
 from referee_lab.config.label_file import LabelFile
 
 
-def check_input(given: AuditInput) -> None:
+def check_input(audit_input: AuditInput) -> None:
     """Refuse bad input. It needs the clips, but no readings, features or measurements, and writes nothing."""
-    require_checks_apply(given.settings, given.dataset, given.cache)
-    footage = AuditFootage(given)
-    describe_audit(given, footage)
-    earlier_audits(given)
-    ListFiles(given.audits).overrides(given.overrides, given.dataset, given.inspected())
-    if isinstance(given.settings.judge, LabelFile):
-        read_answers(given.settings.judge, given, footage.pools)
+    require_checks_apply(audit_input.settings, audit_input.dataset, audit_input.cache)
+    footage = AuditFootage(audit_input)
+    describe_audit(audit_input, footage)
+    earlier_audits(audit_input)
+    ListFiles(audit_input.audits).overrides(
+        audit_input.overrides, audit_input.dataset, audit_input.inspected()
+    )
+    if isinstance(audit_input.settings.judge, LabelFile):
+        read_answers(audit_input.settings.judge, audit_input, footage.pools)

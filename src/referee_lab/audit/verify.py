@@ -20,7 +20,7 @@ from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.store.replay import Replay
 from referee_lab.errors import UserError
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 from referee_lab.storage.checksums import SUMS, compare_sums, read_sums, write_sums
 from referee_lab.storage.differences import json_differences, table_differences
 from referee_lab.storage.files import read_json

@@ -18,8 +18,8 @@ from typing import IO, Any
 import psutil
 from tqdm import tqdm
 
-from referee_lab import events
 from referee_lab.errors import UserError
+from referee_lab.messages import events
 from referee_lab.pipeline.lifetime import owned_by_this_process
 from referee_lab.storage.paths import workflow_root
 

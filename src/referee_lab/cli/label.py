@@ -25,9 +25,9 @@ from referee_lab.config import Study
 from referee_lab.config.labels import label_file
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.preview import Player
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
-from referee_lab.footage.video.preview import Player
 from referee_lab.labelling.app import Routes
 from referee_lab.labelling.audit_task import AuditWork
 from referee_lab.labelling.queue import WorkQueue
@@ -97,24 +97,24 @@ class LabellingSession:
             before = stat_signature(stored_input)
             if status := self._run("audit"):
                 return status
-            given = AuditInput.load(stored_input)
-            folder = AuditFolder(given.root)
+            audit_input = AuditInput.load(stored_input)
+            folder = AuditFolder(audit_input.root)
             if NothingNew.read(folder) or not (even_if_done or read_certificate(folder).status == "waiting"):
                 if stat_signature(stored_input) == before:  # No job ran, so none has said how it stands.
-                    print(*conclude(given), sep="\n")
+                    print(*conclude(audit_input), sep="\n")
                 return 0
-            session = lock.enter_context(AuditSession(given))
+            session = lock.enter_context(AuditSession(audit_input))
             with self._answering(AuditWork(session), study, listener) as routes:
                 is_waiting = publish_audit(session).status == "waiting"
                 lock.close()
-                if given.escalate_to and not is_waiting and (status := self._run("audit")):
+                if audit_input.escalate_to and not is_waiting and (status := self._run("audit")):
                     return status
                 routes.report = session.folder.report
-                routes.ending = self._audit_ending(given)
+                routes.ending = self._audit_ending(audit_input)
         return 0
 
-    def _audit_ending(self, given: AuditInput) -> Ending:
-        certificate = read_certificate(AuditFolder(given.root))
+    def _audit_ending(self, audit_input: AuditInput) -> Ending:
+        certificate = read_certificate(AuditFolder(audit_input.root))
         state, again = state_line(certificate), self._command("label")
         if certificate.status == "waiting":
             step = f"To go on, run: `{again}`"
@@ -123,7 +123,9 @@ class LabellingSession:
         else:
             step = f"To correct an answer or revisit an unsure clip, run: `{again}`"
         warnings = [f"Warning: {warning.text}" for warning in certificate.warnings]
-        return Ending(state, [*warnings, *(line for line in conclude(given) if line != state), step], True)
+        return Ending(
+            state, [*warnings, *(line for line in conclude(audit_input) if line != state), step], True
+        )
 
     def _label_sample(self, study: Study) -> int:
         question = question_to_label(study, self.question)

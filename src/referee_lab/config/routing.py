@@ -11,11 +11,15 @@ _MAX_ERROR = 0.05
 
 
 class Probe(Section):
+    """The image encoder that routers and learned referees use."""
+
     encoder: str = "facebook/dinov2-small"
     revision: str | None = None
 
 
 class Agreement(Section):
+    """The further samples from which the `agreement` router scores a clip."""
+
     samples: int = Field(4, ge=1, le=MAX_REPEATS)
 
 

@@ -17,6 +17,7 @@ def answer_text(value: object) -> str:
 
 
 def as_list(value: object) -> object:
+    """Take a single name or flag for a list of one."""
     return [value] if isinstance(value, str | bool) else value
 
 
@@ -55,6 +56,7 @@ class Section(BaseModel):
 
 
 def local_folder(source: str) -> Path | None:
+    """Return the folder that a source names, or None if it is no folder."""
     path = Path(source).expanduser()
     return path if path.is_dir() else None
 
@@ -72,4 +74,5 @@ def beside(results: Path, name: str) -> Path:
 
 
 def is_hub_id(source: str) -> bool:
+    """Tell whether a source has the form owner/name."""
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source, re.ASCII))

@@ -15,6 +15,8 @@ _DIGITS = 16
 
 
 class SplitContent(NamedTuple):
+    """The parts of one split that the content id covers."""
+
     clips: Iterable[Mapping[str, object]]
     referee: Iterable[Run]
     gold: Iterable[Gold]

@@ -44,4 +44,5 @@ class Omission:
 
 
 def omit(stage: str, clip: Clip, reason: str) -> Omission:
+    """Return the row of left_out.csv for a clip."""
     return Omission(stage, clip.episode, clip.id, reason, clip.start, clip.end)

@@ -11,6 +11,8 @@ from referee_lab.storage.records import PairKey, read_by_pair
 
 @dataclass(frozen=True, slots=True)
 class Gold:
+    """A row of gold.csv: whether a clip is easy or hard, and how its repeats went."""
+
     id: str
     gold: str
     repeats: int
@@ -42,4 +44,5 @@ def gold_by_pair(path: Traversable) -> dict[PairKey, list[Gold]]:
 
 
 def gold_answers(gold: Iterable[Gold]) -> dict[str, str]:
+    """Return easy or hard by clip id."""
     return {clip.id: clip.gold for clip in gold}

@@ -13,6 +13,8 @@ _FAIR_START = 10
 
 
 class ManifestRow(TypedDict):
+    """One clip of an eval."""
+
     id: str
     answer: str
     frames: list[str]
@@ -51,10 +53,12 @@ def manifest_order(answers: Mapping[str, str]) -> list[str]:
 
 
 def frame_paths(clip: Clip) -> list[str]:
+    """Name a clip's keyframes, from the manifest's folder."""
     return [f"frames/{clip.id[1:3]}/{clip.id}-{number}.jpg" for number in range(len(clip.sha256))]
 
 
 def manifest_row(clip: Clip, answer: str, label_source: str, footage: FootageRecord) -> ManifestRow:
+    """Describe a clip, with its answer and where it came from."""
     return {
         "id": clip.id,
         "answer": answer,
@@ -75,4 +79,5 @@ def manifest_row(clip: Clip, answer: str, label_source: str, footage: FootageRec
 
 
 def episodes_of(rows: Iterable[ManifestRow]) -> dict[str, int | str]:
+    """Return each row's episode, by clip id."""
     return {row["id"]: row["episode"] for row in rows}

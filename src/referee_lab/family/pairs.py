@@ -45,6 +45,7 @@ class Pair:
 
 
 def training_task(task: str) -> str:
+    """Name the folder of runs/ that holds a task's replies about the training split."""
     return f"train_{task}"
 
 

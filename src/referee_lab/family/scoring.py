@@ -87,6 +87,8 @@ class Baseline(Ranking, _Accuracy):
 
 
 class Ceilings(NamedTuple):
+    """What a constant answer scores on gold, and what a perfect predictor would."""
+
     constant_answer: str
     constant_accuracy: float
     gold_agreement: float | None

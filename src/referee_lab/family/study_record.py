@@ -69,6 +69,8 @@ class PairRecord(TypedDict):
 
 
 class LostPair(TypedDict):
+    """A pair whose referee could not run."""
+
     question: str
     referee: str
     reason: str
@@ -87,6 +89,7 @@ class StudyRecord(TypedDict):
 
 
 def pair_key(record: PairRecord) -> PairKey:
+    """Return the names of a pair's question and referee."""
     return record["question"]["name"], record["referee"]["model"]
 
 

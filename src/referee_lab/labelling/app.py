@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
 from referee_lab.errors import UserError
-from referee_lab.footage.video.preview import MEDIA_TYPES, Player
+from referee_lab.footage.clips.preview import MEDIA_TYPES, Player
 from referee_lab.labelling.attendance import Visitor
 from referee_lab.labelling.queue import WorkQueue
 from referee_lab.labelling.templates import PAGES

@@ -9,7 +9,7 @@ from referee_lab.audit.steps.progress import Progress
 from referee_lab.audit.wanted import Answer
 from referee_lab.config import public_name
 from referee_lab.labelling.work import Correction, Item, WorkProgress, item_id
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 
 _WHEN_DONE = (
     "The audit is done. Changing an answer can withdraw its certificate, and ask for dozens more answers."
@@ -22,7 +22,7 @@ class AuditWork:
 
     def __init__(self, session: AuditSession) -> None:
         self._session = session
-        self.title = f"Audit of {public_name(session.given.dataset.source)}"
+        self.title = f"Audit of {public_name(session.audit_input.dataset.source)}"
         self._ceiling = math.inf
         """How many answers the audit is said to take in all, at most."""
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 from referee_lab.config import Question
 from referee_lab.footage.clips.clip import Clip, ClipFolder
+from referee_lab.footage.clips.label_table import PLACE, Cells, LabelTable, label_row
 from referee_lab.footage.labels.questions import QuestionId
-from referee_lab.footage.labels.write import PLACE, Cells, LabelTable, label_row
 from referee_lab.labelling.cards import CardQuestion, Media, about
 from referee_lab.labelling.templates import PAGES
 from referee_lab.report.rendering import image_address

@@ -10,10 +10,10 @@ from referee_lab.config import Question
 from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.footage.clips.label_table import LabelTable, label_row
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import CANNOT_TELL, LABEL_FILE
-from referee_lab.footage.labels.write import LabelTable, label_row
 from referee_lab.labelling.work import Correction, Item, WorkProgress
 from referee_lab.storage.files import file_sha256, stat_signature, write_csv
 

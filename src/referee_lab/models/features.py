@@ -14,6 +14,7 @@ import numpy as np
 from referee_lab.config import Probe, local_folder
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.messages.progress import progress
 from referee_lab.models.encoder import (
     INT8,
     PRECISIONS,
@@ -29,7 +30,6 @@ from referee_lab.models.encoder import (
 from referee_lab.models.gpus import lease, visible_gpus
 from referee_lab.models.readiness import require_packages, require_torch
 from referee_lab.models.vision.patch_grid import Features, Network, grids_of, has_small_stem
-from referee_lab.progress import progress
 from referee_lab.storage.files import digest, write_text
 
 if TYPE_CHECKING:

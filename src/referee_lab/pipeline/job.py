@@ -11,10 +11,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from referee_lab import events
 from referee_lab.config import Clips, file_name
 from referee_lab.errors import UserError, exit_on_user_error
 from referee_lab.footage.clips.clip import ClipFolder
+from referee_lab.messages import events
 from referee_lab.models.backends import Backend
 from referee_lab.models.client import Client
 from referee_lab.pipeline.lifetime import end_with_the_run

@@ -30,4 +30,5 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def read_study(path: Path) -> Study:
+    """Read and check a study's config file."""
     return load_study(read_config(path), [path])

@@ -25,6 +25,8 @@ _CLIPS_SHOWN, _CHARACTERS_SHOWN = 10, 70
 
 @dataclass(frozen=True)
 class SettingChange:
+    """A key of the config, with its value in each study."""
+
     key: str
     a: Any
     b: Any
@@ -62,6 +64,8 @@ class PairComparison:
 
 @dataclass(frozen=True)
 class StudyComparison:
+    """What differs between two studies."""
+
     settings: list[SettingChange]
     pairs: list[PairComparison]
     unpaired: dict[str, list[PairKey]]

@@ -47,6 +47,8 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
+    """What the crate says made the results."""
+
     study: StudyRecord
     steps: Sequence[Step]
     shards: Mapping[str, str]

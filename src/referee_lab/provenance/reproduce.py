@@ -23,6 +23,8 @@ SOURCE_FLAGS = {DEV: "--source", TRAIN: "--train-source"}
 
 @dataclass(frozen=True)
 class Reproduction:
+    """The config and files that make a sealed study again."""
+
     config: dict[str, Any]
     labels: dict[str, list[dict[str, Any]]]
     """The rows of each label file, by its name."""

@@ -4,7 +4,7 @@ import fnmatch
 import re
 from pathlib import Path
 
-from referee_lab import events
+from referee_lab.messages import events
 from referee_lab.provenance.seal_record import SEALING, SealRecord
 from referee_lab.storage.checksums import SUMS, read_sums
 from referee_lab.storage.files import file_sha256, read_json

@@ -36,6 +36,8 @@ class Lineage:
 
 
 class SealRecord(BaseModel):
+    """seal.json."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
     format: int
     written_by: dict[str, list[str]]

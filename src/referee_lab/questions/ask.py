@@ -12,13 +12,13 @@ from pathlib import Path
 
 from referee_lab.config import file_name
 from referee_lab.footage.clips.clip import Clip, ClipFolder
+from referee_lab.messages.progress import progress
 from referee_lab.models.backends import Backend
 from referee_lab.models.backends.openai.ollama import doubt_about
 from referee_lab.models.cache import ReplyCache, request_key, sample
 from referee_lab.models.calls import Identity, ModelUnavailableError, Reply
 from referee_lab.models.client import Ask, Client
 from referee_lab.models.cost import CostLimitError
-from referee_lab.progress import progress
 from referee_lab.questions.order import Turn, turns
 from referee_lab.questions.queries import Query
 from referee_lab.questions.reading import Reading, read_reply

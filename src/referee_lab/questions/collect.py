@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from referee_lab import events
 from referee_lab.config import file_name
 from referee_lab.errors import UserError
+from referee_lab.messages import events
 from referee_lab.questions.ask import CallCounts, gather_runs
 from referee_lab.questions.queries import Query
 from referee_lab.questions.runs import check_losses

@@ -10,6 +10,7 @@ def _choices(answers: list[str]) -> str:
 
 
 def with_task(text: str, task: str | None) -> str:
+    """Fill an episode's instruction into a text, if there is one."""
     return text if task is None else text.replace(TASK_FIELD, task)
 
 

@@ -17,6 +17,8 @@ FIRST_EXTRA_REPEAT = 1000
 
 @dataclass(frozen=True)
 class Query:
+    """One model, one prompt and its repeats, for every clip of some footage."""
+
     task: str
     backend: Backend
     prompt: Prompt

@@ -82,16 +82,19 @@ def scored_line(exchange: Exchange, answers: Sequence[str], truth: str | None) -
 
 
 def read_runs(path: Traversable) -> Iterator[Run]:
+    """Read a file of runs/ as scored replies."""
     return map(Run.of, read_jsonl(path))
 
 
 def read_exchanges(path: Traversable) -> Iterator[Exchange]:
+    """Read a file of runs/ as whole calls, with their tokens."""
     for stored in read_jsonl(path):
         reply = Reply.from_stored(stored)
         yield Exchange(stored["id"], stored["repeat"], stored["temperature"], stored["request"], reply)
 
 
 def runs_by_model(results: Results[Path], queries: Sequence[Query]) -> dict[str, list[Run]]:
+    """Read the replies to these queries, by their model's name."""
     return {query.model: list(read_runs(results.runs(query.task, query.model))) for query in queries}
 
 
@@ -102,6 +105,7 @@ def not_run(results: Results[Path], queries: Sequence[Query]) -> dict[str, str]:
 
 
 def by_clip(runs: Iterable[Run]) -> dict[str, list[Run]]:
+    """Group runs by their clip's id."""
     grouped = defaultdict(list)
     for run in runs:
         grouped[run.id].append(run)
@@ -109,6 +113,7 @@ def by_clip(runs: Iterable[Run]) -> dict[str, list[Run]]:
 
 
 def lost_clips(runs: Iterable[Run]) -> dict[str, str]:
+    """Return the error of each clip that had a failed call."""
     return {run.id: run.error for run in runs if run.error is not None}
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from referee_lab.family.baselines import percent
 from referee_lab.family.significance import p_value
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 from referee_lab.report.svg import legend, tag
 
 T = TypeVar("T")

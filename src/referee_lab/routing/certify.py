@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referee_lab.config import Route
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 from referee_lab.routing.drift import drift_reference
 from referee_lab.routing.labelling_design import Labelling
 from referee_lab.routing.learn_then_test import CertifiedThreshold, best_cap, certify

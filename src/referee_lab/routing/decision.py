@@ -7,6 +7,8 @@ ACCEPT, ESCALATE = "accept", "escalate"
 
 @dataclass(frozen=True, slots=True)
 class RouteDecision:
+    """A row of decisions.csv."""
+
     id: str
     episode: int | str
     camera: str

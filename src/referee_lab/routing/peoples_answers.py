@@ -8,12 +8,12 @@ from referee_lab.config import Dataset
 from referee_lab.config.label_file import LabelFile
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Clip
+from referee_lab.footage.clips.label_matching import ClipIndex
+from referee_lab.footage.clips.label_table import LabelTable
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
-from referee_lab.footage.labels.matching import ClipIndex
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import LABEL_FILE, REVIEW_FILE, LabelReader
-from referee_lab.footage.labels.write import LabelTable
 
 REVIEW_DOWNLOAD = "reviewed.csv"
 

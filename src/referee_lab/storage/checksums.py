@@ -22,10 +22,12 @@ def every_file(root: Path) -> list[str]:
 
 
 def write_sums(root: Path, hashes: Mapping[str, str]) -> None:
+    """Write a folder's SHA256SUMS."""
     write_sums_to(root / SUMS, hashes)
 
 
 def write_sums_to(path: Path, hashes: Mapping[str, str]) -> None:
+    """Write hashes by name to a file of that form."""
     with replacing(path) as file:
         file.writelines(f"{hashes[name]}  {name}\n" for name in sorted(hashes))
 

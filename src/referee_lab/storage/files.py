@@ -63,11 +63,13 @@ def stays_inside(path: str) -> bool:
 
 
 def code_digest(folder: Path) -> str:
+    """Hash the names and content of a folder of source files."""
     names = [name for name in files_under(folder) if "__pycache__" not in name]
     return digest([(name, sha256((folder / name).read_bytes())) for name in names])
 
 
 def require_disk(folder: Path, needed: int) -> None:
+    """Refuse to go on unless the folder's disk has this many bytes free."""
     folder.mkdir(parents=True, exist_ok=True)
     if (free := shutil.disk_usage(folder).free) < needed:
         raise UserError(
@@ -121,6 +123,7 @@ def read_jsonl(path: Traversable) -> Iterator[Any]:
 
 
 def csv_cell(value: object) -> str:
+    """Write a value as a cell that no spreadsheet runs as a formula."""
     if value is None:
         return ""
     if isinstance(value, float):

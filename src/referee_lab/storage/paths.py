@@ -33,6 +33,7 @@ def learned_name(candidate: str) -> str:
 
 
 def learned_files(candidates: Sequence[str]) -> list[str]:
+    """Name the files that these learned candidates are stored in."""
     return [*map(learned_name, candidates), DEV_FEATURES] if candidates else []
 
 
@@ -47,6 +48,8 @@ def asked_name(task: str, model: str) -> str:
 
 @dataclass(frozen=True)
 class Results(Generic[Place]):
+    """Names the files of a results folder, or of an archive."""
+
     root: Place
 
     def __truediv__(self, name: str) -> Place:

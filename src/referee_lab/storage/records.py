@@ -23,10 +23,12 @@ def as_row(record: Any) -> dict[str, Any]:
 
 
 def write_records(path: Path, kind: type[Any], records: Iterable[Any]) -> None:
+    """Write dataclasses as the rows of a CSV file."""
     write_csv(path, [field.name for field in fields(kind)], map(as_row, records))
 
 
 def read_records(path: Traversable, kind: type[R]) -> Iterator[R]:
+    """Read the rows of a CSV file as dataclasses."""
     parse = TypeAdapter(kind).validate_python
     return (parse({column: cell or None for column, cell in row.items()}) for row in read_csv(path))
 

@@ -13,7 +13,7 @@ from referee_lab.audit.store.clip_lists import read_measured, read_pool
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.audit.store.judge_answers import JudgeAnswers
 from referee_lab.errors import UserError
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 from referee_lab.storage.checksums import SUMS, read_sums
 
 log = logging.getLogger(__name__)

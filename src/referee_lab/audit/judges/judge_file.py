@@ -8,8 +8,8 @@ from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.judges.replaced_videos import RowBindings
 from referee_lab.audit.pool import CheckPool
 from referee_lab.config.label_file import LabelFile
+from referee_lab.footage.clips.label_matching import ClipIndex
 from referee_lab.footage.datasets.episodes import Catalogue
-from referee_lab.footage.labels.matching import ClipIndex
 from referee_lab.footage.labels.questions import QuestionId
 from referee_lab.footage.labels.read import JUDGE_FILE, FileKind, Label, LabelReader
 

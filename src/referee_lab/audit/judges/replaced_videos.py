@@ -11,7 +11,7 @@ from referee_lab.audit.items import Items
 from referee_lab.config.section import beside
 from referee_lab.errors import UserError
 from referee_lab.footage.labels.read import Label
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 from referee_lab.storage.files import digest, read_json, write_json
 
 log = logging.getLogger(__name__)

@@ -64,18 +64,18 @@ class View(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Basis:
+class PrincipalAxes:
     """The principal axes of every view. Each pool has its own."""
 
     views: Sequence[View]
 
     @classmethod
-    def fit(cls, sample: Iterable[Views]) -> "Basis":
+    def fit(cls, sample: Iterable[Views]) -> "PrincipalAxes":
         by_view = zip(zip(*sample, strict=True), _COMPONENTS, strict=False)
         return cls([View.fit(np.stack(rows), components) for rows, components in by_view])
 
     @classmethod
-    def of(cls, arrays: Mapping[str, Floats], prefix: str = "") -> "Basis":
+    def of(cls, arrays: Mapping[str, Floats], prefix: str = "") -> "PrincipalAxes":
         """Read back what `arrays` wrote."""
         numbers = itertools.takewhile(lambda number: f"{prefix}{number}.axes" in arrays, itertools.count())
         return cls(
@@ -101,7 +101,7 @@ class Basis:
         by_view = zip(self.views, zip(*clips, strict=True), strict=True)
         return np.hstack([view.components(np.stack(rows)) for view, rows in by_view])
 
-    def taken_over(self, components: Floats, theirs: "Basis") -> Floats:
+    def taken_over(self, components: Floats, theirs: "PrincipalAxes") -> Floats:
         """Convert another pool's components to this basis. A view that it lacks is taken to be average."""
         ours = np.zeros((len(components), len(self.view_of)), np.float32)
         pairs = zip(self.views, theirs.views, theirs._columns(components), strict=False)
@@ -110,7 +110,7 @@ class Basis:
             ours[:, self.view_of == number] = columns @ turn + own.components(other.centre)
         return ours
 
-    def distance(self, other: "Basis") -> float:
+    def distance(self, other: "PrincipalAxes") -> float:
         """Return the squared distance between two pools' average clips, over this pool's variance."""
         pairs = zip(self.views, other.views, strict=False)
         return float(
@@ -130,13 +130,13 @@ def write_pool_components(
     """Fit a basis to a sample of the folder's features, and write every clip's components to `path`."""
     clips = len(folder)
     sample = clip_features(probe, cache, folder, parts, step=math.ceil(clips / FITTED_ON))
-    basis = Basis.fit(map(views_of, sample))
+    basis = PrincipalAxes.fit(map(views_of, sample))
     features = map(views_of, clip_features(probe, cache, folder, parts))
     write_components(path, basis, features, clips, precision_of(parts))
 
 
 def write_components(
-    path: Path, basis: Basis, features: Iterable[Views], clips: int, precision: str | None = None
+    path: Path, basis: PrincipalAxes, features: Iterable[Views], clips: int, precision: str | None = None
 ) -> None:
     """Write a .npy file with a row for each clip, as the clips come, and the basis beside it."""
     with replacing(path.with_suffix(".basis.npz"), "wb") as file:
@@ -160,7 +160,7 @@ class Components:
         """Of the encoder that gave the features."""
         if (beside := path.with_suffix(".basis.npz")).exists():
             with np.load(beside) as arrays:
-                self.basis = Basis.of(arrays)
+                self.basis = PrincipalAxes.of(arrays)
                 self.precision = str(arrays.get("precision", self.precision))
         else:  # Features that come with no basis are their own components, once centred and scaled.
             sample = self.sample()
@@ -168,7 +168,7 @@ class Components:
                 sample.mean(axis=0),
                 self._scale * np.sqrt(sample.var(axis=0).sum() or 1),
             )
-            self.basis = Basis([View(self._shift, self._scale, np.eye(width, dtype=np.float32))])
+            self.basis = PrincipalAxes([View(self._shift, self._scale, np.eye(width, dtype=np.float32))])
 
     def __getitem__(self, rows: NDArray[np.intp]) -> Floats:
         # Touching a row maps its neighbours too, so scattered rows are read a few at a time.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from referee_lab.audit.learning.pca import Basis, Floats
+from referee_lab.audit.learning.pca import Floats, PrincipalAxes
 from referee_lab.audit.store.folder import AuditFolder
 from referee_lab.models.encoder import torch_precision
 
@@ -21,7 +21,7 @@ class StoredExamples(NamedTuple):
     answers: NDArray[np.str_]
     components: Floats
     clips: int
-    basis: Basis
+    basis: PrincipalAxes
     precision: str
 
 
@@ -51,10 +51,10 @@ def read_examples(folder: AuditFolder, question: str) -> StoredExamples | None:
         )
         precision = _precision_of(arrays, f"{question}.precision")
         return StoredExamples(
-            contents, answers, components, int(clips), Basis.of(arrays, str(basis)), precision
+            contents, answers, components, int(clips), PrincipalAxes.of(arrays, str(basis)), precision
         )
 
 
-def scene_has_changed(earlier: Basis, today: Basis, clips: Sequence[int]) -> bool:
+def scene_has_changed(earlier: PrincipalAxes, today: PrincipalAxes, clips: Sequence[int]) -> bool:
     """Tell whether the average clip has moved by more than chance would move it, in pools of these sizes."""
     return today.distance(earlier) > _MOVED_BEYOND + sum(_BY_CHANCE / count for count in clips)

@@ -13,7 +13,7 @@ from referee_lab.audit.results.wording import kept_clause, percent
 from referee_lab.audit.store.certificate import Certificate
 from referee_lab.audit.store.clip_lists import read_timeline
 from referee_lab.footage.keeping.listing import episodes_that_pass
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from referee_lab.audit.store.certificate import Certificate
 from referee_lab.config.checks import BROKEN, IDLE, MeasuredCheck
 from referee_lab.footage.quality.faults import Fault
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 
 _FEWEST_FOR_A_HABIT = 3
 

@@ -14,16 +14,16 @@ log = logging.getLogger(__name__)
 UNGROUPED = "(none)"
 
 
-def episode_groups(given: AuditInput, episodes: Collection[int | str]) -> dict[str, str] | None:
+def episode_groups(audit_input: AuditInput, episodes: Collection[int | str]) -> dict[str, str] | None:
     """Return each episode's group, or None where the audit has no `group_by`."""
-    if (group_by := given.settings.group_by) is None:
+    if (group_by := audit_input.settings.group_by) is None:
         return None
-    catalogue = given.catalogue()
+    catalogue = audit_input.catalogue()
     if group_by == "folder":
         groups = _by_folder(catalogue, episodes)
     else:
         # Every camera has the same episodes, and where the checks name theirs the dataset needs none.
-        camera = catalogue.camera(given.dataset.camera or catalogue.cameras()[0])
+        camera = catalogue.camera(audit_input.dataset.camera or catalogue.cameras()[0])
         groups = read_groups(group_by.file, EpisodeFinder(catalogue.episodes(camera), catalogue.source.name))
     if "all" in groups.values():
         raise UserError('audit.group_by: "all" stands for the whole pool. Give that group another name.')

@@ -12,7 +12,7 @@ from referee_lab.audit.results.wording import percent
 from referee_lab.audit.state import CheckState
 from referee_lab.audit.store.certificate import AuditMetadata, Caution, CheckResult, EpisodeCounts
 from referee_lab.config import Audit
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 
 FEW = 10
 _USELESS_BELOW = 0.6

@@ -9,7 +9,7 @@ from decimal import ROUND_CEILING, Context
 from referee_lab.audit.method.promises import DEFAULT_MISSED_FLOOR, DEFAULT_MISSED_SHARE
 from referee_lab.audit.store.certificate import CheckResult, EpisodeCounts, KeptEpisodes
 from referee_lab.config import Audit, Check
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 
 
 def percent(share: float) -> str:

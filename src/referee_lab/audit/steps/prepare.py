@@ -21,10 +21,10 @@ class Prepared:
     """It holds the clips' lists, and what the certificate says of its subject."""
 
 
-def prepare(given: AuditInput) -> Prepared:
+def prepare(audit_input: AuditInput) -> Prepared:
     """Load the clips and the earlier audits, and refuse bad input. It writes nothing."""
-    footage, earlier = AuditFootage(given), earlier_audits(given)
-    subject = describe_audit(given, footage)
+    footage, earlier = AuditFootage(audit_input), earlier_audits(audit_input)
+    subject = describe_audit(audit_input, footage)
     if earlier:
         changes = list(rig_changes(earlier[-1], subject.rig, footage.pools))
         subject = subject.model_copy(update={"rig_changes": changes})

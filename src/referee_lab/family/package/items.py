@@ -34,4 +34,5 @@ def content(frames: list[str], instruction: str | None) -> list[dict[str, Any]]:
 
 
 def exact_match(reply: str, answer: str, cut_off: bool) -> float:
+    """Score 1 for a reply that names exactly this answer, and otherwise 0."""
     return float(parse_answer(reply, EVAL["answers"], cut_off) == answer)

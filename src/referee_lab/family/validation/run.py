@@ -14,6 +14,8 @@ _SHOWN = 5
 
 
 class ValidationCheck(TypedDict):
+    """How one check came out for one pair."""
+
     name: str
     status: str
     detail: str
@@ -22,6 +24,8 @@ class ValidationCheck(TypedDict):
 
 
 class Validation(TypedDict):
+    """validation.json."""
+
     format: int
     content_id: str | None
     checks: list[ValidationCheck]

@@ -28,6 +28,8 @@ _LEAST_CHANCE = 0.005  # The listed tokens leave a little probability out.
 
 
 class Finding(NamedTuple):
+    """Whether a check found the pair sound, and what it measured."""
+
     sound: bool
     detail: str
 

@@ -25,7 +25,7 @@ from referee_lab.footage.datasets.episodes import (
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.footage.datasets.video_files import looks_like_video
 from referee_lab.footage.labels.read import Label
-from referee_lab.progress import progress
+from referee_lab.messages.progress import progress
 from referee_lab.storage.files import files_under, read_jsonl, write_jsonl
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from referee_lab.errors import UserError
 from referee_lab.footage.datasets.range_file import RangeFile
-from referee_lab.progress import progress
+from referee_lab.messages.progress import progress
 from referee_lab.storage.cache import PackedStore, Store, remembered_sha256
 from referee_lab.storage.files import digest, file_sha256, require_disk
 from referee_lab.storage.hub import call_hub, resolve_commit

@@ -18,7 +18,7 @@ from referee_lab.footage.export.plan import Part, Plan, plan_export
 from referee_lab.footage.export.verify import differences
 from referee_lab.footage.export.write import write_dataset
 from referee_lab.footage.keeping.training import training_command
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 
 log = logging.getLogger(__name__)
 _SHOWN = 3

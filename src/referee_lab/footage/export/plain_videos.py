@@ -16,7 +16,7 @@ from referee_lab.footage.datasets.lerobot_metadata import EPISODE_LINES
 from referee_lab.footage.export.plan import Part
 from referee_lab.footage.failures import UnusableEpisodeError
 from referee_lab.footage.video.decoder import Decoder, require_usable
-from referee_lab.progress import progress
+from referee_lab.messages.progress import progress
 from referee_lab.storage.files import write_json, write_jsonl
 
 CAMERA = "observation.images.video"

@@ -20,7 +20,7 @@ from referee_lab.footage.quality.broken import Structure
 from referee_lab.footage.quality.reading import DatasetReading, EpisodeReading, read_dataset
 from referee_lab.footage.quality.row_facts import RAGGED, TOLERANCE, first_line
 from referee_lab.footage.video.timeline import spread
-from referee_lab.progress import progress
+from referee_lab.messages.progress import progress
 
 SOUND = "sound"
 _FRAMES_SAMPLED = 8

@@ -14,7 +14,7 @@ from referee_lab.footage.quality.broken import Structure
 from referee_lab.footage.quality.faults import Fault, Inspection
 from referee_lab.footage.quality.reading import read_dataset
 from referee_lab.footage.video.decoder import Decoder
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 
 
 def inspect(

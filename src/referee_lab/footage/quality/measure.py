@@ -19,7 +19,7 @@ from referee_lab.footage.quality.faults import Fault, Inspection
 from referee_lab.footage.quality.grey import grey_picture
 from referee_lab.footage.quality.signals import Values
 from referee_lab.footage.video.decoder import Decoder
-from referee_lab.progress import progress
+from referee_lab.messages.progress import progress
 
 _DECIMALS = 5
 

@@ -14,7 +14,7 @@ from referee_lab.footage.failures import UnusableEpisodeError
 from referee_lab.footage.quality.row_facts import SUCCESS_COLUMN, WHOLE_FILE, RowFacts, RowReader, first_line
 from referee_lab.footage.quality.video_facts import VideoFacts, video_facts
 from referee_lab.footage.video.decoder import Decoder
-from referee_lab.progress import progress
+from referee_lab.messages.progress import progress
 from referee_lab.storage.files import digest
 
 _CONTENT_LENGTH = 24

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from referee_lab import events
 from referee_lab.config import TRAIN, Candidate, Study, file_name
 from referee_lab.config.candidates import QUESTION_ONLY
 from referee_lab.errors import UserError
 from referee_lab.family.pairs import pairs_of
+from referee_lab.messages import events
 from referee_lab.pipeline.params import RuleSettings, Upcoming
 from referee_lab.pipeline.settings import queries
 from referee_lab.pipeline.settings.embedding import Embedding

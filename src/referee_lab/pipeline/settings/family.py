@@ -11,6 +11,7 @@ from referee_lab.questions.queries import Query
 
 
 def split_design(study: Study, pair: Pair, split: str) -> SplitDesign:
+    """Return who labels one of a pair's splits, and what its referee is asked."""
     labeller = next(iter(queries.labelling_queries(study, pair, split)), None)
     source = label_source(study.labels_of(pair.question.name, split))
     return SplitDesign(queries.gold_query(study, pair, split), labeller, source)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from referee_lab import events
 from referee_lab.config import (
     DEV,
     HANDS_VISIBLE,
@@ -23,6 +22,7 @@ from referee_lab.footage.clips.extract import Footage, footage_files
 from referee_lab.footage.clips.selections import Constructed, EveryClip, Labelled, RandomSample, Selection
 from referee_lab.footage.clips.some_episodes import WithTask
 from referee_lab.footage.labels.questions import QuestionId
+from referee_lab.messages import events
 from referee_lab.pipeline.params import Files, RuleSettings, Upcoming
 from referee_lab.pipeline.settings.audit_footage import audit_footage
 from referee_lab.storage.files import require_disk

@@ -21,6 +21,7 @@ def referee_of(study: Study) -> Referee:
 
 
 def backend_of(study: Study, name: str) -> Backend:
+    """Return the backend of an entry under `models`."""
     return backend_for(name, study.models[name], study.cache)
 
 
@@ -66,6 +67,7 @@ def referee_queries(study: Study, pair: Pair) -> list[Query]:
 
 
 def prompt_for_candidates(study: Study, pair: Pair, own: str | None = None) -> Prompt:
+    """Fill in a candidate's own prompt, or else the study's."""
     return candidate_prompt(own or study.candidate_prompt, pair.question, backend_of(study, pair.referee))
 
 

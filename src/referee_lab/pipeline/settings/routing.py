@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from referee_lab import events
 from referee_lab.config import TRAIN, Study
 from referee_lab.config.labels import label_file, label_source, labeller_of
 from referee_lab.errors import UserError
 from referee_lab.family.pairs import routed_pair
 from referee_lab.footage.labels.questions import QuestionId
+from referee_lab.messages import events
 from referee_lab.models.encoder import Readout
 from referee_lab.pipeline.params import RuleSettings, Upcoming
 from referee_lab.pipeline.settings import queries

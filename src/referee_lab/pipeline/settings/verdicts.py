@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from referee_lab import events
 from referee_lab.audit.settings import audit_settings, stored_settings
 from referee_lab.config import Export, Study, local_folder
 from referee_lab.config.audit import passing_answers
@@ -14,6 +13,7 @@ from referee_lab.errors import MissingExtraError, UserError
 from referee_lab.family.pairs import routed_pair
 from referee_lab.footage.clips.clip import ClipFolder
 from referee_lab.footage.export.folder import check_destination
+from referee_lab.messages import events
 from referee_lab.pipeline.params import RuleSettings, Upcoming
 from referee_lab.pipeline.settings.audit_footage import Inspecting, overrides_file
 from referee_lab.pipeline.settings.footage import samples

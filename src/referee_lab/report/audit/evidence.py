@@ -20,11 +20,11 @@ from referee_lab.audit.results.decisions import AuditDecision, FailedSpan
 from referee_lab.config import Dataset
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Clip, ClipFolder
+from referee_lab.footage.clips.preview import Player
 from referee_lab.footage.datasets.episodes import Catalogue
 from referee_lab.footage.datasets.sources import open_source
 from referee_lab.footage.quality.evidence import Traces, failing_keyframe
 from referee_lab.footage.quality.faults import Fault
-from referee_lab.footage.video.preview import Player
 from referee_lab.report.rendering import image_address
 from referee_lab.report.svg import Axis, Plot, time_ticks
 

@@ -43,8 +43,8 @@ class TrainingList:
     """The episodes that `only_new` left out."""
 
     @classmethod
-    def of(cls, given: AuditInput, audit: LoadedAudit) -> "TrainingList":
-        listed = KeepList.for_input(given)
+    def of(cls, audit_input: AuditInput, audit: LoadedAudit) -> "TrainingList":
+        listed = KeepList.for_input(audit_input)
         outcomes = listed.listing.outcomes
         return cls(
             episodes=listed.listing.keep().episodes if outcomes else audit.passing_episodes,
@@ -68,22 +68,26 @@ def publish_audit(session: AuditSession) -> Certificate:
 
 def write_report(session: AuditSession) -> None:
     """Render the report from the files that the session has just written."""
-    audit, given = LoadedAudit(session.folder), session.given
+    audit, audit_input = LoadedAudit(session.folder), session.audit_input
     certificate, footage = audit.certificate, None
-    training = None if certificate.status == "waiting" else TrainingList.of(given, audit)
+    training = None if certificate.status == "waiting" else TrainingList.of(audit_input, audit)
     if not is_blind(certificate):
-        with Evidence(session.clip_of, given.dataset, given.cache, session.folder.root) as evidence:
+        with Evidence(
+            session.clip_of, audit_input.dataset, audit_input.cache, session.folder.root
+        ) as evidence:
             footage = episode_section(audit, evidence, training.overrides if training else {})
     groups = sorted(certificate.groups[1:], key=_most_that_is_good)[:MAX_ROWS]
     page = TEMPLATES.get_template("audit/page.html").render(
         certificate=certificate,
         findings=findings_of(audit),
         # The page is handed on, so it names no folder above the audits.
-        next_step=next_step(certificate, Path(given.audits.name, certificate.name), given.label_command),
+        next_step=next_step(
+            certificate, Path(audit_input.audits.name, certificate.name), audit_input.label_command
+        ),
         training=training,
         most_listed=_MOST_LISTED,
-        overrides_file=given.overrides
-        if given.overrides and not given.overrides.is_absolute()
+        overrides_file=audit_input.overrides
+        if audit_input.overrides and not audit_input.overrides.is_absolute()
         else OVERRIDES,
         at_most=rounded_up,
         few_drawn=FEW,

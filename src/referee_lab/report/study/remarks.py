@@ -7,7 +7,7 @@ from pathlib import Path
 
 from referee_lab.family.scoring import NOT_RUN, Baseline
 from referee_lab.family.significance import p_value, shown_to_trail
-from referee_lab.plurals import counted
+from referee_lab.messages.plurals import counted
 from referee_lab.questions.queries import AGREEMENT, ESCALATION, LABELS, Query
 from referee_lab.questions.runs import read_runs
 from referee_lab.report.study.models_used import ModelsUsed, kind_of

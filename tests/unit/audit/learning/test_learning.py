@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from referee_lab import certify_pool
 from referee_lab.audit.learning import logistic
 from referee_lab.audit.learning.active import FIRST_ROUND, MoreAnswers, TrainingSet, learn
-from referee_lab.audit.learning.pca import Basis, Components
+from referee_lab.audit.learning.pca import Components, PrincipalAxes
 from referee_lab.audit.learning.transfer import scene_has_changed
 from referee_lab.audit.method.attempt import NO_ANSWER, UNASKED, Promises
 from referee_lab.audit.readings import Readings
@@ -116,7 +116,7 @@ def test_a_model_and_features_together_are_about_as_good_as_the_better(train, ap
 
 def test_a_few_clips_of_the_same_scene_are_no_change_of_rig():
     clips = np.random.default_rng(0).normal(size=(400, 64))
-    few, most, moved = (Basis.fit(zip(pool)) for pool in (clips[:3], clips[3:], clips[3:] + 1))
+    few, most, moved = (PrincipalAxes.fit(zip(pool)) for pool in (clips[:3], clips[3:], clips[3:] + 1))
     assert not scene_has_changed(few, most, [3, 397])
     assert scene_has_changed(moved, most, [397, 397])
 

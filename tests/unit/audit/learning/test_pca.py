@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from referee_lab.audit.learning.pca import Basis, Components, views_of, write_components
+from referee_lab.audit.learning.pca import Components, PrincipalAxes, views_of, write_components
 
 
 def test_stored_components_are_the_principal_ones_and_their_variances_add_up_to_1(tmp_path):
     rng = np.random.default_rng(0)
     features = (rng.normal(size=(600, 3)) * [5, 2, 1] @ rng.normal(size=(3, 40))).astype(np.float32)
-    write_components(tmp_path / "pool.npy", Basis.fit(zip(features)), zip(features), len(features))
+    write_components(tmp_path / "pool.npy", PrincipalAxes.fit(zip(features)), zip(features), len(features))
     stored = Components(tmp_path / "pool.npy")
     left, sizes, _ = np.linalg.svd((features - features.mean(axis=0)) / stored.basis.views[0].spread)
     expected = left[:, :3] * sizes[:3]
@@ -18,7 +18,7 @@ def test_stored_components_are_the_principal_ones_and_their_variances_add_up_to_
 def test_weights_and_clips_mean_the_same_in_another_pools_terms():
     rng = np.random.default_rng(0)
     sunday, monday = ([views_of(rng.normal(day, day, (2, 3, 5))) for _ in range(50)] for day in (1, 2))
-    theirs, ours = Basis.fit(sunday), Basis.fit(monday)
+    theirs, ours = PrincipalAxes.fit(sunday), PrincipalAxes.fit(monday)
     components, weights = ours.components(sunday), rng.normal(size=(30, 2))
     assert ours.taken_over(theirs.components(sunday), theirs) == pytest.approx(components, abs=0.005)
     direct, intercepts = ours.on_features(weights)
@@ -29,4 +29,4 @@ def test_weights_and_clips_mean_the_same_in_another_pools_terms():
 @pytest.mark.parametrize("clips", [1, 2, 600])
 def test_clips_that_are_all_alike_have_components_of_0(clips):
     views = [[np.ones(700, np.float32)]] * clips
-    assert not Basis.fit(views).components(views).any()
+    assert not PrincipalAxes.fit(views).components(views).any()

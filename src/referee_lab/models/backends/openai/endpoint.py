@@ -70,7 +70,9 @@ class Endpoint:
                 async for sample, reply in self._answer(message, group):
                     if is_from_ollama(reply):
                         with_one_fewer = partial(self._prompt_tokens, prompt, frames[1:], sample)
-                        reply = await self._frame_check.checked(reply, len(frames), with_one_fewer)
+                        reply = await self._frame_check.refuse_if_frames_dropped(
+                            reply, len(frames), with_one_fewer
+                        )
                     yield sample, reply
         except ModelUnavailableError as error:
             self._stopped = error  # The callers that are waiting to try again stop too.

@@ -47,7 +47,7 @@ class FrameCheck:
         self._model, self._lock = model, asyncio.Lock()
         self._was_cut: dict[tuple[int, int], bool | None] = {}
 
-    async def checked(
+    async def refuse_if_frames_dropped(
         self, reply: Reply, frames: int, tokens_with_one_fewer: Callable[[], Awaitable[int | None]]
     ) -> Reply:
         """Return the reply, marked as checked where that is sure, or a failure. Each length is tried once."""

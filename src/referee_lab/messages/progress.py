@@ -6,7 +6,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from referee_lab import events
+from referee_lab.messages import events
 
 
 class _Forwarded(tqdm):  # type: ignore[type-arg]

@@ -15,6 +15,8 @@ _job: list[str] = []
 
 
 class Event(NamedTuple):
+    """One line of the file through which jobs reach the console."""
+
     kind: str
     job: str
     process: int
@@ -24,6 +26,7 @@ class Event(NamedTuple):
 
 
 def emit(kind: str, text: str = "", done: int = 0, total: int = 0) -> None:
+    """Send an event to the console, if `referee-lab run` started this run."""
     if name := os.environ.get(FILE_VARIABLE):
         event = Event(kind, "".join(_job[-1:]), os.getpid(), text, done, total)
         with suppress(OSError), Path(name).open("a") as file:  # A full disk is reported where it matters.
@@ -32,6 +35,7 @@ def emit(kind: str, text: str = "", done: int = 0, total: int = 0) -> None:
 
 @contextmanager
 def working_on(job: str) -> Iterator[None]:
+    """Attribute the events of the block to this job."""
     _job.append(job)
     emit("started")
     try:
