@@ -129,7 +129,7 @@ class KeepList:
                 "--split SECONDS (export.split) keeps their good stretches."
             )
 
-    def training_command(self, revision: str | None) -> str | None:
+    def training_command(self, revision: str | None, is_handed_on: bool = False) -> str | None:
         """Return the line that trains on the listed episodes in the source, if lerobot can do that."""
         episodes = self.listing.keep().episodes
         if not episodes or self.inspection.obstacle or not self.inspection.has_actions:
@@ -137,7 +137,7 @@ class KeepList:
         wholes = (outcome.verdict.whole for outcome in self.listing.outcomes if outcome.verdict)
         longest = max((span.end for span in wholes if span), default=0)
         listed = episodes if len(episodes) <= MOST_LISTED else self.files.numbers
-        return training_command(self.dataset.source, revision, listed, longest)
+        return training_command(self.dataset.source, revision, listed, longest, is_handed_on)
 
 
 def _fails_narrowly(verdict: Verdict | None) -> bool:

@@ -50,7 +50,7 @@ class TrainingList:
             episodes=listed.listing.keep().episodes if outcomes else audit.passing_episodes,
             notes=list(listed.notes()),
             differs=listed.differs,
-            command=listed.training_command(audit.certificate.subject.revision),
+            command=listed.training_command(audit.certificate.subject.revision, is_handed_on=True),
             overrides={o.episode: (o.is_whole, o.reason) for o in outcomes if o.is_overridden},
             left_to_earlier=max(0, len(outcomes) - len(audit.episode_records)),
         )
