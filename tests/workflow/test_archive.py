@@ -168,6 +168,16 @@ def test_an_archive_of_format_3_gives_its_learned_row_again(tmp_path, capsys):
     assert [row["model"] for row in json.loads(capsys.readouterr().out)["models"]][-1] == "learned"
 
 
+def test_an_archive_of_format_4_gives_its_family_again(tmp_path, capsys):
+    archive = ROOT / "tests/formats/v4/archive.zip"
+    assert verified(archive, capsys)[0] == 0
+    main(["seed", str(archive), "--cache", str(tmp_path)])
+    assert "Added 72 replies" in capsys.readouterr().out
+    main(["compare", str(archive), str(archive), "--json"])
+    pairs = [(pair["question"], pair["referee"]) for pair in json.loads(capsys.readouterr().out)["pairs"]]
+    assert pairs == [(question, referee) for question in ("lit", "still") for referee in ("ref", "big")]
+
+
 @pytest.mark.parametrize("name", ["plain", "missed", "budget", "learned"])
 def test_every_released_audit_still_verifies_and_loads(name, tmp_path, capsys):
     shutil.unpack_archive(ROOT / "tests/formats/audit-1/audits.zip", tmp_path)
