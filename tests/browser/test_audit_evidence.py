@@ -43,7 +43,10 @@ def test_the_first_screen_has_the_list_the_line_and_the_consoles_sentences(audit
     sentences = report.locator(
         "#train > p:not(:has(span)), #train span, #found li, #command code"
     ).all_inner_texts()
-    assert [text for text in sentences if text not in audited[1].replace("`", "")] == []
+    folder, console = audited
+    # The page is passed around, so it leaves out the folder that the console's line starts from.
+    console = console.replace("`", "").replace(f"'--dataset.root={folder}/robot'", "--dataset.root=robot")
+    assert [text for text in sentences if text not in console] == []
     assert "overrides.csv keeps 0 and drops 1." in sentences
     assert "--dataset.episodes='[0,4]'" in report.inner_text("#command code")
     assert report.text_content("#kept .listed") == "0, 4"

@@ -87,7 +87,8 @@ class Paths:
         """What a failed job leaves for the results, in a folder for each rule."""
 
     def settings_file(self, job: str) -> Path:
-        return self.settings / f"{job}.json"
+        # Each has its own folder. Snakemake lists a folder once, and would miss a file that came later.
+        return self.settings / job / "settings.json"
 
     def record(self, job: str) -> Path:
         return self.records / f"{job}.json"

@@ -310,9 +310,9 @@ def test_episodes_and_groups_follow_from_all_the_checks(tmp_path):
     ]
     seconds = audit.groups.set_index("group").drop(columns="clips") * 3600
     assert seconds.round(6).T.to_dict("list") == {
-        "all": [12, 4, 4, 7],
+        "all": [12 + 1800, 4, 4, 7],
         "ann": [6, 1, 1, 4],
-        "bob": [6, 3, 3, 3],
+        "bob": [6 + 1800, 3, 3, 3],
     }
     assert len(audit.decisions) == 12 + 12 + 3
     assert {"outside", "no-task"} <= kinds(certificate)

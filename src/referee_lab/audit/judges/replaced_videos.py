@@ -8,11 +8,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from referee_lab.audit.items import Items
+from referee_lab.audit.store.private_files import read_private_file
 from referee_lab.config.section import beside
-from referee_lab.errors import UserError
 from referee_lab.footage.labels.read import Label
 from referee_lab.messages.plurals import counted
-from referee_lab.storage.files import digest, read_json, write_json
+from referee_lab.storage.files import digest, write_json
 
 log = logging.getLogger(__name__)
 _KEY_LENGTH, _NAMED = 20, 3
@@ -57,11 +57,4 @@ class RowBindings:
         return [label for label in labels if label.states_hash or label.episode.episode not in stale]
 
     def _read(self) -> dict[str, list[str]]:
-        try:
-            return dict(read_json(self._path))
-        except FileNotFoundError:
-            return {}
-        except (ValueError, TypeError):
-            raise UserError(
-                f"{self._path} is damaged. Restore it, or delete it to trust every row."
-            ) from None
+        return read_private_file(self._path, "trust every row")

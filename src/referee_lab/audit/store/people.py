@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from referee_lab.audit.store.private_files import read_private_file
 from referee_lab.config.section import beside
-from referee_lab.errors import UserError
-from referee_lab.storage.files import read_json, write_json
+from referee_lab.storage.files import write_json
 
 _PSEUDONYM = re.compile(r"person-[0-9a-f]{8}")
 
@@ -24,14 +24,7 @@ class Roster:
         self._pseudonyms = self._read()
 
     def _read(self) -> dict[str, str]:
-        try:
-            return dict(read_json(self._path))
-        except FileNotFoundError:
-            return {}
-        except (ValueError, TypeError):
-            raise UserError(
-                f"{self._path} is damaged. Restore it, or delete it to forget who is who."
-            ) from None
+        return read_private_file(self._path, "forget who is who")
 
     def names(self) -> list[str]:
         known = {name.casefold(): name for name in [*self._pseudonyms, *self._named_in_ledger]}

@@ -6,8 +6,9 @@ Each kind has a budget of bytes, so the page's size does not grow with the foota
 import base64
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -18,6 +19,7 @@ from markupsafe import Markup
 from referee_lab.audit.judges.wanted_file import episode_starts
 from referee_lab.audit.results.decisions import AuditDecision, FailedSpan
 from referee_lab.config import Dataset
+from referee_lab.config.section import beside
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.clip import Clip, ClipFolder
 from referee_lab.footage.clips.preview import Player
@@ -83,12 +85,24 @@ class Evidence:
         self._frame_bytes -= len(address)
         return address
 
+    @cached_property
+    def _footage_link(self) -> Path:
+        """Link to the footage from beside the audits, so that the page names none of its folders."""
+        assert self._source.root
+        audit = self._page_folder.resolve()
+        link = beside(audit.parent, ".{}-footage") / audit.name
+        with suppress(OSError):  # Where links cannot be made, the page names the file and the time.
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(self._source.root.resolve())
+        return link
+
     def linked(self, stretch: Stretch) -> Stretch:
         """Add the address of the stretch in the footage: a path from the page, or the file on the Hub."""
         clip, source = self._clip_of(stretch.first)[0], self._source
         if source.root:
-            path = os.path.relpath((source.root / clip.source_file).resolve(), self._page_folder.resolve())
-            address = "./" + quote(Path(path).as_posix())
+            path = os.path.relpath(self._footage_link, self._page_folder.resolve())
+            address = "./" + quote(f"{path}/{clip.source_file}")
         else:
             file = f"{self._dataset.source}/resolve/{source.commit}/{clip.source_file}"
             address = f"https://huggingface.co/datasets/{quote(file)}"
