@@ -12,6 +12,7 @@ if not workflow.configfiles and os.path.exists("config/config.yaml"):
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/inputs.smk"
+include: "workflow/rules/audit_inputs.smk"
 include: "workflow/rules/hooks.smk"
 include: "workflow/rules/footage.smk"
 include: "workflow/rules/ask.smk"

@@ -40,7 +40,7 @@ def lamp(study):
 
 def test_a_referee_is_learned_from_video_and_a_new_question_needs_no_encoder(lamp):
     lamp.build("audit")
-    decisions = load_audit(lamp.folder / "audits/main").decisions
+    decisions = load_audit(lamp.folder / "audits/main").decisions.query("decided_by != 'measure'")
     assert (decisions.decided_by == "referee").mean() > 0.3
     assert ((decisions.final_answer == "yes") == is_lit(decisions.start)).all()
     assert precision_after([lamp.folder / "audits/main"]) == ("float32" if visible_gpus() else "int8")

@@ -38,7 +38,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 
 def test_every_config_example_loads():
-    models = {name: {"backend": "transformers", "weights": name} for name in ("small", "strong")}
+    models = {name: {"backend": "transformers", "weights": name, "cost": 0} for name in ("small", "strong")}
     rest = {"dataset": {"source": str(SAMPLE)}, "referee": {"model": "small"}, "models": models}
     examples = [yaml.safe_load(block) for page in PAGES for block in blocks(page, "yaml")]
     assert examples

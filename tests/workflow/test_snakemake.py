@@ -97,9 +97,10 @@ def test_a_dry_run_gives_true_reasons_twice_and_changes_no_result(again):
 
     before = files()
     first, second = (again.build("--dry-run", "--quiet", "host") for _ in range(2))
-    assert planned(first) == {"baselines", "environments", "validate", "report", "seal", "all"}
+    assert planned(first) == {"baselines", "routers", "environments", "validate", "report", "seal", "all"}
     assert all("baselines has changed: precision from 0.05 to 0.2" in output for output in (first, second))
-    assert re.findall(r"(?:in|out)put: .*", first) == re.findall(r"(?:in|out)put: .*", second)
+    jobs_files = re.compile(r"(?:in|out)put: .*")
+    assert sorted(jobs_files.findall(first)) == sorted(jobs_files.findall(second))
     assert files() == before
     again.config["precision"] = 0.05
     assert "Nothing to be done" in again.build()
@@ -141,6 +142,10 @@ def test_touching_the_later_steps_does_not_hide_new_replies(again, server):
     again.build("referee")
     again.build("--touch")
     assert "`--forcerun gold`" in again.build("archive", fails=True)
+
+
+def test_targets_may_come_in_any_order_on_the_first_run(study):
+    assert {"fetch", "gold"} <= planned(study.build("fetch", "gold", "label", "--dry-run"))
 
 
 def test_forcerun_until_and_no_hooks(study, server):

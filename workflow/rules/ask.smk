@@ -16,15 +16,6 @@ if study.escalate_to in [candidate.asked_model for candidate in study.prompted_c
     ASKED_ABOUT["escalate"]["after"] = work / "asked/candidates"
 
 
-def asked_about(wildcards):
-    inputs = ASKED_ABOUT[wildcards.role]
-    return {name: files(wildcards) if callable(files) else files for name, files in inputs.items()}
-
-
-def needs_of_model(wildcards):
-    return asking(wildcards.role).backends[wildcards.model].resources(GPUS)
-
-
 rule ask:
     """Ask one model about one batch of clips. A server starts on the first cache miss."""
     input:

@@ -1,18 +1,13 @@
 # Reads gold.csv, the models' replies and the training split.
 # Writes learned/, scores.csv, baselines.csv and transfer.csv.
 
-from referee_lab.config import TRAIN, file_name
+from referee_lab.config import file_name
 from referee_lab.pipeline.settings.bench import learned_names
 from referee_lab.storage.paths import learned_files
 
 LEARNED_FILES = [results / name for name in learned_files(learned_names(study))]
 FUNCTIONS = [file_name(candidate.name) for candidate in study.all_candidates if candidate.function]
 TRANSFER = [results / "transfer.csv"] if study.train and len(study.referees) > 1 else []
-
-
-def embedded_splits(wildcards):
-    batches = batches_of(sample_footage(study.question, TRAIN)) if study.train else []
-    return [work / "parts/embed_splits" / batch for batch in batches]
 
 
 rule embed_splits:

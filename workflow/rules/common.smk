@@ -59,6 +59,6 @@ def settings_file(*job):
     """Return the input that changes with a job's settings, with the files that they name and with its code."""
 
     def path(wildcards):
-        return work / "settings" / plan().settings_file(*with_wildcards(job, wildcards)).name
+        return work / plan().settings_file(*with_wildcards(job, wildcards)).relative_to(plan().paths.work)
 
     return with_plain_errors(path)

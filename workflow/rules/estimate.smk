@@ -1,10 +1,6 @@
 # Reads the clips and the cache. Writes nothing.
 
 
-def estimated_clips(wildcards):
-    return [clips_of(name) for name in plan().settings("estimate").values["planned"].purposes]
-
-
 rule estimate:
     """Count and price the calls that a run would make. It makes none."""
     input:

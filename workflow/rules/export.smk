@@ -1,19 +1,11 @@
 # Reads decisions and the dataset. Writes failed_episodes.csv and a new LeRobot dataset.
 
-from referee_lab.pipeline.settings.audit_footage import exported_audit_footage
-
 if not study.export.audit:
     DECISIONS = [results / "decisions.csv"]
 elif study.audit and study.export.audit == AUDIT:
     DECISIONS = [work / "audits" / AUDIT / "input.json"]
 else:  # An earlier audit, which this config does not run.
     DECISIONS = []
-
-
-def exported_clips(wildcards):
-    """Name the clips that `verdicts` reads: those of `route`, or of an audit of an earlier format."""
-    footage = plan().pick(exported_audit_footage) if study.export.audit else "route"
-    return [clips_of(footage)] if footage else []
 
 
 rule verdicts:

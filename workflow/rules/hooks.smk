@@ -18,6 +18,7 @@ onstart:
         held_locks.append(lifetime.lock_results(paths))
         lifetime.end_with_the_run(signal.SIGINT)
         os.environ.update(lifetime.owned_by_this_process())
+        plan().start()
         shutil.rmtree(paths.explanation, ignore_errors=True)
         outputs = [Path(file) for job in jobs for file in getattr(rules, job.rule).output]
         Ownership(paths).require_free(outputs)

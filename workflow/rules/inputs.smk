@@ -1,6 +1,6 @@
 # The functions that list a rule's files, where the config decides how many there are.
 
-from referee_lab.config import DEV, ByModel
+from referee_lab.config import DEV, TRAIN, ByModel
 from referee_lab.family.pairs import pairs_of
 from referee_lab.pipeline.batches import ask_batch_names, cpu_batch_names
 from referee_lab.pipeline.settings.footage import footage_settings, sample_footage
@@ -82,3 +82,21 @@ def _reply_names(role):
         return [name for query in RULES[role].picks["asking"](study).queries for name in query.files]
     except UserError:
         return []
+
+
+def asked_about(wildcards):
+    inputs = ASKED_ABOUT[wildcards.role]
+    return {name: files(wildcards) if callable(files) else files for name, files in inputs.items()}
+
+
+def needs_of_model(wildcards):
+    return asking(wildcards.role).backends[wildcards.model].resources(GPUS)
+
+
+def embedded_splits(wildcards):
+    batches = batches_of(sample_footage(study.question, TRAIN)) if study.train else []
+    return [work / "parts/embed_splits" / batch for batch in batches]
+
+
+def estimated_clips(wildcards):
+    return [clips_of(name) for name in plan().settings("estimate").values["planned"].purposes]

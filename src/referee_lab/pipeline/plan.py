@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,7 @@ from referee_lab.storage.files import digest
 from referee_lab.storage.paths import Paths, workflow_root
 
 log = logging.getLogger(__name__)
+_RUNNING = "REFEREE_LAB_RUNNING"
 _CHANGES_SHOWN, _CHARACTERS_SHOWN = 3, 40
 
 
@@ -64,6 +66,8 @@ class Plan:
     def _settings_file(self, rule: str, *wildcards: str) -> Path:
         settings = self.settings(rule, *wildcards)
         file, record = SettingsFile(self.paths, settings.job), self.records.read(settings.job)
+        if os.environ.get(_RUNNING) == str(self.paths.work.resolve()):
+            return file.path
         if record and self.records.changed(record.also_wrote):
             file.ask_to_run_again()
         asked = file.write(self._for_the_seal(settings) if rule == "seal" else settings.stated)
@@ -76,6 +80,10 @@ class Plan:
             self.changed.append(settings)
         self.records.hashes.save()
         return file.path
+
+    def start(self) -> None:
+        """Freeze the settings files, since a job on a cluster reads the Snakefile again."""
+        os.environ[_RUNNING] = str(self.paths.work.resolve())
 
     def _for_the_seal(self, settings: JobSettings) -> dict[str, Any]:
         """Add the state of the results, since the seal also covers those of other targets."""

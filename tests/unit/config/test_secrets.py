@@ -59,6 +59,8 @@ def test_a_key_that_the_server_repeats_is_stored_nowhere(server, tmp_path, monke
     monkeypatch.setenv("MY_KEY", KEY)
     server.script = lambda call, seed: response
     replies, _ = ask(endpoint(server, api_key_env="MY_KEY"), tmp_path)
-    stored = repr(replies) + "".join(file.read_text() for file in tmp_path.rglob("*") if file.is_file())
+    stored = repr(replies) + "".join(
+        file.read_text("latin-1") for file in tmp_path.rglob("*") if file.is_file()
+    )
     assert "[key]" in stored
     assert "words-only" not in stored

@@ -10,11 +10,11 @@ from referee_lab.config import Dataset
 from referee_lab.errors import UserError
 from referee_lab.footage.clips.extract import footage_files
 from referee_lab.footage.clips.selections import (
+    Batch,
     Constructed,
     EveryClip,
     Labelled,
     RandomSample,
-    Share,
     WholeEpisodes,
 )
 from referee_lab.storage.files import read_jsonl
@@ -75,7 +75,7 @@ def test_batches_share_one_long_file_and_each_frame_is_on_disk_once(tmp_path):
 
 @given(st.lists(st.integers(1, 10**6), min_size=1, max_size=20), st.integers(1, 9), st.integers(1, 50))
 def test_the_batches_parts_cover_each_clip_once(sizes, batches, clips):
-    for parts in zip(*(Share(number, batches).within_items(sizes) for number in range(batches)), strict=True):
+    for parts in zip(*(Batch(number, batches).within_items(sizes) for number in range(batches)), strict=True):
         assert [n for a, b in parts for n in range(round(a * clips), round(b * clips))] == list(range(clips))
 
 
