@@ -10,6 +10,7 @@ from referee_lab.audit.results.load import load_audit
 from referee_lab.audit.session import AuditSession
 from referee_lab.audit.store.ledger import read_ledger
 from referee_lab.audit.verify import seal_audit, verify_audit
+from referee_lab.errors import UserError
 from tests.support.audits import Day, chance, rows_of
 
 HERE = Path(__file__).parent
@@ -134,6 +135,23 @@ def test_a_waiting_audit_of_format_2_goes_on_with_its_draw(audits):
         for rows in (rows_of(day.folder / "wanted.csv"), wanted)
     )
     assert new == new_before
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "terms", "theirs"),
+    [
+        ("drawing", (10, 15), {}, "keep.json"),
+        ("drawing", (10, 15), {}, "verdicts.json"),
+        ("waiting", (15, 10), {"max_missed": 0.3}, "verdicts.json"),
+    ],
+)
+def test_an_upgrade_spares_a_users_file_whose_name_it_now_needs(audits, name, size, terms, theirs):
+    day, text = Day(audits.parent, name, *size), '{"monday": "looks fine"}'
+    (day.folder / theirs).write_text(text)
+    assert verify_audit(day.folder).ok
+    with pytest.raises(UserError, match=f"{theirs} is not the audit's own"):
+        day.run("people", seed=None, max_error=0.1, **terms)
+    assert (day.folder / theirs).read_text() == text
 
 
 def judged_by_people(audits, name):

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from referee_lab.audit.console import announce
+from referee_lab.audit.formats.sealed_files import covered_files
 from referee_lab.audit.keep_list import ListFiles
 from referee_lab.audit.run import require_models_answered, run_audit
 from referee_lab.audit.session import AuditSession
@@ -12,6 +13,7 @@ from referee_lab.messages import events
 from referee_lab.pipeline.job import running
 from referee_lab.pipeline.settings.audit import annotator
 from referee_lab.report.audit.page import publish_audit
+from referee_lab.storage.checksums import SUMS
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
@@ -42,7 +44,7 @@ with running(snakemake) as job, ExitStack() as stack:
         certificate = run_audit(session, judge, escalation, write=publish_audit)
         require_models_answered(session, judge, escalation)
         job.retry = certificate.status == "waiting" or next(session.open_clips(), None) is not None
-        job.also_wrote += folder.sealed_files()
+        job.also_wrote += [folder.root / SUMS, *covered_files(folder)]
     else:
         audit_input.save(job.output.input)
         terms.tonight.record(folder, audit_input.settings.after)

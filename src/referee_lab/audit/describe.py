@@ -1,7 +1,5 @@
 """Gathers what a certificate says of its subject, and refuses input that would spoil a stored audit."""
 
-from pathlib import Path
-
 from referee_lab.audit.checks import clip_terms
 from referee_lab.audit.inputs import AuditInput
 from referee_lab.audit.method.attempt import fewest_answers
@@ -96,9 +94,7 @@ def _check_budget(audit_input: AuditInput, footage: AuditFootage) -> None:
 
 
 def _check_own_files(audit_input: AuditInput, folder: AuditFolder) -> None:
-    written = set(
-        map(Path.resolve, [*folder.ours(), *folder.added_by_format_2(), folder.verdicts, folder.wanted])
-    )
+    written = {path.resolve() for path in [*folder.ours(), folder.wanted]}
     for key in ("judge", "group_by"):
         if (
             isinstance(named := getattr(audit_input.settings, key), FromFile | LabelFile)

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from referee_lab.audit.formats.sealed_files import covered_hashes
 from referee_lab.audit.formats.v1.derive import replay_format_1
 from referee_lab.audit.formats.v2.derive import replay_format_2
 from referee_lab.audit.results.decisions import Decider
@@ -32,7 +33,7 @@ _STATES = {"done": "done", "waiting": "waits for its judge", "out_of_budget": "i
 
 def seal_audit(path: Path) -> None:
     """Write SHA256SUMS, once the report is there. Files that others put into the folder stay out of it."""
-    write_sums(path, AuditFolder(path).hashes())
+    write_sums(path, covered_hashes(AuditFolder(path)))
 
 
 def is_audit(path: Path) -> bool:
@@ -80,7 +81,7 @@ def verify_audit(path: Path) -> AuditVerification:
     replay = {1: replay_format_1, 2: replay_format_2}.get(folder.stated()["format"], _replay)
     if not (path / SUMS).is_file():
         raise UserError(f"{path} has no {SUMS}. The `audit` target seals it.")
-    unsealed = compare_sums(read_sums(path / SUMS), folder.hashes())
+    unsealed = compare_sums(read_sums(path / SUMS), covered_hashes(folder))
     unfounded: list[str] = []
     try:
         certificate = read_certificate(folder)

@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
+from referee_lab.audit.formats.sealed_files import added_by_later_formats, covered_hashes
 from referee_lab.audit.formats.v2.draw import Tally
 from referee_lab.audit.method.attempt import UNASKED
 from referee_lab.audit.results.derive import AuditResults
+from referee_lab.audit.results.episodes import VERDICTS
 from referee_lab.audit.store.certificate import AuditMetadata, Certificate, read_certificate
 from referee_lab.audit.store.clip_lists import read_measured, read_pool
 from referee_lab.audit.store.folder import AuditFolder
@@ -45,15 +48,24 @@ class EarlierFormat:
             and all(check.attempt == results.evidence.attempt for check in stored.checks)
             and _terms(stored.subject) == _terms(results.subject)
             and (folder.root / SUMS).exists()
-            and read_sums(folder.root / SUMS) == folder.hashes()
+            and read_sums(folder.root / SUMS) == covered_hashes(folder)
             and (read_pool(folder), read_measured(folder)) == (lists.pool, lists.measured)
         ):
             return stored
-        # The timeline is written first, so without it the other new files cannot be ours.
-        taken = [path for path in folder.added_by_format_2() if path.exists()]
-        if taken and not folder.timeline.exists():
-            raise UserError(f"{taken[0]} is not the audit's own, and it now writes such a file. Move yours.")
+        for path in added_by_later_formats(folder):
+            if path.exists() and not _is_from_a_stopped_upgrade(path, folder):
+                raise UserError(f"{path} is not the audit's own, and it now writes such a file. Move yours.")
         return None
+
+
+def _is_from_a_stopped_upgrade(path: Path, folder: AuditFolder) -> bool:
+    if path != folder.verdicts:
+        return folder.timeline.exists()  # It is written before the others.
+    try:
+        VERDICTS.validate_json(path.read_bytes())
+    except ValueError:
+        return False
+    return True
 
 
 def _terms(subject: AuditMetadata) -> tuple[object, ...]:

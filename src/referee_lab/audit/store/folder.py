@@ -7,8 +7,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from referee_lab.errors import UserError
-from referee_lab.storage.checksums import SUMS
-from referee_lab.storage.files import file_sha256, read_json
+from referee_lab.storage.files import read_json
 
 FORMAT = 3
 
@@ -50,24 +49,9 @@ class AuditFolder:
         """
         attempts = [path.with_suffix(suffix) for path in self.attempts() for suffix in (".json", ".npz")]
         evidence = [self.ledger, self.escalated, self.pool, self.examples, *attempts]
-        return [*evidence, self.certificate, self.report, self.decisions, self.episodes, self.groups]
-
-    def added_by_format_2(self) -> list[Path]:
-        """List the rest of what the seal covers. In a folder of format 1, such a file is someone else's."""
-        return [self.stretches, self.keep, self.measures, self.timeline]
-
-    def sealed_files(self) -> list[Path]:
-        """List the seal, and the files in the folder that it covers."""
-        return [self.root / SUMS, *self._covered()]
-
-    def _covered(self) -> list[Path]:
-        files = self.ours() + (self.added_by_format_2() if self.stated()["format"] > 1 else [])
-        files += [self.verdicts] if self.stated()["format"] > 2 else []
-        return [path for path in files if path.is_file()]
-
-    def hashes(self) -> dict[str, str]:
-        """Hash the files that the seal covers, by their paths within the folder."""
-        return {path.relative_to(self.root).as_posix(): file_sha256(path) for path in self._covered()}
+        measured = [self.measures, self.timeline]
+        tables = [self.decisions, self.episodes, self.groups, self.stretches]
+        return [*evidence, *measured, self.certificate, self.report, *tables, self.keep, self.verdicts]
 
     def read_record(self, path: Path) -> dict[str, Any]:
         """Read one of the folder's JSON files."""
@@ -96,7 +80,7 @@ class AuditFolder:
 
     def claim(self) -> FileLock:
         """Take the lock. The ledger is made first, and so marks the folder as an audit's."""
-        taken = [path for path in self.ours() + self.added_by_format_2() if path.exists()]
+        taken = [path for path in self.ours() if path.exists()]
         if taken and not self.ledger.exists():
             raise UserError(
                 f"{self.root} holds {taken[0].name} but no {self.ledger.name}, so it is not an audit's to "
