@@ -91,12 +91,14 @@ def rewards(output, generation):
     return {trace["task"]["data"]["id"]: trace["rewards"]["correct_answer"]["score"] for trace in traces}
 
 
-def run_vf_eval(source, environment, generation, model, url, count, scratch):
+def run_vf_eval(source, environment, generation, model, url, count, scratch, editable=False, split=None):
     """Install a copy of an eval, and run it. Its output goes to `scratch`/out."""
     package = shutil.copytree(source, scratch / "package")
     name = source.name.replace("_", "-")
-    command = vf_eval_command(environment, generation, name, model, url, count, scratch / "out")
-    with installed(package, environment):
+    command = vf_eval_command(environment, generation, name, model, url, count, scratch / "out", split=split)
+    with installed(package, environment, editable):
+        if not editable:
+            shutil.rmtree(package)
         done = subprocess.run(
             command,
             cwd=scratch,

@@ -1,11 +1,10 @@
 import json
-import shutil
 import subprocess
 
 import pytest
 
 from tests.support.studies import tool_environment
-from tests.support.verifiers import installed, offline, rewards, vf_eval_command
+from tests.support.verifiers import offline, rewards, run_vf_eval
 
 
 @pytest.mark.parametrize(
@@ -19,27 +18,12 @@ def test_verifiers_sends_our_requests_and_scores_as_we_do(
     finished, server, tmp_path, generation, task, editable
 ):
     environment = tool_environment(f"verifiers-{generation}")
-    package = shutil.copytree(finished.results / "environments" / task, tmp_path / "package")
+    package = finished.results / "environments" / task
     is_router = task == "escalation_router"
     ours = {call.clip: call for call, _ in finished.samples if call.is_candidate == is_router}
     if not is_router:
         server.script = lambda call, seed: "No at first glance. Final answer: **yes**"
-    command = vf_eval_command(
-        environment, generation, task.replace("_", "-"), "cand", server.url, 20, tmp_path / "out"
-    )
-    with installed(package, environment, editable):
-        if not editable:
-            shutil.rmtree(package)
-        done = subprocess.run(
-            command,
-            cwd=tmp_path,
-            env=offline(tmp_path),
-            capture_output=True,
-            text=True,
-            timeout=300,
-            check=False,
-        )
-    assert done.returncode == 0, done.stdout + done.stderr
+    run_vf_eval(package, environment, generation, "cand", server.url, 20, tmp_path, editable)
 
     assert len(server.calls) == 20
     for call in server.calls:
@@ -55,25 +39,11 @@ def test_verifiers_sends_our_requests_and_scores_as_we_do(
 
 @pytest.mark.parametrize(("generation", "editable"), [("0.2", True), ("0.4", False)])
 def test_the_training_split_is_scored_against_its_own_gold(trained, server, tmp_path, generation, editable):
-    package = shutil.copytree(trained.results / "environments/escalation_router", tmp_path / "package")
+    package = trained.results / "environments/escalation_router"
     server.script = lambda call, seed: "Hard"
     environment = tool_environment(f"verifiers-{generation}")
     rows = trained.manifest("escalation_router", "train")
-    command = vf_eval_command(
-        environment,
-        generation,
-        "escalation-router",
-        "cand",
-        server.url,
-        len(rows),
-        tmp_path / "out",
-        split="train",
-    )
-    with installed(package, environment, editable):
-        done = subprocess.run(
-            command, cwd=tmp_path, env=offline(tmp_path), capture_output=True, text=True, check=False
-        )
-    assert done.returncode == 0, done.stdout + done.stderr
+    run_vf_eval(package, environment, generation, "cand", server.url, len(rows), tmp_path, editable, "train")
     assert rewards(tmp_path / "out", generation) == {
         row["id"]: float(row["answer"] == "hard") for row in rows
     }
